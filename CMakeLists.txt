@@ -1,0 +1,18 @@
+cmake_minimum_required(VERSION 3.25)
+project(wick VERSION 0.1.0 DESCRIPTION "Reinforcement learning in C++20 on LibTorch" LANGUAGES CXX)
+
+option(WICK_DEVELOPER "Add the tests, examples and benchmarks, and make warnings errors" OFF)
+set(WICK_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+add_subdirectory(wick lib)
+
+if(WICK_DEVELOPER)
+  enable_testing()
+  add_subdirectory(examples)
+  add_subdirectory(tests)
+  add_subdirectory(benchmarks)
+endif()

@@ -1,0 +1,29 @@
+# Settings for Wick's own targets. All are private: none reaches a project that uses Wick.
+
+function(wick_compile_settings target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
+  # Options structs have a default for every field, so naming only some of them is the intent.
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers
+                                           -fno-math-errno -fPIC $<$<BOOL:${WICK_DEVELOPER}>:-Werror>)
+  if(WICK_SANITIZE)
+    target_compile_options(${target} PRIVATE -fsanitize=${WICK_SANITIZE} -fno-sanitize-recover=all)
+    target_link_options(${target} PUBLIC -fsanitize=${WICK_SANITIZE})
+  endif()
+endfunction()
+
+# A program on the library. It reuses the library's precompiled LibTorch header.
+function(wick_add_program target)
+  add_executable(${target} ${ARGN})
+  wick_compile_settings(${target})
+  # Executables get -fPIE from this property, which the precompiled header would not match.
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  target_link_libraries(${target} PRIVATE wick::wick)
+  target_precompile_headers(${target} REUSE_FROM wick)
+endfunction()
+
+# Adds the sources of one folder.
+function(wick_add_folder target folder)
+  list(TRANSFORM ARGN PREPEND ${folder}/)
+  target_sources(${target} PRIVATE ${ARGN})
+endfunction()

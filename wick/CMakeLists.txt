@@ -1,0 +1,32 @@
+# Kernels know nothing of LibTorch, so they build while its header is being precompiled.
+add_library(wick_kernels STATIC)
+wick_compile_settings(wick_kernels)
+target_include_directories(wick_kernels PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+target_link_libraries(wick_kernels PRIVATE hwy::hwy)
+
+add_library(wick STATIC)
+add_library(wick::wick ALIAS wick)
+wick_compile_settings(wick)
+target_precompile_headers(wick PRIVATE <torch/torch.h>)
+target_link_libraries(wick
+  PUBLIC wick_kernels torch Threads::Threads
+  PRIVATE Eigen3::Eigen nlohmann_json::nlohmann_json Crc32c::crc32c yaml-cpp::yaml-cpp CLI11::CLI11
+          indicators::indicators)
+
+wick_add_folder(wick_kernels kernels dense.cc distributions.cc elementwise.cc instruction_sets.cc
+  mlp.cc policy_gradient.cc)
+wick_add_folder(wick core checks.cc device.cc execution.cc key.cc minibatches.cc module.cc random.cc
+  running_stats.cc safetensors.cc schedule.cc spec.cc state.cc tensor_dict.cc detail/file.cc
+  detail/host.cc)
+wick_add_folder(wick envs batched_env.cc check_env.cc classic_control.cc env.cc env_batch.cc
+  transforms.cc)
+wick_add_folder(wick modules actors.cc critic.cc distributions.cc keyed.cc linear.cc mlp.cc
+  normalizer.cc policy.cc detail/actor_rows.cc detail/fused_mlp.cc detail/row_policy.cc
+  detail/stages.cc)
+wick_add_folder(wick optim optimizer.cc optimizers.cc)
+wick_add_folder(wick objectives estimators.cc functional.cc loss_module.cc policy_gradient.cc ppo.cc
+  returns.cc detail/direct_pass.cc detail/policy_gradient_direct.cc)
+wick_add_folder(wick collectors collector.cc episodes.cc evaluate.cc detail/row_rollout.cc
+  detail/step_record.cc)
+wick_add_folder(wick trainers )
+wick_add_folder(wick cli )

@@ -1,0 +1,212 @@
+#include <wick/collectors/collector.h>
+
+#include <wick/collectors/detail/step_record.h>
+#include <wick/core/checks.h>
+#include <wick/core/detail/host.h>
+
+#include <c10/util/ScopeExit.h>
+
+namespace wick {
+namespace {
+
+constexpr size_t kMaxEpisodes = 1'000'000;
+constexpr const char* kFromEnv = "an environment that returns it";
+
+torch::Device device_of(const Policy& policy, torch::Device otherwise) {
+  const auto weights = parameter_options(policy);
+  return weights ? weights->device() : otherwise;
+}
+
+/// Copies of the observations in an environment's result, checked against the spec.
+TensorDict own_observations(const TensorDict& result, const TensorDict& like) {
+  TensorDict copy({}, like.batch_size());
+  for (const auto& [key, expected] : like) {
+    if (key == "is_init") continue;
+    const torch::Tensor& leaf = required(result, key, kFromEnv);
+    TORCH_CHECK_VALUE(leaf.sizes() == expected.sizes() && leaf.dtype() == expected.dtype() &&
+                          leaf.device() == expected.device(),
+                      "The environment gave \"", key, "\" as ", leaf.dtype(), " ", leaf.sizes(), " on ",
+                      leaf.device(), ", and its spec says ", expected.dtype(), " ", expected.sizes(), " on ",
+                      expected.device(), ".");
+    copy.set(key, leaf.detach().clone());
+  }
+  return copy;
+}
+
+/// Modules such as dropout act as they will once deployed; each gets its own mode back after.
+[[nodiscard]] auto evaluation_mode(Policy& policy) {
+  std::vector<std::pair<std::shared_ptr<torch::nn::Module>, bool>> modes;
+  for (const auto& module : policy.modules(false)) modes.emplace_back(module, module->is_training());
+  const bool was_training = policy.is_training();
+  policy.eval();
+  return c10::make_scope_exit([&policy, was_training, modes = std::move(modes)] {
+    policy.train(was_training);
+    for (const auto& [module, training] : modes) {
+      if (module->is_training() != training) module->train(training);
+    }
+  });
+}
+
+}  // namespace
+
+Collector::Collector(std::shared_ptr<BatchedEnv> envs, std::shared_ptr<Policy> policy,
+                     CollectorOptions options)
+    : envs_(std::move(envs)), options_(options), rng_(options.seed, "exploration") {
+  TORCH_CHECK_VALUE(envs_, "A collector needs environments.");
+  TORCH_CHECK_VALUE(options.steps > 0, "A collector's steps must be positive, found ", options.steps, ".");
+  set_policy(std::move(policy));
+  const DeviceScope beside_envs(envs_->device());
+  current_ = envs_->spec().observation.zero({envs_->size()});
+  current_.set("is_init", torch::ones({envs_->size(), 1}, default_options().dtype(torch::kBool)));
+  returns_.resize(envs_->size());
+  lengths_.resize(envs_->size());
+
+  double step_bytes = 64.0 * static_cast<double>(envs_->size());  // Actions, flags and estimates.
+  for (const auto& [key, leaf] : current_) step_bytes += 2.0 * static_cast<double>(leaf.nbytes());
+  check_fits_in_memory(step_bytes * static_cast<double>(options.steps),
+                       c10::str("A batch of ", envs_->size(), " environments by ", options.steps, " steps"));
+}
+
+void Collector::set_policy(std::shared_ptr<Policy> policy) {
+  TORCH_CHECK_VALUE(policy, "A collector needs a policy.");
+  policy_ = std::move(policy);
+}
+
+TensorDict Collector::collect(std::optional<int64_t> steps) {
+  TensorDict batch;
+  collect_into(batch, steps);
+  return batch;
+}
+
+void Collector::collect_into(TensorDict& batch, std::optional<int64_t> steps) {
+  const int64_t length = steps.value_or(options_.steps);
+  TORCH_CHECK_VALUE(length > 0, "A collector's steps must be positive, found ", length, ".");
+  const torch::NoGradGuard no_grad;
+  // After an exception the environments are part-way through a step, so they start afresh.
+  if (!std::exchange(started_, false)) start();
+
+  detail::StepRecord record;
+  const bool on_host = collect_rows(batch, length, record);
+  if (!on_host) batch = collect_tensors(length, record);
+  count_episodes(batch, record);
+  frames_ += length * envs_->size();
+  started_ = true;
+
+  if (options_.storage_device) {
+    batch = batch.to(*options_.storage_device);
+  } else if (!on_host) {
+    batch = batch.to(device_of(*policy_, envs_->device()));
+  }
+}
+
+void Collector::start() {
+  current_.update(own_observations(envs_->reset_all(), current_));
+  current_.set("is_init", torch::ones_like(current_.at("is_init")));
+  std::ranges::fill(returns_, 0);
+  std::ranges::fill(lengths_, 0);
+}
+
+TensorDict Collector::collect_tensors(int64_t steps, detail::StepRecord& record) {
+  const auto restore_modes = evaluation_mode(*policy_);
+  const torch::Device env_device = envs_->device(), policy_device = device_of(*policy_, env_device);
+  const auto action_shape = detail::join_sizes(envs_->size(), envs_->spec().action.shape());
+  // Checking a step as it is taken would stall a device; there the whole rollout is checked.
+  const bool check_now = env_device.is_cpu();
+
+  std::vector<TensorDict> rows;
+  for (int64_t t = 0; t < steps; ++t) {
+    const int64_t frames = frames_ + t * envs_->size();
+    if (check_now) detail::check_finite(current_, frames);
+    TensorDict row = current_.to(policy_device);
+    row.update((options_.explore ? policy_->explore(row, rng_) : policy_->act(row)).detach().clone());
+    const torch::Tensor action = required(row, policy_->action_key(), "a policy that sets it").to(env_device);
+    TORCH_CHECK_VALUE(action.numel() == c10::multiply_integers(action_shape), "The policy gave actions of shape ",
+                      action.sizes(), ", and ", envs_->size(), " environments need ", envs_->spec().action, " each.");
+    if (check_now) detail::check_finite({{{"action", action}}, {envs_->size()}}, frames);
+
+    const TensorDict result = envs_->step(action.reshape(action_shape).clone()).with_batch_size({envs_->size()});
+    const auto column = [&](const Key& key, torch::Dtype dtype) {
+      return per_step(result, key, kFromEnv).unsqueeze(-1).to(dtype, false, true);
+    };
+    const torch::Tensor reward = column("reward", torch::kFloat), terminated = column("terminated", torch::kBool);
+    const torch::Tensor discard =
+        result.contains("discard") ? column("discard", torch::kBool) : torch::zeros_like(terminated);
+    const torch::Tensor truncated = column("truncated", torch::kBool) | discard, done = terminated | truncated;
+    const TensorDict observations = own_observations(result, current_);
+    TensorDict outcome({{"next.reward", reward}, {"next.terminated", terminated}, {"next.truncated", truncated},
+                        {"next.done", done}}, {envs_->size()});
+    for (const auto& [key, leaf] : observations) outcome.set(Key("next") / key, leaf);
+    if (check_now) detail::check_finite(outcome, frames);
+    outcome.set("next.raw_reward", result.contains("raw_reward") ? column("raw_reward", torch::kFloat) : reward);
+    outcome.set("next.discard", discard);
+    rows.push_back(row.update(outcome));
+    advance(observations, done);
+  }
+
+  const TensorDict batch = stack(rows, 1);
+  const Keys extras = {"next.raw_reward", "next.discard"};
+  if (!check_now) {
+    Keys checked = current_.keys();
+    checked.insert(checked.end(), {"next", policy_->action_key()});
+    detail::check_finite(batch.exclude(extras).select(checked), frames_);
+  }
+  const auto by_time = [&](const Key& key) { return batch.at(key).cpu().squeeze(-1).t().contiguous(); };
+  const torch::Tensor rewards = by_time(extras[0]), discards = by_time(extras[1]), ends = by_time("next.done");
+  for (int64_t i = 0; i < batch.numel(); ++i) {
+    using detail::elements;
+    record.add(elements(rewards)[i], elements<bool>(ends)[i], elements<bool>(discards)[i]);
+  }
+  return batch.exclude(extras);
+}
+
+void Collector::advance(const TensorDict& next, const torch::Tensor& done) {
+  current_.update(next).set("is_init", done);
+  if (done.is_cpu() && !done.any().item<bool>()) return;
+  const torch::Tensor mask = done.squeeze(-1);
+  for (const auto& [key, first] : own_observations(envs_->reset(mask.clone()), current_)) {
+    c10::DimVector rows(first.dim(), 1);
+    rows[0] = envs_->size();
+    current_.set(key, torch::where(mask.view(rows), first, next.at(key)));
+  }
+}
+
+void Collector::count_episodes(TensorDict& batch, const detail::StepRecord& record) {
+  using End = detail::StepRecord::End;
+  const int64_t envs = envs_->size(), steps = batch.batch_size()[1];
+  torch::Tensor discarded;
+  for (int64_t t = 0, i = 0; t < steps; ++t) {
+    for (int64_t env = 0; env < envs; ++env, ++i) {
+      returns_[env] += record.rewards[i];
+      ++lengths_[env];
+      if (record.ends[i] == End::kNo) continue;
+      if (record.ends[i] == End::kDone) {
+        if (episodes_.size() == kMaxEpisodes) episodes_.pop_front();
+        episodes_.push_back({returns_[env], lengths_[env], env});
+      } else {
+        if (!discarded.defined()) discarded = torch::zeros({envs, steps, 1}, torch::kBool);
+        discarded[env].slice(0, std::max<int64_t>(t + 1 - lengths_[env], 0), t + 1).fill_(true);
+      }
+      returns_[env] = 0;
+      lengths_[env] = 0;
+    }
+  }
+  if (discarded.defined()) batch.set("discarded", discarded);
+}
+
+std::vector<Episode> Collector::take_episodes() {
+  std::vector<Episode> taken(episodes_.begin(), episodes_.end());
+  episodes_.clear();
+  return taken;
+}
+
+void Collector::expose(State& state) {
+  state.add("rng", rng_);
+  state.add("started", started_);
+  state.add("frames", frames_);
+  state.add("returns", returns_);
+  state.add("lengths", lengths_);
+  for (const auto& [key, leaf] : current_) state.add("current." + key.str(), leaf);
+  state.add("envs", *envs_);
+}
+
+}  // namespace wick

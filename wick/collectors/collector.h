@@ -1,0 +1,69 @@
+#pragma once
+#include <wick/collectors/episodes.h>
+#include <wick/envs/batched_env.h>
+#include <wick/modules/policy.h>
+
+#include <deque>
+#include <optional>
+
+namespace wick {
+
+namespace detail {
+struct StepRecord;
+}
+
+struct CollectorOptions {
+  int64_t steps = 128;  // Of each environment, in one batch.
+  uint64_t seed = 0;    // For the policy's exploration.
+  bool explore = true;  // If false, the policy acts without randomness.
+  std::optional<Device> storage_device;  // Of the batch. By default, the policy's.
+};
+
+/// Runs a policy in environments, and resets each as its episode ends. The policy and the
+/// environments each stay on their own device.
+///
+/// A batch is [envs, time]. It holds the observations, is_init, what the policy returned, and
+/// under "next" the true following observations, reward, terminated, truncated and done. If an
+/// environment discarded an episode, it also holds "discarded", set on that episode's steps.
+class Collector final : public Stateful {
+ public:
+  Collector(std::shared_ptr<BatchedEnv> envs, std::shared_ptr<Policy> policy, CollectorOptions options = {});
+
+  /// A batch that the caller owns. `steps` replaces the option for this call.
+  TensorDict collect(std::optional<int64_t> steps = {});
+  /// The same, written over the tensors of an earlier batch where they fit.
+  void collect_into(TensorDict& batch, std::optional<int64_t> steps = {});
+
+  /// Steps taken so far, over all environments.
+  int64_t frames() const { return frames_; }
+  /// The episodes that have ended since the last call, up to the latest million.
+  std::vector<Episode> take_episodes();
+
+  void set_policy(std::shared_ptr<Policy> policy);
+  /// Abandons the episodes under way: the next batch starts by resetting every environment.
+  void restart() { started_ = false; }
+
+  BatchedEnv& envs() const { return *envs_; }
+  /// Includes the environments' state. If they cannot save theirs, call `restart` after a load.
+  void expose(State& state) override;
+
+ private:
+  void start();
+  bool collect_rows(TensorDict& batch, int64_t steps, detail::StepRecord& record);
+  TensorDict collect_tensors(int64_t steps, detail::StepRecord& record);
+  void advance(const TensorDict& next, const torch::Tensor& done);
+  void count_episodes(TensorDict& batch, const detail::StepRecord& record);
+
+  std::shared_ptr<BatchedEnv> envs_;
+  std::shared_ptr<Policy> policy_;
+  CollectorOptions options_;
+  Rng rng_;
+  TensorDict current_;  // The observations to act on, and is_init.
+  bool started_ = false;
+  int64_t frames_ = 0;
+  std::vector<double> returns_;
+  std::vector<int64_t> lengths_;
+  std::deque<Episode> episodes_;
+};
+
+}  // namespace wick

@@ -1,0 +1,58 @@
+#include <wick/core/device.h>
+
+#include <c10/core/impl/DeviceGuardImplInterface.h>
+
+#include <algorithm>
+#include <cctype>
+
+namespace wick {
+namespace {
+
+thread_local torch::Device current_default = torch::kCPU;
+
+int device_count(torch::DeviceType type) {
+  if (type == torch::kCPU) return 1;
+  if (type == torch::kMeta || !c10::impl::hasDeviceGuardImpl(type)) return 0;
+  return c10::impl::getDeviceGuardImpl(type)->deviceCount();
+}
+
+torch::Device parse_device(std::string_view name) {
+  std::string lower(name);
+  std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return std::tolower(c); });
+  if (lower == "auto") {
+    for (const auto type : {torch::kCUDA, torch::kMPS}) {
+      if (device_count(type) > 0) return type;
+    }
+    return torch::kCPU;
+  }
+  try {
+    return torch::Device(lower);
+  } catch (const c10::Error&) {
+    TORCH_CHECK_VALUE(false, "There is no device named \"", name,
+                      "\". Use auto, cpu, cuda, cuda:N or mps.");
+  }
+}
+
+}  // namespace
+
+Device::Device(torch::Device device) {
+  const int count = device_count(device.type());
+  const std::string kind = c10::DeviceTypeName(device.type(), true);
+  TORCH_CHECK_VALUE(count > 0, "The device ", device, " is absent: this LibTorch finds no ", kind,
+                    " device. Use cpu or auto, or a LibTorch built for ", kind, ".");
+  TORCH_CHECK_VALUE(device.index() < count, "The device ", device, " is absent: the last one is ",
+                    kind, ":", count - 1, ".");
+  if (device.is_cpu()) return;
+  device_ = device.has_index() ? device : c10::impl::getDeviceGuardImpl(device.type())->getDevice();
+}
+
+Device::Device(std::string_view name) : Device(parse_device(name)) {}
+
+torch::Device default_device() { return current_default; }
+torch::TensorOptions default_options() { return torch::device(current_default); }
+
+DeviceScope::DeviceScope(const Device& device)
+    : previous_(std::exchange(current_default, device.get())) {}
+DeviceScope::~DeviceScope() { current_default = previous_; }
+
+}  // namespace wick

@@ -1,0 +1,158 @@
+#include <wick/core/module.h>
+
+#include <torch/utils.h>
+
+#include <unordered_set>
+
+namespace wick {
+namespace {
+
+std::vector<torch::Tensor> parameters_and_buffers(const torch::nn::Module& module) {
+  std::vector<torch::Tensor> tensors = module.parameters();
+  for (const torch::Tensor& buffer : module.buffers()) tensors.push_back(buffer);
+  return tensors;
+}
+
+void move_module(torch::nn::Module& module, std::optional<torch::Device> device,
+                 std::optional<torch::Dtype> dtype, bool non_blocking) {
+  TORCH_CHECK_VALUE(!dtype || c10::isFloatingType(*dtype), "Module::to needs a floating type, found ",
+                    *dtype, ".");
+  const torch::NoGradGuard no_grad;
+  const auto moved = [&](const torch::Tensor& tensor) {
+    const bool cast = dtype && tensor.is_floating_point();
+    return tensor.to(device.value_or(tensor.device()), cast ? *dtype : tensor.scalar_type(),
+                     non_blocking);
+  };
+  // Distinct tensors on the same memory, as in a clone of tied weights, move together. Keeping
+  // the old data alive stops its address from being used again meanwhile.
+  struct Move {
+    torch::Tensor from, to;
+  };
+  std::unordered_map<const void*, Move> moves;
+  for (const torch::Tensor& tensor : unique_tensors(parameters_and_buffers(module))) {
+    if (!tensor.defined()) continue;
+    Move& move = moves[tensor.const_data_ptr()];
+    if (!move.from.defined() || move.from.sizes() != tensor.sizes() ||
+        move.from.strides() != tensor.strides() || move.from.dtype() != tensor.dtype() ||
+        move.from.device() != tensor.device()) {
+      move.from = tensor.detach();
+      move.to = moved(move.from);
+    }
+    if (move.to.is_same(move.from)) continue;
+    const torch::Tensor grad = tensor.is_leaf() ? tensor.grad() : torch::Tensor();
+    tensor.set_data(move.to);
+    if (grad.defined()) tensor.mutable_grad() = moved(grad);
+  }
+}
+
+/// Lets a plain LibTorch module stand in a State.
+class ExposedModule final : public Stateful {
+ public:
+  explicit ExposedModule(torch::nn::Module& module) : module_(module) {}
+  void expose(State& state) override {
+    auto* own = dynamic_cast<Stateful*>(&module_);
+    own ? own->expose(state) : expose_module(module_, state);
+  }
+
+ private:
+  torch::nn::Module& module_;
+};
+
+}  // namespace
+
+void Module::to(torch::Device device, torch::Dtype dtype, bool non_blocking) {
+  move_module(*this, Device(device).get(), dtype, non_blocking);
+}
+void Module::to(torch::Dtype dtype, bool non_blocking) {
+  move_module(*this, std::nullopt, dtype, non_blocking);
+}
+void Module::to(torch::Device device, bool non_blocking) {
+  move_module(*this, Device(device).get(), std::nullopt, non_blocking);
+}
+
+std::shared_ptr<torch::nn::Module> Module::clone(const std::optional<torch::Device>& device) const {
+  auto copy = Cloner().copy(*this);
+  if (device) copy->to(*device);
+  return copy;
+}
+
+std::shared_ptr<Module> Module::rebuild(Cloner& /*cloner*/) const { return nullptr; }
+
+void Module::expose(State& state) { expose_module(*this, state); }
+
+void expose_module(torch::nn::Module& module, State& state) {
+  for (const auto& tensors : {module.named_parameters(false), module.named_buffers(false)}) {
+    for (const auto& item : tensors) {
+      if (item.value().defined()) state.add(item.key(), item.value());
+    }
+  }
+  for (const auto& child : module.named_children()) {
+    ExposedModule exposed(*child.value());
+    state.add(child.key(), exposed);
+  }
+}
+
+torch::Tensor Cloner::operator()(const torch::Tensor& tensor) {
+  if (!tensor.defined()) return tensor;
+  torch::Tensor& copy = tensors_[tensor.unsafeGetTensorImpl()];
+  if (!copy.defined()) copy = tensor.detach().clone().set_requires_grad(tensor.requires_grad());
+  return copy;
+}
+
+std::shared_ptr<torch::nn::Module> Cloner::copy(const torch::nn::Module& module) {
+  if (const auto done = modules_.find(&module); done != modules_.end()) return done->second;
+  std::shared_ptr<torch::nn::Module> copy;
+  if (const auto* own = dynamic_cast<const Module*>(&module)) {
+    copy = own->rebuild(*this);
+    const torch::nn::Module* made = copy.get();
+    TORCH_CHECK_VALUE(made && typeid(*made) == typeid(module), module.name(),
+                      " cannot be cloned. Override rebuild() in it, or give a factory instead.");
+  } else {
+    copy = module.clone();
+  }
+  // A copy that made tensors of its own takes the originals' values, and their ties.
+  const auto originals = parameters_and_buffers(module), copies = parameters_and_buffers(*copy);
+  TORCH_CHECK_VALUE(originals.size() == copies.size(), "The clone of ", module.name(), " has ",
+                    copies.size(), " tensors, and the original has ", originals.size(), ".");
+  for (size_t i = 0; i < originals.size(); ++i) {
+    if (!originals[i].defined()) continue;
+    const torch::Tensor shared = (*this)(originals[i]);
+    if (!copies[i].is_same(shared)) copies[i].set_data(shared.detach());
+    copies[i].set_requires_grad(originals[i].requires_grad());
+  }
+  if (copy->is_training() != module.is_training()) copy->train(module.is_training());
+  return modules_[&module] = copy;
+}
+
+std::vector<torch::Tensor> unique_tensors(const std::vector<torch::Tensor>& tensors) {
+  std::unordered_set<const void*> seen;
+  std::vector<torch::Tensor> unique;
+  for (const torch::Tensor& tensor : tensors) {
+    if (seen.insert(tensor.unsafeGetTensorImpl()).second) unique.push_back(tensor);
+  }
+  return unique;
+}
+
+std::vector<torch::Tensor> unique_parameters(const torch::nn::Module& module) {
+  return unique_tensors(module.parameters());
+}
+
+std::optional<torch::TensorOptions> parameter_options(const torch::nn::Module& module) {
+  if (const auto own = module.parameters(false); !own.empty()) return own[0].options();
+  for (const auto& child : module.children()) {
+    if (const auto options = parameter_options(*child)) return options;
+  }
+  return std::nullopt;
+}
+
+FreezeScope::FreezeScope(const std::vector<torch::Tensor>& parameters) {
+  for (const torch::Tensor& parameter : parameters) {
+    if (parameter.requires_grad()) frozen_.push_back(parameter.set_requires_grad(false));
+  }
+}
+
+FreezeScope::~FreezeScope() {
+  for (const torch::Tensor& parameter : frozen_) parameter.set_requires_grad(true);
+}
+
+}  // namespace wick

@@ -1,0 +1,88 @@
+#pragma once
+#include <wick/core/device.h>
+#include <wick/core/state.h>
+
+#include <torch/nn/module.h>
+
+#include <memory>
+#include <unordered_map>
+
+namespace wick {
+
+class Cloner;
+
+/// A torch::nn::Module that moves, copies and saves itself whole.
+class Module : public torch::nn::Module, public Stateful {
+ public:
+  /// Moves every descendant's parameters, gradients and buffers. Only floating tensors are cast,
+  /// and tied weights stay tied.
+  void to(torch::Device device, torch::Dtype dtype, bool non_blocking = false) override;
+  void to(torch::Dtype dtype, bool non_blocking = false) override;
+  void to(torch::Device device, bool non_blocking = false) override;
+  template <std::convertible_to<std::string_view> Name>
+  void to(const Name& device) {
+    to(Device(device).get());
+  }
+  void to(const Device& device) { to(device.get()); }
+  void to(torch::DeviceType device) { to(torch::Device(device)); }
+
+  std::shared_ptr<torch::nn::Module> clone(
+      const std::optional<torch::Device>& device = std::nullopt) const override;
+
+  /// Parameters and buffers, named as PyTorch would. An override adds whatever else changes.
+  void expose(State& state) override;
+
+ protected:
+  /// Builds this module again from `cloner`'s copies of its tensors and children. Only a module
+  /// that is cloned, as for a target network, needs it.
+  virtual std::shared_ptr<Module> rebuild(Cloner& cloner) const;
+  friend class Cloner;
+};
+
+/// Makes deep copies in which whatever the originals share is shared again.
+class Cloner {
+ public:
+  torch::Tensor operator()(const torch::Tensor& tensor);
+
+  /// For a wick::Module or a torch::nn::Cloneable.
+  template <std::derived_from<torch::nn::Module> M>
+  std::shared_ptr<M> operator()(const std::shared_ptr<M>& module) {
+    return module ? std::dynamic_pointer_cast<M>(copy(*module)) : nullptr;
+  }
+  std::shared_ptr<torch::nn::Module> copy(const torch::nn::Module& module);
+
+ private:
+  std::unordered_map<const void*, torch::Tensor> tensors_;
+  std::unordered_map<const void*, std::shared_ptr<torch::nn::Module>> modules_;
+};
+
+/// A deep copy that keeps tied weights tied, and shares nothing with the original.
+template <std::derived_from<torch::nn::Module> M>
+std::shared_ptr<M> clone(const std::shared_ptr<M>& module) {
+  return Cloner()(module);
+}
+
+/// Exposes the parameters and buffers of any module, and what its Wick descendants add.
+void expose_module(torch::nn::Module& module, State& state);
+
+/// Every parameter once, where LibTorch's `parameters()` repeats tied ones.
+std::vector<torch::Tensor> unique_parameters(const torch::nn::Module& module);
+/// `tensors` in order, without repeats.
+std::vector<torch::Tensor> unique_tensors(const std::vector<torch::Tensor>& tensors);
+
+/// The device and type of the module's first parameter, if it has one.
+std::optional<torch::TensorOptions> parameter_options(const torch::nn::Module& module);
+
+/// While it lives, graphs that are built treat these parameters as constants.
+class FreezeScope {
+ public:
+  explicit FreezeScope(const std::vector<torch::Tensor>& parameters);
+  ~FreezeScope();
+  FreezeScope(const FreezeScope&) = delete;
+  FreezeScope& operator=(const FreezeScope&) = delete;
+
+ private:
+  std::vector<torch::Tensor> frozen_;
+};
+
+}  // namespace wick

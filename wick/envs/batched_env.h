@@ -1,0 +1,68 @@
+#pragma once
+#include <wick/envs/env.h>
+
+namespace wick {
+
+/// Several environments that step together. Implement it directly for a simulator that works on
+/// tensors, on any device; such a one counts its own time limit.
+///
+/// Results may be the environment's own buffers: callers copy what they keep.
+class BatchedEnv : public Stateful {
+ public:
+  virtual const EnvSpec& spec() const = 0;
+  virtual int64_t size() const = 0;
+  virtual torch::Device device() const { return torch::kCPU; }
+
+  /// Starts new episodes where `mask`, a bool [size], is set, and leaves the others alone.
+  /// Returns observations for the whole batch; only the masked rows are read.
+  virtual TensorDict reset(const torch::Tensor& mask) = 0;
+  TensorDict reset_all();
+
+  /// Takes actions [size, *action shape]. Returns the observations that follow, with "reward",
+  /// "terminated" and "truncated", each [size] or [size, 1]. It does not reset. It may add
+  /// "discard" (see EnvOutput) and "raw_reward", which episode returns are then counted in.
+  virtual TensorDict step(const torch::Tensor& action) = 0;
+
+  /// Whether the episodes that follow score a policy, instead of training it.
+  virtual void set_evaluation(bool /*evaluation*/) {}
+  /// The means of what the environments have logged since the last call.
+  virtual Metrics take_metrics() { return {}; }
+
+  /// Whether `expose` covers everything, so that episodes continue after a load.
+  virtual bool can_save_state() const { return false; }
+  void expose(State& /*state*/) override {}
+};
+
+/// A batch that lives in host memory, so that a rollout needs no tensor for each step.
+class HostEnvs : public BatchedEnv {
+ public:
+  /// Buffers with a row for each environment. They stay in place for the batch's lifetime.
+  struct Rows {
+    TensorDict observation;
+    torch::Tensor action;
+    std::span<float> reward, raw_reward;
+    std::span<bool> terminated, truncated, discard;
+  };
+
+  const Rows& rows() const { return rows_; }
+  /// Writes the first observations of the masked rows.
+  virtual void reset_rows(std::span<const bool> mask) = 0;
+  /// Reads the actions, and writes everything else.
+  virtual void step_rows() = 0;
+
+  const EnvSpec& spec() const final { return spec_; }
+  int64_t size() const final { return rows_.observation.numel(); }
+  TensorDict reset(const torch::Tensor& mask) final;
+  TensorDict step(const torch::Tensor& action) final;
+  void expose(State& state) override;
+
+ protected:
+  HostEnvs(EnvSpec spec, int64_t size);
+
+ private:
+  EnvSpec spec_;
+  TensorDict outcome_;
+  Rows rows_;
+};
+
+}  // namespace wick

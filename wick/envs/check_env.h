@@ -1,0 +1,28 @@
+#pragma once
+#include <wick/envs/env_batch.h>
+
+namespace wick {
+
+struct CheckEnvOptions {
+  int64_t steps = 600;  // Enough for a few episodes to end.
+  uint64_t seed = 0;
+};
+
+/// Plays random legal actions, and throws at the first thing that would mislead training:
+///  - an observation that is unwritten, not finite or outside its spec;
+///  - a reward that is not finite, or a mask with no legal action;
+///  - a reset that disturbs the other environments of the batch;
+///  - two runs from one seed that differ;
+///  - saved state, if it is offered, from which the run does not continue exactly.
+void check_env(const EnvFactory& make, const CheckEnvOptions& options = {});
+
+template <std::derived_from<Env> E>
+void check_env(const CheckEnvOptions& options = {}) {
+  check_env([] { return std::make_unique<E>(); }, options);
+}
+
+/// The same for a batched environment. `make` builds one from a seed.
+void check_env(const std::function<std::shared_ptr<BatchedEnv>(uint64_t seed)>& make,
+               const CheckEnvOptions& options = {});
+
+}  // namespace wick

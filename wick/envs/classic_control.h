@@ -1,0 +1,57 @@
+#pragma once
+#include <wick/envs/env.h>
+
+#include <array>
+
+// The classic control tasks, with the constants, limits and rewards of Gymnasium's versions.
+namespace wick {
+
+/// A task whose whole state is a few numbers, which may be read and set.
+template <size_t kSize>
+class ClassicControl : public Env, public Stateful {
+ public:
+  std::array<double, kSize> state{};
+  void expose(State& all) override { all.add("state", state); }
+};
+
+/// CartPole-v1 (Barto, Sutton and Anderson 1983). State: x, ẋ, θ, θ̇.
+class CartPole final : public ClassicControl<4> {
+ public:
+  EnvSpec spec() const override;
+  void reset(const ResetInput& in, EnvOutput& out) override;
+  void step(const StepInput& in, EnvOutput& out) override;
+};
+
+/// Pendulum-v1. State: θ from upright, which is never wrapped, and θ̇.
+class Pendulum final : public ClassicControl<2> {
+ public:
+  EnvSpec spec() const override;
+  void reset(const ResetInput& in, EnvOutput& out) override;
+  void step(const StepInput& in, EnvOutput& out) override;
+};
+
+/// Acrobot-v1 (Sutton 1996). State: θ₁ from hanging down, θ₂ from link 1, θ̇₁, θ̇₂.
+class Acrobot final : public ClassicControl<4> {
+ public:
+  EnvSpec spec() const override;
+  void reset(const ResetInput& in, EnvOutput& out) override;
+  void step(const StepInput& in, EnvOutput& out) override;
+};
+
+/// MountainCar-v0 (Moore 1990). State: position and velocity.
+class MountainCar final : public ClassicControl<2> {
+ public:
+  EnvSpec spec() const override;
+  void reset(const ResetInput& in, EnvOutput& out) override;
+  void step(const StepInput& in, EnvOutput& out) override;
+};
+
+/// MountainCarContinuous-v0. State: position and velocity.
+class MountainCarContinuous final : public ClassicControl<2> {
+ public:
+  EnvSpec spec() const override;
+  void reset(const ResetInput& in, EnvOutput& out) override;
+  void step(const StepInput& in, EnvOutput& out) override;
+};
+
+}  // namespace wick

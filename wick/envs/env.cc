@@ -1,0 +1,55 @@
+#include <wick/envs/env.h>
+
+#include <algorithm>
+
+namespace wick {
+
+int64_t Action::index() const {
+  const auto* numbers = static_cast<const int64_t*>(data_);
+  if (spec_->kind() == Spec::Kind::kCategorical) return *numbers;
+  TORCH_CHECK_VALUE(spec_->kind() == Spec::Kind::kOneHot, "The action is ", *spec_,
+                    ", which has no index(). Read it with ",
+                    spec_->is_discrete() ? "indices()." : "values().");
+  return std::find(numbers, numbers + spec_->count(), 1) - numbers;
+}
+
+std::span<const int64_t> Action::indices() const {
+  TORCH_CHECK_VALUE(spec_->kind() == Spec::Kind::kMultiCategorical, "The action is ", *spec_,
+                    ", which has no indices(). Read it with ",
+                    spec_->is_discrete() ? "index()." : "values().");
+  return {static_cast<const int64_t*>(data_), spec_->counts().size()};
+}
+
+std::span<const float> Action::values() const {
+  TORCH_CHECK_VALUE(!spec_->is_discrete(), "The action is ", *spec_,
+                    ", which has no values(). Read it with index() or indices().");
+  return {static_cast<const float*>(data_), static_cast<size_t>(spec_->numel())};
+}
+
+void EnvOutput::observe(std::initializer_list<double> values) {
+  const std::span<float> row = elements_of<float>(columns_.front());
+  TORCH_CHECK_VALUE(values.size() == row.size(), "The environment gave ", values.size(),
+                    " numbers for \"", columns_.front().key, "\", and its spec has ", row.size(), ".");
+  std::ranges::transform(values, row.begin(), [](double value) { return static_cast<float>(value); });
+}
+
+void EnvOutput::log(std::string_view name, double value) {
+  auto total = metrics_.find(name);
+  if (total == metrics_.end()) total = metrics_.emplace(name, detail::MetricTotal()).first;
+  total->second.sum += value;
+  total->second.count += 1;
+}
+
+const detail::ObservationColumn& EnvOutput::column(const Key& key) const {
+  const auto found = std::ranges::find(columns_, key, &detail::ObservationColumn::key);
+  TORCH_CHECK_VALUE(found != columns_.end(), "The environment wrote \"", key,
+                    "\", which is not in its observation spec. Add it there.");
+  return *found;
+}
+
+void EnvOutput::check_type(const detail::ObservationColumn& column, torch::Dtype dtype) {
+  TORCH_CHECK_VALUE(column.dtype == dtype, "The environment wrote \"", column.key, "\" as ", dtype,
+                    ", and its spec says ", column.dtype, ". Use observation<T>() with that type.");
+}
+
+}  // namespace wick

@@ -1,0 +1,114 @@
+#pragma once
+#include <wick/core/random.h>
+#include <wick/core/spec.h>
+
+#include <map>
+#include <span>
+#include <string>
+
+namespace wick {
+
+struct EnvSpec {
+  /// One spec, or several under names. A bool leaf named "action_mask" marks the legal actions.
+  CompositeSpec observation;
+  Spec action;
+  /// Episodes are truncated after this many steps; 0 means never.
+  int64_t max_episode_steps = 0;
+};
+
+/// One environment's action.
+class Action {
+ public:
+  Action(const Spec& spec, const void* data) : spec_(&spec), data_(data) {}
+
+  /// The choice, for a categorical or one-hot spec.
+  int64_t index() const;
+  /// The choices, for a multi-categorical spec.
+  std::span<const int64_t> indices() const;
+  /// The numbers of a continuous action, in row-major order. They may exceed the spec's bounds,
+  /// unless a ClipAction transform is in place.
+  std::span<const float> values() const;
+
+ private:
+  const Spec* spec_;
+  const void* data_;
+};
+
+struct ResetInput {
+  Rng& rng;         // This environment's own stream. Draw from nothing else, and runs repeat.
+  int64_t index;    // Its place in the batch.
+  bool evaluation;  // Whether the episode scores a policy, instead of training it.
+};
+
+struct StepInput : ResetInput {
+  Action action;
+};
+
+/// Mean values by name.
+using Metrics = std::map<std::string, double, std::less<>>;
+
+namespace detail {
+struct ObservationColumn {
+  Key key;
+  torch::Dtype dtype;
+  size_t count;  // Elements in one environment's row.
+  std::byte* data;
+};
+struct MetricTotal {
+  double sum = 0, count = 0;
+};
+using MetricTotals = std::map<std::string, MetricTotal, std::less<>>;
+}  // namespace detail
+
+/// Where `reset` and `step` put their results. Observations go straight into the batch.
+class EnvOutput {
+ public:
+  EnvOutput(std::span<const detail::ObservationColumn> columns, size_t row,
+            detail::MetricTotals& metrics)
+      : columns_(columns), row_(row), metrics_(metrics) {}
+
+  double reward = 0;
+  bool terminated = false;  // The episode ends, and the future is worth nothing.
+  bool truncated = false;   // The episode is cut off; its future still has value.
+  /// The episode is void, as when a simulation blows up. It ends here, its return is not
+  /// reported, and trainers skip the steps of it that they have not learnt from yet.
+  bool discard = false;
+
+  /// Sets the first observation of the spec, which must be float32.
+  void observe(std::initializer_list<double> values);
+  /// The elements of an observation, to be filled in row-major order. T is its spec's type.
+  template <class T = float>
+  std::span<T> observation(const Key& key = "observation") {
+    return elements_of<T>(column(key));
+  }
+  std::span<bool> action_mask() { return observation<bool>("action_mask"); }
+
+  /// Adds a value to the run's log, which shows its mean as "env/<name>".
+  void log(std::string_view name, double value);
+
+ private:
+  const detail::ObservationColumn& column(const Key& key) const;
+  static void check_type(const detail::ObservationColumn& column, torch::Dtype dtype);
+
+  template <class T>
+  std::span<T> elements_of(const detail::ObservationColumn& column) const {
+    check_type(column, c10::CppTypeToScalarType<T>::value);
+    return {reinterpret_cast<T*>(column.data) + row_ * column.count, column.count};
+  }
+
+  std::span<const detail::ObservationColumn> columns_;
+  size_t row_;
+  detail::MetricTotals& metrics_;
+};
+
+/// A single environment, in plain C++. EnvBatch batches it, counts its time limit and resets it.
+/// To have its state in checkpoints, also derive it from Stateful.
+class Env {
+ public:
+  virtual ~Env() = default;
+  virtual EnvSpec spec() const = 0;
+  virtual void reset(const ResetInput& in, EnvOutput& out) = 0;
+  virtual void step(const StepInput& in, EnvOutput& out) = 0;
+};
+
+}  // namespace wick

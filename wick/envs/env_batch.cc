@@ -1,0 +1,155 @@
+#include <wick/envs/env_batch.h>
+
+#include <wick/core/checks.h>
+#include <wick/core/detail/host.h>
+#include <wick/core/execution.h>
+
+#include <algorithm>
+#include <chrono>
+
+namespace wick {
+namespace {
+
+EnvSpec limited_spec(const Env& env, const EnvBatchOptions& options) {
+  EnvSpec spec = env.spec();
+  spec.max_episode_steps = options.max_episode_steps.value_or(spec.max_episode_steps);
+  return spec;
+}
+
+bool is_legal(const Spec& spec, const std::byte* action) {
+  const std::span numbers(reinterpret_cast<const int64_t*>(action), spec.numel());
+  if (spec.kind() == Spec::Kind::kOneHot) {
+    return std::ranges::count(numbers, 1) == 1 && std::ranges::count(numbers, 0) + 1 == spec.count();
+  }
+  return std::ranges::equal(numbers, spec.counts(),
+                            [](int64_t choice, int64_t count) { return choice >= 0 && choice < count; });
+}
+
+/// Runs a call into environment `index`, and says which one it was if it fails.
+template <class Call>
+void blame_env(size_t index, Call call) {
+  try {
+    call();
+  } catch (const c10::Error& error) {
+    TORCH_CHECK_VALUE(false, "Environment ", index, ": ", error.what_without_backtrace());
+  } catch (const std::exception& error) {
+    std::throw_with_nested(std::runtime_error(c10::str("Environment ", index, ": ", error.what())));
+  }
+}
+
+}  // namespace
+
+std::vector<EnvBatch::Slot> EnvBatch::make_slots(const EnvFactory& make,
+                                                 const EnvBatchOptions& options) {
+  TORCH_CHECK_VALUE(options.num_envs > 0, "num_envs must be positive, found ", options.num_envs, ".");
+  std::vector<Slot> slots;
+  for (int64_t i = 0; i < options.num_envs; ++i) {
+    blame_env(i, [&] { slots.push_back({make(), Rng(options.seed, "env", i)}); });
+    TORCH_CHECK_VALUE(slots.back().env, "The environment factory returned null.");
+    if (i > 0) continue;
+    double row_bytes = 2 * sizeof(Slot);
+    for (const auto& [key, leaf] : slots[0].env->spec().observation) {
+      row_bytes += static_cast<double>(leaf.numel() * c10::elementSize(leaf.dtype()));
+    }
+    check_fits_in_memory(row_bytes * static_cast<double>(options.num_envs),
+                         c10::str(options.num_envs, " environments"));
+  }
+  return slots;
+}
+
+EnvBatch::EnvBatch(const EnvFactory& make, const EnvBatchOptions& options)
+    : EnvBatch(make_slots(make, options), options) {}
+
+EnvBatch::EnvBatch(std::vector<Slot> slots, const EnvBatchOptions& options)
+    : HostEnvs(limited_spec(*slots[0].env, options), options.num_envs), slots_(std::move(slots)) {
+  for (const Slot& slot : slots_) {
+    const EnvSpec own = slot.env->spec();
+    TORCH_CHECK_VALUE(own.observation == spec().observation && own.action == spec().action,
+                      "The environments of a batch need the same specs, found ", spec().observation,
+                      " with ", spec().action, ", and ", own.observation, " with ", own.action, ".");
+  }
+  for (const auto& [key, leaf] : rows().observation) {
+    columns_.push_back(
+        {key, leaf.scalar_type(), static_cast<size_t>(leaf.numel() / size()), detail::bytes(leaf)});
+  }
+}
+
+void EnvBatch::reset_rows(std::span<const bool> mask) {
+  const auto reset_one = [&](size_t i) {
+    if (!mask[i]) return;
+    Slot& slot = slots_[i];
+    EnvOutput out(columns_, i, slot.metrics);
+    blame_env(i, [&] { slot.env->reset({slot.rng, static_cast<int64_t>(i), evaluation_}, out); });
+    slot.steps = 0;
+  };
+  if (parallel_ && std::ranges::count(mask, true) > 1) return parallel_for(slots_.size(), reset_one);
+  for (size_t i = 0; i < slots_.size(); ++i) reset_one(i);
+}
+
+void EnvBatch::step_one(size_t i, const std::byte* action) {
+  Slot& slot = slots_[i];
+  const Rows& all = rows();
+  TORCH_CHECK_VALUE(slot.steps >= 0, "Environment ", i, " has no episode under way. Reset it first.");
+  TORCH_CHECK_VALUE(!spec().action.is_discrete() || is_legal(spec().action, action), "Environment ", i,
+                    " was given an action outside ", spec().action,
+                    ". Give the policy one output for each action.");
+  EnvOutput out(columns_, i, slot.metrics);
+  const StepInput in{{slot.rng, static_cast<int64_t>(i), evaluation_}, {spec().action, action}};
+  blame_env(i, [&] { slot.env->step(in, out); });
+
+  if (out.discard) {  // Whatever it wrote may well be NaN.
+    for (const detail::ObservationColumn& column : columns_) {
+      const size_t row_bytes = column.count * c10::elementSize(column.dtype);
+      if (c10::isFloatingType(column.dtype)) std::memset(column.data + i * row_bytes, 0, row_bytes);
+    }
+  }
+  all.reward[i] = all.raw_reward[i] = out.discard ? 0 : static_cast<float>(out.reward);
+  all.terminated[i] = out.terminated && !out.discard;
+  all.truncated[i] = ++slot.steps == spec().max_episode_steps || out.truncated || out.discard;
+  all.discard[i] = out.discard;
+  if (all.terminated[i] || all.truncated[i]) slot.steps = -1;
+}
+
+void EnvBatch::step_rows() {
+  const std::byte* const actions = detail::bytes(rows().action);
+  const size_t stride = spec().action.numel() * rows().action.itemsize();
+  const auto step = [&](size_t i) { step_one(i, actions + i * stride); };
+
+  // Now and then a step is timed, to see whether it outweighs the hand-over between threads.
+  using Clock = std::chrono::steady_clock;
+  const bool timed = batch_steps_++ % 256 == 1 && thread_count() > 1;
+  if (parallel_ && !timed) return parallel_for(slots_.size(), step);
+  const auto start = timed ? Clock::now() : Clock::time_point();
+  for (size_t i = 0; i < slots_.size(); ++i) step(i);
+  if (timed) parallel_ = Clock::now() - start > std::chrono::microseconds(8);
+}
+
+Metrics EnvBatch::take_metrics() {
+  detail::MetricTotals totals;
+  for (Slot& slot : slots_) {
+    for (const auto& [name, total] : std::exchange(slot.metrics, {})) {
+      totals[name].sum += total.sum;
+      totals[name].count += total.count;
+    }
+  }
+  Metrics means;
+  for (const auto& [name, total] : totals) means[name] = total.sum / total.count;
+  return means;
+}
+
+bool EnvBatch::can_save_state() const {
+  return std::ranges::all_of(
+      slots_, [](const Slot& slot) { return dynamic_cast<Stateful*>(slot.env.get()) != nullptr; });
+}
+
+void EnvBatch::expose(State& state) {
+  HostEnvs::expose(state);
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    const std::string name = std::to_string(i);
+    state.add(name + ".rng", slots_[i].rng);
+    state.add(name + ".steps", slots_[i].steps);
+    if (auto* own = dynamic_cast<Stateful*>(slots_[i].env.get())) state.add(name + ".env", *own);
+  }
+}
+
+}  // namespace wick

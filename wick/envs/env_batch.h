@@ -1,0 +1,58 @@
+#pragma once
+#include <wick/envs/batched_env.h>
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+namespace wick {
+
+using EnvFactory = std::function<std::unique_ptr<Env>()>;
+
+struct EnvBatchOptions {
+  int64_t num_envs = 1;
+  uint64_t seed = 0;
+  std::optional<int64_t> max_episode_steps;  // Replaces the spec's limit; 0 means none.
+};
+
+/// Plain environments as a batch. Each has a random stream of its own, so results do not depend
+/// on threads. In a ThreadScope they step in parallel, if they are slow enough to gain from it.
+class EnvBatch final : public HostEnvs {
+ public:
+  explicit EnvBatch(const EnvFactory& make, const EnvBatchOptions& options = {});
+
+  Env& operator[](int64_t index) { return *slots_.at(index).env; }
+
+  void reset_rows(std::span<const bool> mask) override;
+  void step_rows() override;
+  void set_evaluation(bool evaluation) override { evaluation_ = evaluation; }
+  Metrics take_metrics() override;
+  bool can_save_state() const override;
+  void expose(State& state) override;
+
+ private:
+  struct Slot {
+    std::unique_ptr<Env> env;
+    Rng rng;
+    int64_t steps = -1;  // In this episode; negative when there is none.
+    detail::MetricTotals metrics;
+  };
+  EnvBatch(std::vector<Slot> slots, const EnvBatchOptions& options);
+  static std::vector<Slot> make_slots(const EnvFactory& make, const EnvBatchOptions& options);
+  void step_one(size_t index, const std::byte* action);
+
+  std::vector<Slot> slots_;
+  std::vector<detail::ObservationColumn> columns_;
+  bool evaluation_ = false;
+  bool parallel_ = false;
+  int64_t batch_steps_ = 0;
+};
+
+/// A batch of E(arguments...).
+template <std::derived_from<Env> E, class... Arguments>
+std::shared_ptr<EnvBatch> make_envs(const EnvBatchOptions& options = {},
+                                    const Arguments&... arguments) {
+  return std::make_shared<EnvBatch>([&] { return std::make_unique<E>(arguments...); }, options);
+}
+
+}  // namespace wick

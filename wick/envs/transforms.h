@@ -1,0 +1,129 @@
+#pragma once
+#include <wick/core/running_stats.h>
+#include <wick/envs/batched_env.h>
+
+#include <memory>
+#include <optional>
+
+namespace wick {
+
+/// A change to what passes between environments and their policy, made in place in host memory.
+/// `training` is false during evaluation, when statistics must stay as they are.
+class Transform : public Stateful {
+ public:
+  /// Called once, before anything else. Returns the spec as the policy will see it.
+  virtual EnvSpec attach(EnvSpec inner, int64_t /*num_envs*/) { return inner; }
+
+  /// One environment's continuous action, on its way in.
+  virtual void action(std::span<float> /*values*/) {}
+  /// Environment `row`'s entry of the observations, on its way out.
+  virtual void observation(const TensorDict& /*all*/, size_t /*row*/, bool /*training*/) {}
+  /// Every environment's reward for one step. Episode returns are still reported untransformed.
+  virtual void reward(const HostEnvs::Rows& /*rows*/, bool /*training*/) {}
+  /// Environment `row` is starting an episode.
+  virtual void reset(size_t /*row*/) {}
+
+  void expose(State& /*state*/) override {}
+};
+
+/// Environments seen through transforms. The first transform is nearest to the environments.
+class TransformedEnv final : public HostEnvs {
+ public:
+  using Transforms = std::vector<std::shared_ptr<Transform>>;
+  TransformedEnv(std::shared_ptr<BatchedEnv> inner, Transforms transforms);
+
+  void reset_rows(std::span<const bool> mask) override;
+  void step_rows() override;
+  void set_evaluation(bool evaluation) override;
+  Metrics take_metrics() override { return inner_->take_metrics(); }
+  bool can_save_state() const override { return inner_->can_save_state(); }
+  void expose(State& state) override;
+
+ private:
+  void take_observation(const TensorDict& from, size_t row);
+
+  std::shared_ptr<BatchedEnv> inner_;
+  Transforms transforms_;
+  bool training_ = true;
+};
+
+/// Clips actions to the spec's bounds. The batch keeps the unclipped ones.
+class ClipAction final : public Transform {
+ public:
+  EnvSpec attach(EnvSpec inner, int64_t num_envs) override;
+  void action(std::span<float> values) override;
+
+ private:
+  std::vector<float> low_, high_;
+};
+
+/// Lets the policy act in [low, high], and maps that onto the spec's bounds.
+class ScaleAction final : public Transform {
+ public:
+  explicit ScaleAction(double low = -1, double high = 1);
+  EnvSpec attach(EnvSpec inner, int64_t num_envs) override;
+  void action(std::span<float> values) override;
+
+ private:
+  float from_low_, from_high_;
+  std::vector<float> low_, high_;
+};
+
+/// Clips an observation to ±limit.
+class ClipObservation final : public Transform {
+ public:
+  explicit ClipObservation(double limit, Key key = "observation");
+  EnvSpec attach(EnvSpec inner, int64_t num_envs) override;
+  void observation(const TensorDict& all, size_t row, bool training) override;
+
+ private:
+  float limit_;
+  Key key_;
+};
+
+/// Standardises an observation by the statistics of all that it has seen. Give evaluation
+/// environments the same `stats()`. To have the statistics travel with the policy instead, and
+/// keep raw observations in batches, put a Normalizer in its network.
+class NormalizeObservation final : public Transform {
+ public:
+  explicit NormalizeObservation(std::shared_ptr<RunningStats> stats = nullptr,
+                                Key key = "observation")
+      : stats_(std::move(stats)), key_(std::move(key)) {}
+  const std::shared_ptr<RunningStats>& stats() const { return stats_; }
+
+  EnvSpec attach(EnvSpec inner, int64_t num_envs) override;
+  void observation(const TensorDict& all, size_t row, bool training) override;
+  void expose(State& state) override { stats_->expose(state); }
+
+ private:
+  std::shared_ptr<RunningStats> stats_;
+  Key key_;
+};
+
+/// Clips rewards to ±limit.
+class ClipReward final : public Transform {
+ public:
+  explicit ClipReward(double limit);
+  void reward(const HostEnvs::Rows& rows, bool training) override;
+
+ private:
+  float limit_;
+};
+
+/// Divides rewards by the running deviation of their discounted sum (Engstrom et al. 2020,
+/// arXiv:2005.12729), so that returns have about unit scale.
+class NormalizeReward final : public Transform {
+ public:
+  explicit NormalizeReward(double gamma = 0.99);
+  EnvSpec attach(EnvSpec inner, int64_t num_envs) override;
+  void reward(const HostEnvs::Rows& rows, bool training) override;
+  void reset(size_t row) override { returns_[row] = 0; }
+  void expose(State& state) override;
+
+ private:
+  float gamma_;
+  std::vector<float> returns_;
+  RunningStats stats_{1};
+};
+
+}  // namespace wick

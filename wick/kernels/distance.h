@@ -1,0 +1,23 @@
+#pragma once
+#include <algorithm>
+#include <cmath>
+
+namespace wick::kernels {
+
+/// Of a difference d: |d|; d²; or d²/2 within ±1 and |d| - 1/2 outside.
+enum class Distance { kL1, kL2, kSmoothL1 };
+
+struct ValueAndSlope {
+  float value, slope;
+};
+
+inline ValueAndSlope distance(Distance kind, float difference) {
+  if (kind == Distance::kL2) return {difference * difference, 2 * difference};
+  if (kind == Distance::kL1) {
+    return {std::abs(difference), difference == 0 ? 0 : std::copysign(1.0F, difference)};
+  }
+  const float slope = std::clamp(difference, -1.0F, 1.0F);
+  return {slope * (difference - slope / 2), slope};
+}
+
+}  // namespace wick::kernels

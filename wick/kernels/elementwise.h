@@ -1,0 +1,44 @@
+#pragma once
+#include <cstddef>
+#include <span>
+
+// Single passes over spans of equal length, at any alignment. None allocates.
+namespace wick::kernels {
+
+struct AdamStep {
+  float beta1, beta2;
+  float one_minus_beta1, one_minus_beta2;  // Taken in double: 1 - 0.999f is off by 1e-5.
+  float step_size;                         // lr / (1 - β1^t)
+  float inverse_correction;                // 1 / sqrt(1 - β2^t)
+  float eps;
+  float l2;     // Adam's weight decay: added to the gradient, times the weight.
+  float decay;  // AdamW's: the factor on the weight, 1 - lr · weight_decay.
+};
+
+/// One Adam update of `weight` and its moments. Moments too small to matter become zero, because
+/// they would otherwise settle on denormal values, which are slow.
+void adam(const AdamStep& step, std::span<const float> grad, std::span<float> weight,
+          std::span<float> exp_avg, std::span<float> exp_avg_sq) noexcept;
+
+/// Σ x², without overflow for any finite input.
+double sum_of_squares(std::span<const float> x) noexcept;
+bool all_finite(std::span<const float> x) noexcept;
+
+/// x *= factor
+void scale(float factor, std::span<float> x) noexcept;
+/// y += x
+void add(std::span<const float> x, std::span<float> y) noexcept;
+/// y += weight · (x - y)
+void lerp(float weight, std::span<const float> x, std::span<float> y) noexcept;
+
+/// In place. `log` is for positive normal numbers.
+void exp(std::span<float> x) noexcept;
+void log(std::span<float> x) noexcept;
+void tanh(std::span<float> x) noexcept;
+
+/// out[t] = x[t] + decay[t] · out[t + 1], with out[T] = 0: the recurrence behind returns and GAE.
+// x, decay, out: [sequences, steps], row-major.
+void reverse_scan(std::span<const float> x, std::span<const float> decay, std::size_t steps,
+                  std::span<float> out) noexcept;
+
+}  // namespace wick::kernels

@@ -1,0 +1,130 @@
+#include <wick/modules/actors.h>
+
+#include <wick/core/checks.h>
+
+#include <cmath>
+#include <limits>
+
+namespace wick {
+namespace {
+
+torch::Tensor recorded(const TensorDict& batch, const Key& key) {
+  return required(batch, key, "the collector, with this actor,").detach();
+}
+
+}  // namespace
+
+NetworkPolicy::NetworkPolicy(const Network& network, ActorKeys keys)
+    : Policy(keys.action),
+      keys_(std::move(keys)),
+      network_(register_module("network", network.reading(keys_.inputs))) {}
+
+torch::Tensor NetworkPolicy::mask(const TensorDict& batch) const {
+  const torch::Tensor* found = batch.find(keys_.mask);
+  return found ? *found : torch::Tensor();
+}
+
+std::unique_ptr<Distribution> Actor::recorded_distribution(const TensorDict& /*batch*/) const {
+  TORCH_CHECK_VALUE(false, name(), " cannot rebuild the distribution that acted, which a KL penalty ",
+                    "needs. Override recorded_distribution().");
+}
+
+TensorDict Actor::act(const TensorDict& step) {
+  return {{{action_key(), distribution(step)->mode()}}, step.batch_size()};
+}
+
+TensorDict Actor::explore(const TensorDict& step, Rng& rng) {
+  const auto policy = distribution(step);
+  // The action is scored just as a loss will score it, so that its first ratio is 1.
+  const torch::Tensor action = policy->sample(rng);
+  TensorDict result({{action_key(), action}, {keys().log_prob, policy->log_prob(action)}},
+                    step.batch_size());
+  return result.update(policy->parameters());
+}
+
+std::unique_ptr<Distribution> CategoricalActor::distribution_of(const torch::Tensor& output,
+                                                                const TensorDict& batch) const {
+  if (one_hot_) return std::make_unique<OneHotCategorical>(output, mask(batch));
+  return std::make_unique<Categorical>(output, mask(batch));
+}
+
+std::unique_ptr<Distribution> CategoricalActor::recorded_distribution(const TensorDict& batch) const {
+  return CategoricalActor::distribution_of(recorded(batch, "logits"), batch);
+}
+
+std::shared_ptr<Module> CategoricalActor::rebuild(Cloner& cloner) const {
+  return categorical_actor(cloner(network()), {one_hot_, keys()});
+}
+
+ActionBounds::ActionBounds(torch::nn::Module& owner, Spec action, bool finite) : spec(std::move(action)) {
+  TORCH_CHECK_VALUE(!spec.is_discrete(), "This actor needs continuous actions, found ", spec,
+                    ". Use a categorical one.");
+  TORCH_CHECK_VALUE(!finite || (spec.has_finite_bounds() && std::ranges::equal(spec.low(), spec.high(), std::less())),
+                    "This actor squashes actions between finite, distinct bounds, found ", spec, ".");
+  const auto options = parameter_options(owner).value_or(default_options().dtype(torch::kFloat));
+  const auto side = [&](const std::vector<float>& bounds, double open) {
+    return bounds.empty() ? torch::full({spec.numel()}, open, options) : torch::tensor(bounds).to(options);
+  };
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  low = owner.register_buffer("low", side(spec.low(), -kInfinity));
+  high = owner.register_buffer("high", side(spec.high(), kInfinity));
+}
+
+void ActionBounds::check_output(const torch::Tensor& output, int64_t per_action) const {
+  TORCH_CHECK_VALUE(output.dim() > 0 && output.size(-1) == per_action * spec.numel(), "For the action ",
+                    spec, ", this actor's network must give ", per_action * spec.numel(),
+                    " numbers a step, and it gave the shape ", output.sizes(), ".");
+}
+
+NormalActor::NormalActor(const Network& network, const Spec& action, const NormalActorOptions& options)
+    : Actor(network, options.keys), bounds_(*this, action, false) {
+  TORCH_CHECK_VALUE(options.initial_std > 0, "initial_std must be positive, found ",
+                    options.initial_std, ".");
+  log_std_ = register_parameter("log_std", torch::full_like(bounds_.low, std::log(options.initial_std)));
+}
+
+std::unique_ptr<Distribution> NormalActor::distribution_of(const torch::Tensor& output,
+                                                           const TensorDict& /*batch*/) const {
+  bounds_.check_output(output, 1);
+  return std::make_unique<Normal>(output, log_std_.exp());
+}
+
+std::unique_ptr<Distribution> NormalActor::recorded_distribution(const TensorDict& batch) const {
+  return std::make_unique<Normal>(recorded(batch, "loc"), recorded(batch, "scale"));
+}
+
+TensorDict NormalActor::act(const TensorDict& step) {
+  return Actor::act(step).apply(
+      [&](const torch::Tensor& mean) { return mean.clamp(bounds_.low, bounds_.high); });
+}
+
+std::shared_ptr<Module> NormalActor::rebuild(Cloner& cloner) const {
+  return normal_actor(cloner(network()), bounds_.spec, {.keys = keys()});
+}
+
+TanhNormalActor::TanhNormalActor(const Network& network, const Spec& action,
+                                 TanhNormalActorOptions options)
+    : Actor(network, options.keys), options_(std::move(options)), bounds_(*this, action, true) {
+  TORCH_CHECK_VALUE(options_.min_std >= 0 && std::isfinite(shift()),
+                    "A tanh-normal actor needs 0 ≤ min_std < initial_std, found ", options_.min_std,
+                    " and ", options_.initial_std, ".");
+}
+
+std::unique_ptr<Distribution> TanhNormalActor::distribution_of(const torch::Tensor& output,
+                                                               const TensorDict& /*batch*/) const {
+  bounds_.check_output(output, 2);
+  const auto halves = output.chunk(2, -1);
+  return std::make_unique<TanhNormal>(halves[0], torch::softplus(halves[1] + shift()) + options_.min_std,
+                                      bounds_.low, bounds_.high);
+}
+
+std::unique_ptr<Distribution> TanhNormalActor::recorded_distribution(const TensorDict& batch) const {
+  return std::make_unique<TanhNormal>(recorded(batch, "loc"), recorded(batch, "scale"), bounds_.low,
+                                      bounds_.high);
+}
+
+std::shared_ptr<Module> TanhNormalActor::rebuild(Cloner& cloner) const {
+  return tanh_normal_actor(cloner(network()), bounds_.spec, options_);
+}
+
+}  // namespace wick

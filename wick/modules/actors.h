@@ -1,0 +1,150 @@
+#pragma once
+#include <wick/core/spec.h>
+#include <wick/modules/distributions.h>
+#include <wick/modules/keyed.h>
+#include <wick/modules/policy.h>
+
+namespace wick {
+
+struct ActorKeys {
+  Keys inputs = {"observation"};  // Read by a network that has no keys of its own.
+  Key action = "action";
+  Key log_prob = "action_log_prob";
+  Key mask = "action_mask";  // Used by discrete actors, when the batch has it.
+};
+
+/// A policy that turns the output of one network into actions.
+class NetworkPolicy : public Policy {
+ public:
+  const std::shared_ptr<TensorDictModule>& network() const { return network_; }
+  const ActorKeys& keys() const { return keys_; }
+
+ protected:
+  NetworkPolicy(const Network& network, ActorKeys keys);
+  /// The batch's action mask, or an undefined tensor.
+  torch::Tensor mask(const TensorDict& batch) const;
+
+ private:
+  ActorKeys keys_;
+  std::shared_ptr<TensorDictModule> network_;
+};
+
+/// A stochastic policy. For a new kind, override `distribution_of`.
+class Actor : public NetworkPolicy {
+ public:
+  std::unique_ptr<Distribution> distribution(const TensorDict& batch) const {
+    return distribution_of(network()->output(batch), batch);
+  }
+  /// The distribution that the network's `output` describes.
+  virtual std::unique_ptr<Distribution> distribution_of(const torch::Tensor& output,
+                                                        const TensorDict& batch) const = 0;
+  /// The distribution that acted, from the parameters that `explore` recorded in the batch.
+  virtual std::unique_ptr<Distribution> recorded_distribution(const TensorDict& batch) const;
+
+  /// The distribution's mode.
+  TensorDict act(const TensorDict& step) override;
+  /// A sample, with its log-probability and the distribution's parameters.
+  TensorDict explore(const TensorDict& step, Rng& rng) override;
+
+ protected:
+  using NetworkPolicy::NetworkPolicy;
+};
+
+struct CategoricalActorOptions {
+  bool one_hot = false;
+  ActorKeys keys;
+};
+
+/// The network gives a logit for each action.
+class CategoricalActor : public Actor {
+ public:
+  explicit CategoricalActor(const Network& network, const CategoricalActorOptions& options = {})
+      : Actor(network, options.keys), one_hot_(options.one_hot) {}
+  bool one_hot() const { return one_hot_; }
+
+  std::unique_ptr<Distribution> distribution_of(const torch::Tensor& output,
+                                                const TensorDict& batch) const override;
+  std::unique_ptr<Distribution> recorded_distribution(const TensorDict& batch) const override;
+  std::unique_ptr<detail::RowPolicy> row_policy(const detail::RowRequest& request) override;
+
+ private:
+  std::shared_ptr<Module> rebuild(Cloner& cloner) const override;
+  bool one_hot_;
+};
+
+/// A continuous action spec, with its bounds as flat buffers of a module.
+struct ActionBounds {
+  /// Registers "low" and "high" in `owner`, beside its weights. `finite` refuses open bounds.
+  ActionBounds(torch::nn::Module& owner, Spec action, bool finite);
+  /// Throws unless `output` has `per_action` numbers for each of the action's.
+  void check_output(const torch::Tensor& output, int64_t per_action) const;
+
+  Spec spec;
+  torch::Tensor low, high;
+};
+
+struct NormalActorOptions {
+  double initial_std = 1;
+  ActorKeys keys;
+};
+
+/// The network gives the mean; the deviation is a parameter, `log_std`. Samples are unbounded, and
+/// `act` clips the mean to the action's bounds.
+class NormalActor : public Actor {
+ public:
+  NormalActor(const Network& network, const Spec& action, const NormalActorOptions& options = {});
+  const torch::Tensor& log_std() const { return log_std_; }
+  const ActionBounds& bounds() const { return bounds_; }
+
+  std::unique_ptr<Distribution> distribution_of(const torch::Tensor& output,
+                                                const TensorDict& batch) const override;
+  std::unique_ptr<Distribution> recorded_distribution(const TensorDict& batch) const override;
+  TensorDict act(const TensorDict& step) override;
+  std::unique_ptr<detail::RowPolicy> row_policy(const detail::RowRequest& request) override;
+
+ private:
+  std::shared_ptr<Module> rebuild(Cloner& cloner) const override;
+  ActionBounds bounds_;
+  torch::Tensor log_std_;
+};
+
+struct TanhNormalActorOptions {
+  double initial_std = 1;  // The deviation where the network gives 0.
+  double min_std = 0.01;
+  ActorKeys keys;
+};
+
+/// The network gives 2A numbers: the means, then what becomes the deviations,
+/// softplus(x + shift) + min_std. Samples are squashed into the action's bounds.
+class TanhNormalActor : public Actor {
+ public:
+  TanhNormalActor(const Network& network, const Spec& action, TanhNormalActorOptions options = {});
+  const TanhNormalActorOptions& options() const { return options_; }
+  const ActionBounds& bounds() const { return bounds_; }
+  double shift() const { return std::log(std::expm1(options_.initial_std - options_.min_std)); }
+
+  std::unique_ptr<Distribution> distribution_of(const torch::Tensor& output,
+                                                const TensorDict& batch) const override;
+  std::unique_ptr<Distribution> recorded_distribution(const TensorDict& batch) const override;
+  std::unique_ptr<detail::RowPolicy> row_policy(const detail::RowRequest& request) override;
+
+ private:
+  std::shared_ptr<Module> rebuild(Cloner& cloner) const override;
+  TanhNormalActorOptions options_;
+  ActionBounds bounds_;
+};
+
+inline std::shared_ptr<CategoricalActor> categorical_actor(const Network& network,
+                                                           const CategoricalActorOptions& options = {}) {
+  return std::make_shared<CategoricalActor>(network, options);
+}
+inline std::shared_ptr<NormalActor> normal_actor(const Network& network, const Spec& action,
+                                                 const NormalActorOptions& options = {}) {
+  return std::make_shared<NormalActor>(network, action, options);
+}
+inline std::shared_ptr<TanhNormalActor> tanh_normal_actor(const Network& network, const Spec& action,
+                                                          const TanhNormalActorOptions& options = {}) {
+  return std::make_shared<TanhNormalActor>(network, action, options);
+}
+
+}  // namespace wick

@@ -1,0 +1,29 @@
+#pragma once
+#include <wick/modules/keyed.h>
+
+namespace wick {
+
+/// A network that gives one value a step.
+class Critic final : public Module {
+ public:
+  /// `inputs` are read by a network that has no keys of its own.
+  Critic(const Network& network, Keys inputs);
+
+  /// [*B]
+  torch::Tensor value(const TensorDict& batch) const { return value_of(network_->output(batch), batch); }
+  /// The same, from the network's `output`, which is [*B] or [*B, 1].
+  static torch::Tensor value_of(const torch::Tensor& output, const TensorDict& batch);
+
+  const std::shared_ptr<TensorDictModule>& network() const { return network_; }
+
+ private:
+  std::shared_ptr<Module> rebuild(Cloner& cloner) const override;
+  std::shared_ptr<TensorDictModule> network_;
+};
+
+/// V(s).
+inline std::shared_ptr<Critic> value_critic(const Network& network, Keys inputs = {"observation"}) {
+  return std::make_shared<Critic>(network, std::move(inputs));
+}
+
+}  // namespace wick

@@ -1,0 +1,159 @@
+#include <wick/modules/distributions.h>
+
+#include <wick/core/checks.h>
+#include <wick/kernels/distributions.h>
+
+#include <limits>
+#include <numbers>
+
+namespace wick {
+namespace {
+constexpr double kMinusInfinity = -std::numeric_limits<double>::infinity();
+}
+
+torch::Tensor one_hot(const torch::Tensor& index, int64_t count) {
+  return (index.unsqueeze(-1) == torch::arange(count, index.options())).to(torch::kLong);
+}
+
+torch::Tensor mask_out(const torch::Tensor& values, const torch::Tensor& mask) {
+  if (!mask.defined()) return values;
+  TORCH_CHECK_VALUE(mask.scalar_type() == torch::kBool && mask.sizes() == values.sizes(),
+                    "The action mask must be a bool ", values.sizes(), ", found ", mask.dtype(), " ",
+                    mask.sizes(), ".");
+  check_all(mask.any(-1), kernels::kNoLegalAction);
+  return values.masked_fill(mask.logical_not(), kMinusInfinity);
+}
+
+Categorical::Categorical(const torch::Tensor& logits, const torch::Tensor& mask) : logits_(logits) {
+  TORCH_CHECK_VALUE(logits.dim() > 0 && logits.is_floating_point(),
+                    "Categorical needs floating logits [*B, n], found ", logits.dtype(), " ",
+                    logits.sizes(), ".");
+  log_probs_ = mask_out(logits, mask).log_softmax(-1);
+}
+
+torch::Tensor Categorical::finite_log_probs() const {
+  return log_probs_.masked_fill(log_probs_ == kMinusInfinity, 0);
+}
+
+// The Gumbel-max trick, under which an impossible choice can never win.
+Distribution::Sample Categorical::rsample(const torch::Tensor& noise) const {
+  check_same_shape("Categorical::rsample", {log_probs_, noise});
+  const torch::Tensor index = (log_probs_.detach() - (-noise.log()).log()).argmax(-1, true);
+  return {encode(index.squeeze(-1)), log_probs_.gather(-1, index).squeeze(-1)};
+}
+
+torch::Tensor Categorical::log_prob(const torch::Tensor& action) const {
+  const c10::IntArrayRef batch = log_probs_.sizes().slice(0, log_probs_.dim() - 1);
+  torch::Tensor index = decode(action);
+  if (index.dim() == log_probs_.dim() && index.size(-1) == 1) index = index.squeeze(-1);
+  TORCH_CHECK_VALUE(index.sizes() == batch && !index.is_floating_point(),
+                    "Expected integer actions of shape ", batch, ", found ", action.dtype(), " ",
+                    action.sizes(), ". Use a one-hot actor for one-hot actions.");
+  return log_probs_.gather(-1, index.to(torch::kLong).unsqueeze(-1)).squeeze(-1);
+}
+
+std::optional<torch::Tensor> Categorical::entropy() const {
+  return -(probs() * finite_log_probs()).sum(-1);
+}
+
+std::optional<torch::Tensor> Categorical::kl(const Distribution& other) const {
+  const auto* to = dynamic_cast<const Categorical*>(&other);
+  if (!to) return std::nullopt;
+  check_same_shape("Categorical::kl", {log_probs_, to->log_probs_});
+  const torch::Tensor theirs = to->log_probs_.masked_fill(log_probs_ == kMinusInfinity, 0);
+  return (probs() * (finite_log_probs() - theirs)).sum(-1);
+}
+
+torch::Tensor OneHotCategorical::encode(const torch::Tensor& index) const {
+  return wick::one_hot(index, log_probs().size(-1));
+}
+
+torch::Tensor OneHotCategorical::decode(const torch::Tensor& action) const {
+  TORCH_CHECK_VALUE(action.sizes() == log_probs().sizes(), "Expected one-hot actions of shape ",
+                    log_probs().sizes(), ", found ", action.sizes(), ".");
+  return action.to(torch::kLong).argmax(-1);
+}
+
+Normal::Normal(torch::Tensor loc, const torch::Tensor& scale) : loc_(std::move(loc)), scale_(scale) {
+  TORCH_CHECK_VALUE(loc_.dim() > 0 && (scale.sizes() == loc_.sizes() ||
+                                       (scale.dim() == 1 && scale.size(0) == loc_.size(-1))),
+                    "Normal needs a loc [*B, A] and a scale [*B, A] or [A], found ", loc_.sizes(),
+                    " and ", scale.sizes(), ".");
+}
+
+torch::Tensor Normal::log_prob_of_noise(const torch::Tensor& noise) const {
+  return (-0.5 * noise.square() - (scale_.log() + kernels::kHalfLogTwoPi)).sum(-1);
+}
+
+Distribution::Sample Normal::rsample(const torch::Tensor& noise) const {
+  check_same_shape("Normal::rsample", {loc_, noise});
+  return {loc_ + scale_ * noise, log_prob_of_noise(noise)};
+}
+
+torch::Tensor Normal::log_prob(const torch::Tensor& action) const {
+  TORCH_CHECK_VALUE(action.sizes() == loc_.sizes(), "Expected actions of shape ", loc_.sizes(),
+                    ", found ", action.sizes(), ".");
+  return log_prob_of_noise((action - loc_) / scale_);
+}
+
+std::optional<torch::Tensor> Normal::entropy() const {
+  const torch::Tensor each = (scale_.log() + (0.5 + kernels::kHalfLogTwoPi)).sum(-1);
+  return each.expand(loc_.sizes().slice(0, loc_.dim() - 1));
+}
+
+std::optional<torch::Tensor> Normal::kl(const Distribution& other) const {
+  const auto* to = dynamic_cast<const Normal*>(&other);
+  if (!to) return std::nullopt;
+  check_same_shape("Normal::kl", {loc_, to->loc_});
+  const torch::Tensor ratio = (scale_ / to->scale_).square();
+  return 0.5 * (((loc_ - to->loc_) / to->scale_).square() + ratio - 1 - ratio.log()).sum(-1);
+}
+
+TensorDict Normal::parameters() const {
+  return {{"loc", loc_}, {"scale", scale_.expand(loc_.sizes())}};
+}
+
+TanhNormal::TanhNormal(torch::Tensor loc, const torch::Tensor& scale, const Operand& low,
+                       const Operand& high)
+    : base_(std::move(loc), scale) {
+  const torch::Tensor like = base_.mode();
+  const torch::Tensor from = low.to(like.options()), to = high.to(like.options());
+  for (const torch::Tensor& bound : {from, to}) {
+    TORCH_CHECK_VALUE(bound.dim() == 0 || (bound.dim() == 1 && bound.size(0) == like.size(-1)),
+                      "TanhNormal needs bounds that are numbers or of shape [", like.size(-1),
+                      "], found ", bound.sizes(), ".");
+  }
+  centre_ = (to + from) / 2;
+  radius_ = (to - from) / 2;
+}
+
+// ln(1 - tanh² u) = 2 (ln 2 - u - softplus(-2u)), which does not round to ln 0 for large u.
+torch::Tensor TanhNormal::log_slope(const torch::Tensor& unsquashed) const {
+  const torch::Tensor slope = 2 * (std::numbers::ln2 - unsquashed - torch::softplus(-2 * unsquashed));
+  return (slope + radius_.log()).sum(-1);
+}
+
+Distribution::Sample TanhNormal::rsample(const torch::Tensor& noise) const {
+  const auto [unsquashed, log_prob] = base_.rsample(noise);
+  return {centre_ + radius_ * unsquashed.tanh(), log_prob - log_slope(unsquashed)};
+}
+
+torch::Tensor TanhNormal::log_prob(const torch::Tensor& action) const {
+  TORCH_CHECK_VALUE(action.sizes() == base_.mode().sizes(), "Expected actions of shape ",
+                    base_.mode().sizes(), ", found ", action.sizes(), ".");
+  const torch::Tensor unsquashed =
+      ((action - centre_) / radius_).clamp(-kernels::kTanhLimit, kernels::kTanhLimit).atanh();
+  return base_.log_prob(unsquashed) - log_slope(unsquashed);
+}
+
+// A divergence is unchanged when both sides go through the same invertible map, so this holds
+// for two distributions with the same bounds.
+std::optional<torch::Tensor> TanhNormal::kl(const Distribution& other) const {
+  const auto* to = dynamic_cast<const TanhNormal*>(&other);
+  if (!to) return std::nullopt;
+  check_all((centre_ == to->centre_) & (radius_ == to->radius_),
+            "The divergence of two TanhNormals needs them to have the same bounds.");
+  return base_.kl(to->base_);
+}
+
+}  // namespace wick

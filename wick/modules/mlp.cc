@@ -1,0 +1,75 @@
+#include <wick/modules/mlp.h>
+
+#include <wick/modules/detail/fused_mlp.h>
+
+#include <numbers>
+
+namespace wick {
+namespace {
+
+std::vector<std::shared_ptr<Linear>> draw_layers(const MLPOptions& options, Rng& rng) {
+  const double hidden_gain = options.init == Init::kOrthogonal ? std::numbers::sqrt2 : 1;
+  std::vector<std::shared_ptr<Linear>> layers;
+  int64_t in = options.in;
+  for (const int64_t width : options.hidden) {
+    layers.push_back(std::make_shared<Linear>(in, width, rng, options.init, hidden_gain));
+    in = width;
+  }
+  layers.push_back(std::make_shared<Linear>(in, options.out, rng, options.init, options.output_gain));
+  return layers;
+}
+
+}  // namespace
+
+torch::Tensor activate(const torch::Tensor& x, Activation activation) {
+  switch (activation) {
+    case Activation::kTanh:
+      return x.tanh();
+    case Activation::kRelu:
+      return x.relu();
+    case Activation::kElu:
+      return torch::elu(x);
+    case Activation::kSilu:
+      return torch::silu(x);
+    case Activation::kGelu:
+      return torch::gelu(x);
+  }
+  TORCH_CHECK_VALUE(false, "Unknown activation.");
+}
+
+MLP::MLP(const MLPOptions& options, Rng& rng)
+    : MLP(draw_layers(options, rng), options.activation, options.activate_last) {}
+
+MLP::MLP(std::vector<std::shared_ptr<Linear>> layers, Activation activation, bool activate_last)
+    : layers_(std::move(layers)), activation_(activation), activate_last_(activate_last) {
+  TORCH_CHECK_VALUE(!layers_.empty(), "An MLP needs at least one layer.");
+  for (size_t i = 0; i < layers_.size(); ++i) {
+    TORCH_CHECK_VALUE(i == 0 || layers_[i]->weight().size(1) == layers_[i - 1]->weight().size(0),
+                      "An MLP's layer ", layers_[i]->weight().sizes(), " does not follow on from ",
+                      layers_[i - 1]->weight().sizes(), ".");
+    register_module(std::to_string(2 * i), layers_[i]);
+  }
+}
+
+torch::Tensor MLP::forward(const torch::Tensor& input) const {
+  const torch::Tensor& first = layers_.front()->weight();
+  TORCH_CHECK_VALUE(input.dim() > 0 && input.size(-1) == in_features(), "This MLP takes ", in_features(),
+                    " features, and its input has shape ", input.sizes(), ". Set MLPOptions::in.");
+  const torch::Tensor x = input.dtype() == first.dtype() ? input : input.to(first.scalar_type());
+  if (x.is_cpu() && x.numel() > 0 && detail::is_fusable(*this)) return detail::fused_mlp(*this, x);
+  return detail::reference_mlp(x, detail::layer_tensors(*this), activation_, activate_last_);
+}
+
+void MLP::pretty_print(std::ostream& stream) const {
+  stream << "wick::MLP(" << in_features();
+  for (const auto& layer : layers_) stream << " → " << layer->weight().size(0);
+  stream << ')';
+}
+
+std::shared_ptr<Module> MLP::rebuild(Cloner& cloner) const {
+  auto copies = layers_;
+  for (auto& layer : copies) layer = cloner(layer);
+  return std::make_shared<MLP>(std::move(copies), activation_, activate_last_);
+}
+
+}  // namespace wick

@@ -1,0 +1,55 @@
+#pragma once
+#include <wick/modules/linear.h>
+
+#include <vector>
+
+namespace wick {
+
+/// SiLU and GELU have no kernels, so an MLP that uses them stays in gear 1.
+enum class Activation { kTanh, kRelu, kElu, kSilu, kGelu };
+
+struct MLPOptions {
+  int64_t in = 0;
+  int64_t out = 0;
+  std::vector<int64_t> hidden = {64, 64};
+  Activation activation = Activation::kTanh;
+  bool activate_last = false;  // As for a trunk that feeds other networks.
+  Init init = Init::kUniform;  // Orthogonal hidden layers have a gain of √2.
+  double output_gain = 1;      // Scales the last layer's first weights.
+};
+
+/// A stack of fully connected layers. Its parameters are named as in the equivalent
+/// torch.nn.Sequential of layers and activations: 0.weight, 0.bias, 2.weight and so on.
+///
+/// In CPU float32 the whole stack is one autograd node over Wick's kernels.
+class MLP : public Module {
+ public:
+  MLP(const MLPOptions& options, Rng& rng);
+  MLP(std::vector<std::shared_ptr<Linear>> layers, Activation activation, bool activate_last = false);
+
+  /// [*, in] -> [*, out]. The input is cast to the weights' type.
+  torch::Tensor forward(const torch::Tensor& input) const;
+
+  const std::vector<std::shared_ptr<Linear>>& layers() const { return layers_; }
+  Activation activation() const { return activation_; }
+  bool activate_last() const { return activate_last_; }
+  int64_t in_features() const { return layers_.front()->weight().size(1); }
+  int64_t out_features() const { return layers_.back()->weight().size(0); }
+
+  void pretty_print(std::ostream& stream) const override;
+
+ private:
+  std::shared_ptr<Module> rebuild(Cloner& cloner) const override;
+
+  std::vector<std::shared_ptr<Linear>> layers_;
+  Activation activation_;
+  bool activate_last_;
+};
+
+inline std::shared_ptr<MLP> mlp(const MLPOptions& options, Rng& rng) {
+  return std::make_shared<MLP>(options, rng);
+}
+
+torch::Tensor activate(const torch::Tensor& x, Activation activation);
+
+}  // namespace wick

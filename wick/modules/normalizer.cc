@@ -1,0 +1,50 @@
+#include <wick/modules/normalizer.h>
+
+#include <wick/core/detail/host.h>
+
+namespace wick {
+
+Normalizer::Normalizer(int64_t features, double clip)
+    : stats_(std::max<int64_t>(features, 0)), clip_(clip) {
+  TORCH_CHECK_VALUE(features > 0 && clip > 0, "Normalizer needs a positive size and clip, found ",
+                    features, " and ", clip, ".");
+  mean_ = register_buffer("mean", torch::zeros({features}, default_options()));
+  scale_ = register_buffer("scale", torch::ones({features}, default_options()));
+}
+
+void Normalizer::check_features(const torch::Tensor& input) const {
+  TORCH_CHECK_VALUE(input.dim() > 0 && input.size(-1) == mean_.numel(), "This Normalizer takes ",
+                    mean_.numel(), " features, and its input has shape ", input.sizes(), ".");
+}
+
+torch::Tensor Normalizer::forward(const torch::Tensor& input) const {
+  check_features(input);
+  return ((input - mean_) / scale_).clamp(-clip_, clip_);
+}
+
+void Normalizer::update(const torch::Tensor& values) {
+  check_features(values);
+  const torch::Tensor rows = values.detach().to(torch::kCPU, torch::kFloat).contiguous();
+  stats_.update(detail::elements(rows));
+  const torch::Tensor both = detail::host_empty({2, mean_.numel()}, torch::kDouble);
+  const std::span<double> numbers = detail::elements<double>(both);
+  for (size_t c = 0; c < stats_.columns(); ++c) {
+    numbers[c] = stats_.mean(c);
+    numbers[stats_.columns() + c] = stats_.scale(c);
+  }
+  mean_.copy_(both[0]);
+  scale_.copy_(both[1]);
+}
+
+void Normalizer::expose(State& state) {
+  Module::expose(state);
+  state.add("stats", stats_);
+}
+
+std::shared_ptr<Module> Normalizer::rebuild(Cloner& /*cloner*/) const {
+  auto copy = std::make_shared<Normalizer>(mean_.numel(), clip_);
+  copy->stats_ = stats_;
+  return copy;
+}
+
+}  // namespace wick

@@ -1,0 +1,35 @@
+#pragma once
+#include <wick/core/module.h>
+#include <wick/core/random.h>
+#include <wick/core/tensor_dict.h>
+
+namespace wick {
+
+namespace detail {
+class RowPolicy;
+struct RowRequest;
+}  // namespace detail
+
+/// Anything that chooses actions. A step holds observations with any batch dimensions; the
+/// result holds the action, and whatever else a collector should record. Continuous actions are
+/// flat, [*B, A], whatever the shape of their spec.
+class Policy : public Module {
+ public:
+  /// The best action that it knows, without randomness.
+  virtual TensorDict act(const TensorDict& step) = 0;
+  /// An action to learn from.
+  virtual TensorDict explore(const TensorDict& step, Rng& /*rng*/) { return act(step); }
+
+  const Key& action_key() const { return action_key_; }
+
+  /// Internal: the same policy on plain memory, or null if it needs tensors.
+  virtual std::unique_ptr<detail::RowPolicy> row_policy(const detail::RowRequest& request);
+
+ protected:
+  explicit Policy(Key action_key = "action") : action_key_(std::move(action_key)) {}
+
+ private:
+  Key action_key_;
+};
+
+}  // namespace wick

@@ -1,0 +1,104 @@
+#pragma once
+#include <wick/core/execution.h>
+#include <wick/core/module.h>
+#include <wick/core/random.h>
+#include <wick/core/tensor_dict.h>
+
+#include <optional>
+
+namespace wick {
+
+namespace detail {
+class DirectPass;
+}
+
+/// Parameters that share an optimizer.
+struct ParameterGroup {
+  std::string name;
+  std::vector<torch::Tensor> parameters;
+  int64_t period = 1;  // They step on every period-th update.
+};
+
+/// The gear that a backward pass ran in, and why not a higher one.
+struct GearReport {
+  Gear gear = Gear::kReference;
+  std::string_view reason;
+};
+
+/// The base of every loss. A custom one needs only `forward`.
+///
+/// A loss has no device of its own: it is wherever its parameters are, and never moves a batch.
+class LossModule : public Module {
+ public:
+  LossModule();
+  ~LossModule() override;
+
+  /// Returns the terms to minimise, whose keys start with "loss", and detached diagnostics. It
+  /// changes neither the batch nor a coefficient.
+  virtual TensorDict forward(const TensorDict& batch) = 0;
+
+  /// Adds the gradient of the summed terms to the parameters' own, and returns what `forward`
+  /// would, detached. A built-in loss over plain MLPs does so without autograd.
+  virtual TensorDict backward(const TensorDict& batch);
+  const GearReport& last_gear() const { return last_gear_; }
+
+  /// Call it after each optimizer step, with that step's terms.
+  void after_update(const TensorDict& terms);
+
+  /// The keys that `forward` reads, so that minibatches can leave out the rest. Empty means all.
+  virtual Keys in_keys() const { return {}; }
+
+  /// What an optimizer should take: each parameter that needs a gradient, once.
+  std::vector<torch::Tensor> trainable_parameters() const;
+  /// By default one group, "all".
+  virtual std::vector<ParameterGroup> parameter_groups() const;
+
+  /// Coefficients are buffers: they move with `to`, are saved, and may be changed at any time.
+  std::vector<std::string> coefficient_names() const;
+  const torch::Tensor& coefficient(std::string_view name) const;
+  void set_coefficient(std::string_view name, double value);
+
+  /// Restarts the loss's own random stream.
+  void seed(uint64_t seed) { rng_ = Rng(seed, "loss"); }
+  void expose(State& state) override;
+
+  // As in torch::nn::Module, but coefficients that were registered earlier join the new weights.
+  template <class M>
+  auto register_module(std::string name, M module) {
+    auto registered = Module::register_module(std::move(name), std::move(module));
+    place_coefficients();
+    return registered;
+  }
+  torch::Tensor register_parameter(std::string name, torch::Tensor tensor, bool requires_grad = true);
+
+ protected:
+  /// A buffer beside the parameters, or on the CPU while there are none.
+  torch::Tensor register_coefficient(const std::string& name, double value);
+  torch::Tensor register_coefficient(const std::string& name, const torch::Tensor& values);
+
+  /// Standard-normal noise shaped as `like`: the batch's "noise.<name>", or else a fresh draw.
+  torch::Tensor noise(const TensorDict& batch, const char* name, const torch::Tensor& like);
+  Rng& rng() { return rng_; }
+
+  /// Throws, naming the key and both devices, unless the batch is where the parameters are.
+  void check_batch_device(const TensorDict& batch) const;
+
+  /// Adapts state that depends on the last update, such as a KL penalty's weight.
+  virtual void adapt(const TensorDict& /*terms*/) {}
+
+ private:
+  /// Gear 3. It changes nothing when it refuses, which it does through `pass.refuse`.
+  virtual std::optional<TensorDict> backward_directly(const TensorDict& batch, detail::DirectPass& pass);
+  void place_coefficients();
+
+  std::vector<std::pair<std::string, torch::Tensor>> coefficients_;
+  Rng rng_{0, "loss"};
+  GearReport last_gear_;
+  std::unique_ptr<detail::DirectPass> direct_pass_;
+};
+
+bool is_loss_term(const Key& key);
+/// The sum of the terms whose keys start with "loss".
+torch::Tensor total_loss(const TensorDict& terms);
+
+}  // namespace wick

@@ -1,0 +1,176 @@
+#include <wick/optim/optimizers.h>
+
+#include <wick/core/detail/host.h>
+#include <wick/core/execution.h>
+#include <wick/kernels/elementwise.h>
+
+#include <algorithm>
+#include <cmath>
+
+// The reference steps use LibTorch's multi-tensor operators: a few launches for all parameters.
+namespace wick {
+namespace {
+
+using Tensors = std::vector<torch::Tensor>;
+
+/// The names whose condition holds.
+std::vector<std::string> moment_names(std::initializer_list<std::pair<const char*, bool>> candidates) {
+  std::vector<std::string> names;
+  for (const auto& [name, wanted] : candidates) {
+    if (wanted) names.emplace_back(name);
+  }
+  return names;
+}
+
+void check_rate(const char* name, double value) {
+  TORCH_CHECK_VALUE(value >= 0 && value < 1, "The optimizer's ", name, " must lie in [0, 1), found ",
+                    value, ".");
+}
+
+void check_decay(double weight_decay) {
+  TORCH_CHECK_VALUE(weight_decay >= 0, "weight_decay cannot be negative, found ", weight_decay, ".");
+}
+
+void check_eps(double eps) {
+  TORCH_CHECK_VALUE(eps > 0, "The optimizer's eps must be positive, found ", eps, ".");
+}
+
+Tensors with_l2(const Tensors& grads, const Tensors& weights, double l2) {
+  return l2 == 0 ? grads : at::_foreach_add(grads, weights, l2);
+}
+
+void average_squares(const Tensors& average, const Tensors& grads, double keep) {
+  at::_foreach_mul_(average, keep);
+  at::_foreach_addcmul_(average, grads, grads, 1 - keep);
+}
+
+}  // namespace
+
+Adam::Adam(const Tensors& parameters, const AdamOptions& options, bool decoupled)
+    : Optimizer(parameters, options.lr,
+                moment_names({{"exp_avg", true}, {"exp_avg_sq", true}, {"max_exp_avg_sq", options.amsgrad}})),
+      options_(options),
+      decoupled_(decoupled) {
+  check_rate("beta1", options.beta1);
+  check_rate("beta2", options.beta2);
+  check_eps(options.eps);
+  check_decay(options.weight_decay);
+}
+
+void Adam::update(const Cohort& cohort) {
+  const Tensors &weights = cohort.weights, &mean = cohort.moments[0], &square = cohort.moments[1];
+  const auto step = static_cast<double>(cohort.step);
+  const double step_size = lr() / (1 - std::pow(options_.beta1, step));
+  const double correction = std::sqrt(1 - std::pow(options_.beta2, step));
+  const double l2 = decoupled_ ? 0 : options_.weight_decay;
+  const double decay = decoupled_ ? 1 - lr() * options_.weight_decay : 1;
+
+  if (fast_path() && !options_.amsgrad && std::ranges::all_of(weights, detail::is_plain_float) &&
+      std::ranges::all_of(cohort.grads, detail::is_plain_float)) {
+    const auto f = [](double value) { return static_cast<float>(value); };
+    const kernels::AdamStep constants{f(options_.beta1),     f(options_.beta2), f(1 - options_.beta1),
+                                      f(1 - options_.beta2), f(step_size),      f(1 / correction),
+                                      f(options_.eps),       f(l2),             f(decay)};
+    for (size_t i = 0; i < weights.size(); ++i) {
+      using detail::elements;
+      kernels::adam(constants, elements(cohort.grads[i]), elements(weights[i]), elements(mean[i]),
+                    elements(square[i]));
+      detail::mark_written(weights[i]);
+    }
+    return;
+  }
+
+  const Tensors grads = with_l2(cohort.grads, weights, l2);
+  if (decay != 1) at::_foreach_mul_(weights, decay);
+  at::_foreach_lerp_(mean, grads, 1 - options_.beta1);
+  average_squares(square, grads, options_.beta2);
+  if (options_.amsgrad) at::_foreach_maximum_(cohort.moments[2], square);
+  const Tensors scale = at::_foreach_sqrt(cohort.moments.back());
+  at::_foreach_div_(scale, correction);
+  at::_foreach_add_(scale, options_.eps);
+  at::_foreach_addcdiv_(weights, mean, scale, -step_size);
+}
+
+void Adam::expose(State& state) {
+  Optimizer::expose(state);
+  state.add("beta1", options_.beta1);
+  state.add("beta2", options_.beta2);
+  state.add("eps", options_.eps);
+  state.add(decoupled_ ? "decoupled_weight_decay" : "weight_decay", options_.weight_decay);
+}
+
+RMSprop::RMSprop(const Tensors& parameters, const RMSpropOptions& options)
+    : Optimizer(parameters, options.lr,
+                moment_names({{"square_avg", true},
+                              {"grad_avg", options.centered},
+                              {"momentum_buffer", options.momentum > 0}})),
+      options_(options) {
+  check_rate("alpha", options.alpha);
+  check_rate("momentum", options.momentum);
+  check_eps(options.eps);
+  check_decay(options.weight_decay);
+}
+
+void RMSprop::update(const Cohort& cohort) {
+  const Tensors grads = with_l2(cohort.grads, cohort.weights, options_.weight_decay);
+  Tensors variance = cohort.moments[0];
+  average_squares(variance, grads, options_.alpha);
+  if (options_.centered) {
+    const Tensors& mean = cohort.moments[1];
+    at::_foreach_lerp_(mean, grads, 1 - options_.alpha);
+    variance = at::_foreach_addcmul(variance, mean, mean, -1);
+  }
+  const Tensors scale = at::_foreach_sqrt(variance);
+  at::_foreach_add_(scale, options_.eps);
+  if (options_.momentum == 0) return at::_foreach_addcdiv_(cohort.weights, grads, scale, -lr());
+  const Tensors& velocity = cohort.moments.back();
+  at::_foreach_mul_(velocity, options_.momentum);
+  at::_foreach_addcdiv_(velocity, grads, scale);
+  at::_foreach_add_(cohort.weights, velocity, -lr());
+}
+
+void RMSprop::expose(State& state) {
+  Optimizer::expose(state);
+  state.add("alpha", options_.alpha);
+  state.add("eps", options_.eps);
+  state.add("weight_decay", options_.weight_decay);
+  state.add("momentum", options_.momentum);
+}
+
+SGD::SGD(const Tensors& parameters, const SGDOptions& options)
+    : Optimizer(parameters, options.lr, moment_names({{"momentum_buffer", options.momentum > 0}})),
+      options_(options) {
+  check_rate("momentum", options.momentum);
+  check_rate("dampening", options.dampening);
+  check_decay(options.weight_decay);
+  TORCH_CHECK_VALUE(!options.nesterov || (options.momentum > 0 && options.dampening == 0),
+                    "Nesterov's method needs a positive momentum and no dampening.");
+}
+
+void SGD::update(const Cohort& cohort) {
+  Tensors direction = with_l2(cohort.grads, cohort.weights, options_.weight_decay);
+  if (options_.momentum > 0) {
+    const Tensors& velocity = cohort.moments[0];
+    at::_foreach_mul_(velocity, options_.momentum);
+    at::_foreach_add_(velocity, direction, cohort.step == 1 ? 1 : 1 - options_.dampening);
+    direction = options_.nesterov ? at::_foreach_add(direction, velocity, options_.momentum) : velocity;
+  }
+  at::_foreach_add_(cohort.weights, direction, -lr());
+}
+
+void SGD::expose(State& state) {
+  Optimizer::expose(state);
+  state.add("momentum", options_.momentum);
+  state.add("dampening", options_.dampening);
+  state.add("weight_decay", options_.weight_decay);
+  state.add("nesterov", options_.nesterov);
+}
+
+std::unique_ptr<Optimizer> make_optimizer(const Tensors& parameters, const OptimizerOptions& options) {
+  if (const auto* o = std::get_if<AdamOptions>(&options)) return std::make_unique<Adam>(parameters, *o);
+  if (const auto* o = std::get_if<AdamWOptions>(&options)) return std::make_unique<AdamW>(parameters, *o);
+  if (const auto* o = std::get_if<SGDOptions>(&options)) return std::make_unique<SGD>(parameters, *o);
+  return std::make_unique<RMSprop>(parameters, std::get<RMSpropOptions>(options));
+}
+
+}  // namespace wick

@@ -1,0 +1,94 @@
+#pragma once
+#include <wick/optim/optimizer.h>
+
+#include <memory>
+#include <variant>
+
+// Each takes the steps of LibTorch's optimizer of the same name, with the same defaults.
+namespace wick {
+
+struct AdamOptions {
+  double lr = 1e-3;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double eps = 1e-8;
+  double weight_decay = 0;  // Added to the gradient, times the weight.
+  bool amsgrad = false;
+};
+
+/// Kingma and Ba 2015 (arXiv:1412.6980). In CPU float32, one pass over each tensor.
+class Adam : public Optimizer {
+ public:
+  explicit Adam(const std::vector<torch::Tensor>& parameters, const AdamOptions& options = {})
+      : Adam(parameters, options, false) {}
+  void expose(State& state) override;
+
+ protected:
+  Adam(const std::vector<torch::Tensor>& parameters, const AdamOptions& options, bool decoupled);
+
+ private:
+  void update(const Cohort& cohort) override;
+  AdamOptions options_;
+  bool decoupled_;
+};
+
+struct AdamWOptions {
+  double lr = 1e-3;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double eps = 1e-8;
+  double weight_decay = 1e-2;  // Shrinks the weight directly, times the learning rate.
+  bool amsgrad = false;
+};
+
+/// Loshchilov and Hutter 2019 (arXiv:1711.05101).
+class AdamW final : public Adam {
+ public:
+  explicit AdamW(const std::vector<torch::Tensor>& parameters, const AdamWOptions& o = {})
+      : Adam(parameters, {o.lr, o.beta1, o.beta2, o.eps, o.weight_decay, o.amsgrad}, true) {}
+};
+
+struct RMSpropOptions {
+  double lr = 1e-2;
+  double alpha = 0.99;
+  double eps = 1e-8;
+  double weight_decay = 0;
+  double momentum = 0;
+  bool centered = false;
+};
+
+class RMSprop final : public Optimizer {
+ public:
+  explicit RMSprop(const std::vector<torch::Tensor>& parameters, const RMSpropOptions& options = {});
+  void expose(State& state) override;
+
+ private:
+  void update(const Cohort& cohort) override;
+  RMSpropOptions options_;
+};
+
+struct SGDOptions {
+  double lr = 1e-3;
+  double momentum = 0;
+  double dampening = 0;
+  double weight_decay = 0;
+  bool nesterov = false;
+};
+
+class SGD final : public Optimizer {
+ public:
+  explicit SGD(const std::vector<torch::Tensor>& parameters, const SGDOptions& options = {});
+  void expose(State& state) override;
+
+ private:
+  void update(const Cohort& cohort) override;
+  SGDOptions options_;
+};
+
+/// The choice of an optimizer, by the type of its options.
+using OptimizerOptions = std::variant<AdamOptions, AdamWOptions, RMSpropOptions, SGDOptions>;
+
+std::unique_ptr<Optimizer> make_optimizer(const std::vector<torch::Tensor>& parameters,
+                                          const OptimizerOptions& options);
+
+}  // namespace wick
