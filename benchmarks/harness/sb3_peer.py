@@ -1,0 +1,153 @@
+"""Trains one workload with Stable-Baselines3, and prints the result as one line of JSON.
+
+Where it cannot match a workload: its DQN always uses the Huber loss, its PPO clips values without
+taking the larger of the two losses, and it computes a gradient norm even when nothing is clipped.
+"""
+
+import argparse
+import json
+import math
+import time
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from stable_baselines3 import DQN, PPO, SAC
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.vec_env import VecEnv
+
+EVALUATION_EPISODES = 20
+
+
+def ppo_pendulum(env: VecEnv) -> BaseAlgorithm:
+    return PPO(
+        "MlpPolicy",
+        env,
+        n_steps=1024,
+        n_epochs=2,
+        batch_size=256,
+        learning_rate=1e-3,
+        gamma=0.9,
+        gae_lambda=0.95,
+        clip_range=0.2,
+        ent_coef=0.0,
+        vf_coef=0.5,
+        max_grad_norm=math.inf,
+        policy_kwargs={
+            "net_arch": {"pi": [64, 64], "vf": [64, 64]},
+            "activation_fn": torch.nn.ReLU,
+            "log_std_init": math.log(4),
+        },
+        device="cpu",
+    )
+
+
+def ppo_cartpole(env: VecEnv) -> BaseAlgorithm:
+    return PPO(
+        "MlpPolicy",
+        env,
+        n_steps=128,
+        n_epochs=4,
+        batch_size=128,
+        learning_rate=2.5e-4,
+        gamma=0.99,
+        gae_lambda=0.95,
+        clip_range=0.2,
+        clip_range_vf=0.2,
+        ent_coef=0.01,
+        vf_coef=0.5,
+        max_grad_norm=0.5,
+        policy_kwargs={
+            "net_arch": {"pi": [64, 64], "vf": [64, 64]},
+            "activation_fn": torch.nn.Tanh,
+        },
+        device="cpu",
+    )
+
+
+def sac_pendulum(env: VecEnv, width: int, batch_size: int) -> BaseAlgorithm:
+    return SAC(
+        "MlpPolicy",
+        env,
+        learning_starts=100,
+        train_freq=1,
+        gradient_steps=1,
+        batch_size=batch_size,
+        buffer_size=10_000,
+        learning_rate=1e-3,
+        gamma=0.99,
+        tau=0.005,
+        ent_coef="auto_0.5",
+        policy_kwargs={"net_arch": [width, width], "activation_fn": torch.nn.ReLU},
+        device="cpu",
+    )
+
+
+def dqn_cartpole(env: VecEnv) -> BaseAlgorithm:
+    return DQN(
+        "MlpPolicy",
+        env,
+        learning_starts=1000,
+        train_freq=10,
+        gradient_steps=1,
+        batch_size=128,
+        buffer_size=10_000,
+        learning_rate=2.5e-4,
+        gamma=0.99,
+        tau=1.0,
+        target_update_interval=500,
+        exploration_initial_eps=0.05,
+        exploration_final_eps=0.05,
+        max_grad_norm=math.inf,
+        policy_kwargs={"net_arch": [120, 84], "activation_fn": torch.nn.ReLU},
+        device="cpu",
+    )
+
+
+# Task, number of environments, total steps, algorithm.
+WORKLOADS: dict[str, tuple[str, int, int, Callable[[VecEnv], BaseAlgorithm]]] = {
+    "w1": ("Pendulum-v1", 4, 307_200, ppo_pendulum),
+    "w2": ("Pendulum-v1", 1, 10_000, partial(sac_pendulum, width=64, batch_size=100)),
+    "w3": ("CartPole-v1", 4, 499_712, ppo_cartpole),
+    "w4": ("CartPole-v1", 1, 100_000, dqn_cartpole),
+    "w5": ("Pendulum-v1", 1, 2_000, partial(sac_pendulum, width=256, batch_size=256)),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workload", choices=WORKLOADS)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--steps", type=int, help="time only this many, after the warm-up")
+    arguments = parser.parse_args()
+    task, envs, total_steps, make_model = WORKLOADS[arguments.workload]
+    full = arguments.steps is None
+
+    torch.set_num_threads(arguments.threads)
+    torch.manual_seed(arguments.seed)
+    model = make_model(make_vec_env(task, n_envs=envs))
+    model.set_random_seed(arguments.seed)
+
+    # Random steps cost no updates, so they would inflate the rate of a shortened run.
+    warm_up = 0 if full else getattr(model, "learning_starts", 0)
+    if warm_up:
+        model.learn(warm_up)
+    steps_before = model.num_timesteps
+    start = time.perf_counter()
+    model.learn(total_steps if full else arguments.steps, reset_num_timesteps=not warm_up)
+    seconds = time.perf_counter() - start
+
+    final_return = None
+    if full:
+        env = make_vec_env(task, seed=arguments.seed + 10_000)
+        returns, _ = evaluate_policy(model, env, EVALUATION_EPISODES, deterministic=True)
+        final_return = float(returns)
+    steps = model.num_timesteps - steps_before
+    print(json.dumps({"steps": steps, "seconds": seconds, "final_return": final_return}))
+
+
+if __name__ == "__main__":
+    main()
