@@ -22,8 +22,10 @@ function(wick_add_program target)
   target_precompile_headers(${target} REUSE_FROM wick)
 endfunction()
 
-# Adds the sources of one folder.
+# Adds the sources of one folder. They compile as one unit if the target has UNITY_BUILD, because
+# reading LibTorch's header takes longer than most files do.
 function(wick_add_folder target folder)
   list(TRANSFORM ARGN PREPEND ${folder}/)
   target_sources(${target} PRIVATE ${ARGN})
+  set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP ${folder})
 endfunction()

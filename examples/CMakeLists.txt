@@ -1,0 +1,3 @@
+foreach(name ppo_cartpole)
+  wick_add_program(${name} ${name}.cc)
+endforeach()

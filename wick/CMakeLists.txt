@@ -7,6 +7,7 @@ target_link_libraries(wick_kernels PRIVATE hwy::hwy)
 add_library(wick STATIC)
 add_library(wick::wick ALIAS wick)
 wick_compile_settings(wick)
+set_target_properties(wick PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 target_precompile_headers(wick PRIVATE <torch/torch.h>)
 target_link_libraries(wick
   PUBLIC wick_kernels torch Threads::Threads
@@ -21,12 +22,21 @@ wick_add_folder(wick core checks.cc device.cc execution.cc key.cc minibatches.cc
 wick_add_folder(wick envs batched_env.cc check_env.cc classic_control.cc env.cc env_batch.cc
   transforms.cc)
 wick_add_folder(wick modules actors.cc critic.cc distributions.cc keyed.cc linear.cc mlp.cc
-  normalizer.cc policy.cc detail/actor_rows.cc detail/fused_mlp.cc detail/row_policy.cc
-  detail/stages.cc)
+  normalizer.cc policy.cc policy_file.cc detail/actor_rows.cc detail/architecture.cc
+  detail/fused_mlp.cc detail/row_policy.cc detail/stages.cc)
 wick_add_folder(wick optim optimizer.cc optimizers.cc)
 wick_add_folder(wick objectives estimators.cc functional.cc loss_module.cc policy_gradient.cc ppo.cc
   returns.cc detail/direct_pass.cc detail/policy_gradient_direct.cc)
 wick_add_folder(wick collectors collector.cc episodes.cc evaluate.cc detail/row_rollout.cc
   detail/step_record.cc)
-wick_add_folder(wick trainers )
-wick_add_folder(wick cli )
+wick_add_folder(wick trainers learner.cc on_policy.cc trainer.cc detail/metrics_csv.cc
+  detail/run_folder.cc)
+wick_add_folder(wick cli main.cc detail/commands.cc detail/config.cc detail/context.cc
+  detail/document.cc detail/on_policy_losses.cc detail/optimizer_config.cc detail/progress.cc
+  detail/recipe.cc detail/registry.cc detail/spelling.cc)
+set_source_files_properties(cli/main.cc PROPERTIES COMPILE_DEFINITIONS WICK_VERSION="${PROJECT_VERSION}")
+
+add_executable(wick_program main.cc)
+wick_compile_settings(wick_program)
+set_target_properties(wick_program PROPERTIES OUTPUT_NAME wick RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_link_libraries(wick_program PRIVATE wick::wick)

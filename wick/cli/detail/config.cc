@@ -1,0 +1,258 @@
+#include <wick/cli/detail/config.h>
+
+#include <wick/cli/detail/spelling.h>
+
+#include <c10/util/StringUtil.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+namespace wick::detail {
+namespace {
+
+Node scalar(std::string text) { return {.kind = Node::Kind::kScalar, .text = std::move(text)}; }
+
+std::string in_quotes(const std::string& text) {
+  return '"' + text.substr(0, 80) + (text.size() > 80 ? "...\"" : "\"");
+}
+
+std::string found(const Node& node) {
+  if (node.kind == Node::Kind::kScalar) return "found " + in_quotes(node.text);
+  if (node.kind == Node::Kind::kNull) return "found no value";
+  return node.kind == Node::Kind::kList ? "found a list" : "found a mapping";
+}
+
+std::string range_text(Range range) {
+  const std::string low = (range.open_low ? "above " : "at least ") + number_text(range.low);
+  const std::string high = (range.open_high ? "below " : "at most ") + number_text(range.high);
+  if (std::isinf(range.low)) return high;
+  return std::isinf(range.high) ? low : low + " and " + high;
+}
+
+std::string dotted(const std::string& section, const std::string& key) {
+  return section.empty() || key.empty() ? section + key : section + "." + key;
+}
+
+using ValidKeys = std::map<std::string, std::vector<std::string>>;  // By section.
+
+std::string unknown_key_advice(const ValidKeys& valid, const std::string& section, const std::string& key) {
+  const std::vector<std::string>& siblings = valid.at(section);
+  if (key.find_first_of(":=") != std::string::npos) return "Write \"key: value\", with a space after the colon.";
+  if (key.find('.') != std::string::npos) return "In a file, nest the keys instead of joining them with dots.";
+  if (key.find("\xC2\xA0") != std::string::npos) return "It has a no-break space in it; use plain spaces.";
+  std::optional<std::string> guess = nearest_name(key, siblings, true);
+  for (const auto& [other, keys] : valid) {
+    if (guess) break;
+    if (const auto elsewhere = nearest_name(key, keys, true)) guess = dotted(other, *elsewhere);
+  }
+  if (!guess) guess = nearest_name(key, siblings, false);
+  if (!guess) return "This section takes no keys here.";
+  return "Did you mean \"" + *guess + "\"? Valid here: " + c10::Join(", ", siblings) + ".";
+}
+
+}  // namespace
+
+struct Config::Shared {
+  Node root, resolved;
+  ValidKeys valid;
+
+  void refuse_unknown(const Node& map, const std::string& section) const {
+    for (const Node& entry : map.children) {
+      const std::string name = dotted(section, entry.key);
+      if (std::ranges::count(valid.at(section), entry.key) == 0) {
+        // A top-level key that only holds anchors for use elsewhere is no mistake.
+        if (section.empty() && entry.is_anchor && !nearest_name(entry.key, valid.at(section), true)) continue;
+        throw InputError(entry.where + ": unknown key " + in_quotes(name) + ". " +
+                         unknown_key_advice(valid, section, entry.key));
+      }
+      if (entry.kind == Node::Kind::kMap && valid.contains(name)) refuse_unknown(entry, name);
+    }
+  }
+};
+
+Config::Config(Node root) : shared_(std::make_shared<Shared>(Shared{std::move(root), {}, {{"", {}}}})), node_(&shared_->root) {}
+
+std::string Config::path(const std::string& key) const { return dotted(c10::Join(".", path_), key); }
+
+bool Config::has(const std::string& key) const { return node_ && node_->find(key); }
+
+bool Config::has_value(const std::string& key) const {
+  return has(key) && node_->find(key)->kind != Node::Kind::kNull;
+}
+
+const Node* Config::take(const std::string& key) const {
+  std::vector<std::string>& valid = shared_->valid[path("")];
+  if (std::ranges::count(valid, key) == 0) valid.push_back(key);
+  return node_ ? node_->find(key) : nullptr;
+}
+
+const Node* Config::take_scalar(const std::string& key, const char* expected) const {
+  const Node* node = take(key);
+  if (node && node->kind != Node::Kind::kScalar) fail(key, c10::str("expected ", expected, ", ", found(*node), "."));
+  return node;
+}
+
+void Config::resolve(const std::string& key, Node value) const {
+  if (sparse_ && !has(key)) return;
+  Node* section = &shared_->resolved;
+  for (const std::string& name : path_) section = &(*section)[name];
+  value.key = key;
+  (*section)[key] = std::move(value);
+}
+
+void Config::fail(const std::string& key, const std::string& problem) const {
+  const Node* at = has(key) ? node_->find(key) : node_ ? node_ : &shared_->root;
+  throw InputError(at->where + ": " + (path(key).empty() ? "" : path(key) + ": ") + problem);
+}
+
+Config Config::section(const std::string& key) const {
+  Config child = *this;
+  child.node_ = take(key);
+  child.path_.push_back(key);
+  shared_->valid[child.path("")];
+  if (child.node_ && child.node_->kind != Node::Kind::kMap && child.node_->kind != Node::Kind::kNull) {
+    const bool is_name = child.node_->kind == Node::Kind::kScalar && child.node_->text.find(':') == std::string::npos;
+    fail(key, "expected a mapping, such as {" + (is_name ? "name: " + child.node_->text.substr(0, 80) : "key: value") + "}, " +
+                  found(*child.node_) + ".");
+  }
+  return child;
+}
+
+Config Config::overrides(const std::string& key) const {
+  Config child = section(key);
+  child.sparse_ = true;
+  return child;
+}
+
+double Config::number(const std::string& key, const std::string& text, Range range, bool whole) const {
+  const std::optional<double> value = parse_number(text);
+  if (!value || (whole && *value != std::floor(*value))) {
+    fail(key, c10::str(whole ? "expected a whole number, such as 64, 1e5 or 100_000"
+                             : "expected a number, such as 0.5 or 1e-3",
+                       ", found ", in_quotes(text), "."));
+  }
+  if (whole) {  // Beyond this, a double no longer holds every whole number.
+    range.low = std::max(range.low, -1e15);
+    if (*value > 1e15) range.high = std::min(range.high, 1e15);
+  }
+  if (*value < range.low || *value > range.high || (range.open_low && *value == range.low) ||
+      (range.open_high && *value == range.high)) {
+    fail(key, "must be " + range_text(range) + ", found " + text.substr(0, 80) + ".");
+  }
+  return *value;
+}
+
+void Config::read(const std::string& key, bool& value) const {
+  if (const Node* node = take_scalar(key, "true or false")) {
+    const std::string word = lower_case(node->text);
+    value = word == "true" || word == "yes" || word == "on";
+    if (!value && word != "false" && word != "no" && word != "off") {
+      fail(key, "expected true or false, " + found(*node) + ".");
+    }
+  }
+  resolve(key, scalar(value ? "true" : "false"));
+}
+
+void Config::read(const std::string& key, std::string& value) const {
+  if (const Node* node = take_scalar(key, "text")) value = node->text;
+  resolve(key, scalar(value));
+}
+
+void Config::read(const std::string& key, double& value, Range range) const {
+  if (const Node* node = take_scalar(key, "a number")) value = number(key, node->text, range, false);
+  resolve(key, scalar(number_text(value)));
+}
+
+void Config::read(const std::string& key, int64_t& value, Range range) const {
+  if (const Node* node = take_scalar(key, "a whole number")) {
+    value = static_cast<int64_t>(number(key, node->text, range, true));
+  }
+  resolve(key, scalar(std::to_string(value)));
+}
+
+void Config::read(const std::string& key, std::vector<int64_t>& values, Range range) const {
+  if (const Node* node = take(key)) {
+    const std::string expected = "expected a list of whole numbers, such as [64, 64], ";
+    if (node->kind != Node::Kind::kList) fail(key, expected + found(*node) + ".");
+    values.clear();
+    for (const Node& item : node->children) {
+      if (item.kind != Node::Kind::kScalar) fail(key, expected + found(item) + " in it.");
+      values.push_back(static_cast<int64_t>(number(key, item.text, range, true)));
+    }
+  }
+  Node list{.kind = Node::Kind::kList};
+  for (const int64_t value : values) list.children.push_back(scalar(std::to_string(value)));
+  resolve(key, std::move(list));
+}
+
+void Config::read(const std::string& key, std::optional<double>& value, Range range) const {
+  if (const Node* node = take(key)) value = node->kind == Node::Kind::kNull ? std::nullopt : std::optional(0.0);
+  value ? read(key, *value, range) : resolve(key, {});
+}
+
+void Config::read(const std::string& key, std::optional<int64_t>& value, Range range) const {
+  if (const Node* node = take(key)) {
+    value = node->kind == Node::Kind::kNull ? std::nullopt : std::optional<int64_t>(0);
+  }
+  value ? read(key, *value, range) : resolve(key, {});
+}
+
+void Config::read_scheduled(const std::string& key, double& value, std::optional<Schedule>& schedule,
+                            int64_t frames, Range range) const {
+  const Node* node = take(key);
+  if (node ? node->kind != Node::Kind::kMap : !schedule) {
+    schedule.reset();
+    return read(key, value, range);
+  }
+  Config curve = section(key);
+  if (node) curve.sparse_ = false;
+  for (const char* end : {"start", "end"}) {
+    if (!schedule && !curve.has(end)) fail(key, "a schedule needs both ends, as in {start: 1e-3, end: 0}.");
+  }
+  Schedule result = schedule.value_or(Schedule{.frames = frames});
+  curve.read("start", result.start, range);
+  curve.read("end", result.end, range);
+  curve.read("frames", result.frames);
+  using enum Schedule::Curve;
+  curve.choose("curve", result.curve, {{"linear", kLinear}, {"cosine", kCosine}, {"exponential", kExponential}});
+  if (result.curve == kExponential && (result.start <= 0 || result.end <= 0)) {
+    fail(key, "an exponential schedule needs positive ends. Use a linear one to reach 0.");
+  }
+  value = result.start;
+  schedule = result;
+}
+
+size_t Config::pick(const std::string& key, const std::vector<std::string>& names,
+                    std::optional<size_t> fallback) const {
+  const std::string listed = c10::Join(", ", names);
+  if (const Node* node = take_scalar(key, "a name")) {
+    fallback = std::ranges::find(names, lower_case(node->text), lower_case) - names.begin();
+    if (fallback == names.size()) {
+      fail(key, "unknown name " + in_quotes(node->text) + ". Did you mean \"" +
+                    nearest_name(node->text, names, false).value_or("") + "\"? Valid: " + listed + ".");
+    }
+  }
+  if (!fallback) {
+    // More likely than a missing key is a misspelt one, here or in the section's own name.
+    const Node& parent = node_ ? *node_ : shared_->root;
+    const std::string& wanted = node_ || path_.empty() ? key : path_.front();
+    for (const Node& entry : parent.children) {
+      const std::string typed = entry.key.substr(0, entry.key.find_first_of(":=."));
+      if (!nearest_name(typed, {wanted}, true)) continue;
+      throw InputError(entry.where + ": unknown key " + in_quotes(entry.key) + ". " +
+                       unknown_key_advice({{"", {wanted}}}, "", entry.key));
+    }
+    fail(key, "this key is required. Valid: " + listed + ".");
+  }
+  resolve(key, scalar(names[*fallback]));
+  return *fallback;
+}
+
+Node Config::finish() const {
+  shared_->refuse_unknown(shared_->root, "");
+  return shared_->resolved;
+}
+
+}  // namespace wick::detail

@@ -1,0 +1,86 @@
+#pragma once
+#include <wick/cli/detail/document.h>
+#include <wick/core/schedule.h>
+
+#include <limits>
+#include <memory>
+#include <optional>
+
+namespace wick::detail {
+
+/// The numbers that a key may have.
+struct Range {
+  static constexpr double kNoLimit = std::numeric_limits<double>::infinity();
+  double low = -kNoLimit, high = kNoLimit;
+  bool open_low = false, open_high = false;
+};
+constexpr Range kPositive{.low = 0, .open_low = true};
+constexpr Range kNotNegative{.low = 0};
+constexpr Range kFraction{.low = 0, .high = 1};
+constexpr Range kUnderOne{.low = 0, .high = 1, .open_high = true};
+
+template <class T>
+using Choices = std::vector<std::pair<std::string, T>>;
+
+/// One section of a config. Each `read` leaves the value as it is if the key is absent, and adds
+/// what it ends up as to the resolved config. Keys that nothing has read are errors in `finish`.
+class Config {
+ public:
+  explicit Config(Node root);
+
+  Config section(const std::string& key) const;
+  /// A section that overrides another, so that only the keys it really has are resolved.
+  Config overrides(const std::string& key) const;
+  bool has(const std::string& key) const;
+  /// Whether the key is there and is not null.
+  bool has_value(const std::string& key) const;
+
+  void read(const std::string& key, bool& value) const;
+  void read(const std::string& key, std::string& value) const;
+  void read(const std::string& key, double& value, Range range = {}) const;
+  void read(const std::string& key, int64_t& value, Range range = kPositive) const;
+  void read(const std::string& key, std::vector<int64_t>& values, Range range = kPositive) const;
+  /// These also take null.
+  void read(const std::string& key, std::optional<double>& value, Range range = {}) const;
+  void read(const std::string& key, std::optional<int64_t>& value, Range range = kPositive) const;
+
+  /// A number, or {start, end, frames, curve}. `frames` is the default length of a schedule.
+  void read_scheduled(const std::string& key, double& value, std::optional<Schedule>& schedule,
+                      int64_t frames, Range range) const;
+
+  /// The index of one of `names`, in any letter case. The key is required without a `fallback`.
+  size_t pick(const std::string& key, const std::vector<std::string>& names,
+              std::optional<size_t> fallback = {}) const;
+  template <class T>
+  void choose(const std::string& key, T& value, const Choices<T>& choices) const {
+    std::vector<std::string> names;
+    std::optional<size_t> fallback;
+    for (const auto& [name, choice] : choices) {
+      if (choice == value) fallback = names.size();
+      names.push_back(name);
+    }
+    value = choices[pick(key, names, fallback)].second;
+  }
+
+  /// Throws, naming the file and line of `key`, or of the section if the key is empty or absent.
+  [[noreturn]] void fail(const std::string& key, const std::string& problem) const;
+
+  /// Refuses unknown keys, and returns the resolved config.
+  Node finish() const;
+
+ private:
+  struct Shared;
+  /// Marks the key as valid, and returns its value if it has one.
+  const Node* take(const std::string& key) const;
+  const Node* take_scalar(const std::string& key, const char* expected) const;
+  void resolve(const std::string& key, Node value) const;
+  std::string path(const std::string& key) const;
+  double number(const std::string& key, const std::string& text, Range range, bool whole) const;
+
+  std::shared_ptr<Shared> shared_;
+  const Node* node_;  // Null if the section is absent.
+  std::vector<std::string> path_;
+  bool sparse_ = false;
+};
+
+}  // namespace wick::detail

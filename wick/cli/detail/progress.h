@@ -1,0 +1,39 @@
+#pragma once
+#include <wick/trainers/trainer.h>
+
+#include <chrono>
+
+namespace indicators {
+class ProgressBar;
+}
+
+namespace wick::detail {
+
+/// Shows a run on standard output: as a bar on a terminal, and otherwise as about ten lines.
+class Progress {
+ public:
+  explicit Progress(int64_t total_frames);
+  ~Progress();
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+
+  void show(const Metrics& row);
+  /// Prints a line of its own.
+  void note(const std::string& line);
+
+ private:
+  void end_bar_line();
+
+  int64_t total_frames_;
+  std::unique_ptr<indicators::ProgressBar> bar_;
+  std::chrono::steady_clock::time_point shown_at_;
+  int64_t shown_tenth_ = 0;
+  bool mid_line_ = false;
+  std::optional<double> episode_return_;
+};
+
+/// 1234567 -> "1,234,567"
+std::string with_commas(double count);
+std::string with_decimals(double value, int decimals);
+
+}  // namespace wick::detail

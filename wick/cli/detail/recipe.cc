@@ -1,0 +1,115 @@
+#include <wick/cli/detail/recipe.h>
+
+#include <wick/cli/detail/optimizer_config.h>
+#include <wick/cli/detail/registry.h>
+#include <wick/envs/transforms.h>
+#include <wick/trainers/on_policy.h>
+
+#include <ATen/Parallel.h>
+
+namespace wick::detail {
+namespace {
+
+/// Runs `build`, and reports the library's objections as mistakes at `key`.
+template <class Build>
+auto blaming(const Config& section, const std::string& key, Build build) {
+  try {
+    return build();
+  } catch (const c10::ValueError& error) {
+    section.fail(key, error.msg());
+  }
+}
+
+Device read_run(const Config& root, RunOptions& run) {
+  int64_t seed = 1, threads = 1;
+  std::string device = "cpu";
+  root.read("seed", seed, kNotNegative);
+  root.read("device", device);
+  root.read("threads", threads, {.low = 1, .high = 1024});
+  root.read("fast_path", run.fast_path);
+  root.read("total_frames", run.total_frames);
+  run.seed = seed;
+  run.threads = static_cast<int>(threads);
+  return blaming(root, "device", [&] { return Device(device); });
+}
+
+/// The `env` section.
+class EnvRecipe {
+ public:
+  EnvRecipe(const Config& section, uint64_t seed)
+      : section_(section), task_(pick_named(section, named_envs())), options_{.seed = seed} {
+    section.read("num_envs", options_.num_envs);
+    const EnvSpec spec = task_.make()->spec();
+    section.read("max_episode_steps", options_.max_episode_steps.emplace(spec.max_episode_steps), kNotNegative);
+    clip_actions_ = spec.action.kind() == Spec::Kind::kBounded;
+    if (clip_actions_) section.read("clip_actions", clip_actions_);
+    section.read("clip_rewards", clip_rewards_, kPositive);
+    batch_ = blaming(section, "num_envs", [&] { return std::make_shared<EnvBatch>(task_.make, options_); });
+  }
+
+  const std::string& name() const { return task_.name; }
+  const BatchedEnv& batch() const { return *batch_; }
+
+  Environments finish(const Agent& agent, int64_t eval_episodes) const {
+    TransformedEnv::Transforms transforms;
+    bool normalize = false;
+    if (agent.estimator) section_.read("normalize_rewards", normalize);
+    if (normalize) transforms.push_back(std::make_shared<NormalizeReward>(agent.estimator->gamma()));
+    if (clip_rewards_) transforms.push_back(std::make_shared<ClipReward>(*clip_rewards_));
+    if (clip_actions_) transforms.push_back(std::make_shared<ClipAction>());
+
+    // A policy that is not exploring keeps within its bounds, and returns are of raw rewards.
+    EnvBatchOptions fresh = options_;
+    fresh.seed = derive_seed(options_.seed, "evaluation");
+    fresh.num_envs = std::clamp<int64_t>(eval_episodes, 1, 10);
+    Environments envs{batch_, [make = task_.make, fresh] { return std::make_shared<EnvBatch>(make, fresh); }};
+    if (!transforms.empty()) envs.training = std::make_shared<TransformedEnv>(batch_, std::move(transforms));
+    return envs;
+  }
+
+ private:
+  Config section_;
+  const NamedEnv& task_;
+  EnvBatchOptions options_;
+  bool clip_actions_ = false;
+  std::optional<double> clip_rewards_;
+  std::shared_ptr<BatchedEnv> batch_;
+};
+
+OnPolicyOptions read_on_policy(const Config& section, const std::string& loss) {
+  // Only the PPO losses correct for the policy having moved since the batch was collected.
+  OnPolicyOptions options{.epochs = loss.ends_with("ppo") ? 4 : 1};
+  section.read("steps", options.steps);
+  section.read("epochs", options.epochs);
+  section.read("minibatch_size", options.minibatch_size);
+  return options;
+}
+
+}  // namespace
+
+Recipe build_recipe(Node document, const std::filesystem::path& folder) {
+  const Config root(std::move(document));
+  RunOptions run{.folder = folder};
+  const DeviceScope device(read_run(root, run));
+  at::set_num_threads(run.threads);
+
+  const EnvRecipe env(root.section("env"), run.seed);
+  Context context(root, env.batch().spec(), run);
+  const Config loss = root.section("loss"), loop = root.section("trainer");
+  const NamedLoss& algorithm = pick_named(loss, named_losses());
+  Agent agent = blaming(loss, "", [&] { return algorithm.build(loss, context); });
+  const OnPolicyOptions options = read_on_policy(loop, algorithm.name);
+  read_optimizers(root.section("optimizer"), *agent.loss, run);
+  root.section("eval").read("episodes", run.eval_episodes, kNotNegative);
+  root.section("log").read("every_frames", run.log_every_frames.emplace(std::max<int64_t>(run.total_frames / 100, 1)));
+  Environments envs = env.finish(agent, run.eval_episodes);
+
+  Recipe recipe{.resolved = root.finish(), .title = algorithm.name + " on " + env.name()};
+  run.config = to_yaml(recipe.resolved);
+  recipe.trainer = blaming(loop, "steps", [&] {
+    return std::make_unique<OnPolicyTrainer>(std::move(envs), std::move(agent), options, std::move(run));
+  });
+  return recipe;
+}
+
+}  // namespace wick::detail

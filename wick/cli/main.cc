@@ -1,0 +1,67 @@
+#include <wick/cli/main.h>
+
+#include <wick/cli/detail/commands.h>
+#include <wick/cli/detail/document.h>
+
+#include <CLI/CLI.hpp>
+#include <c10/util/Exception.h>
+
+#include <iostream>
+
+namespace wick {
+namespace {
+
+constexpr int kFailure = 1, kBadInput = 2;
+
+int report(const char* message, int status) {
+  std::cerr << "wick: " << message << '\n';
+  return status;
+}
+
+void add_commands(CLI::App& app, detail::Arguments& arguments) {
+  const auto add_config = [&](CLI::App* command) {
+    command->add_option("config", arguments.config, "A YAML file, such as one in examples/configs")
+        ->type_name("FILE")
+        ->required();
+    command->add_option("overrides", arguments.overrides, "Changes to it, such as seed=2 optimizer.lr=3e-4")
+        ->type_name("KEY=VALUE")
+        ->allow_extra_args()
+        ->expected(0, -1);
+    return command;
+  };
+  add_config(app.add_subcommand("train", "Train an agent from a config"))
+      ->callback([&] { detail::train_command(arguments); })
+      ->add_option("--out", arguments.folder, "A new folder for the run (default: runs/<config name>)")
+      ->type_name("DIR");
+  add_config(app.add_subcommand("check", "Check a config, and print it with every default filled in"))
+      ->callback([&] { detail::check_command(arguments); });
+  app.add_subcommand("list", "List the names that a config can use")->callback(detail::list_command);
+}
+
+}  // namespace
+
+int main(int argc, const char* const* argv) {
+  CLI::App app("Reinforcement learning on LibTorch.", "wick");
+  detail::Arguments arguments;
+  try {
+    app.set_version_flag("--version", WICK_VERSION);
+    app.require_subcommand(0, 1);
+    add_commands(app, arguments);
+    app.parse(argc, argv);
+    if (!app.get_subcommands().empty()) return 0;
+    std::cerr << app.help();
+    return kBadInput;
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kBadInput;
+  } catch (const detail::InputError& error) {
+    return report(error.what(), kBadInput);
+  } catch (const c10::Error& error) {
+    return report(error.what_without_backtrace(), kFailure);
+  } catch (const std::bad_alloc&) {
+    return report("Out of memory. Choose smaller networks, batches or buffers.", kFailure);
+  } catch (const std::exception& error) {
+    return report(error.what(), kFailure);
+  }
+}
+
+}  // namespace wick

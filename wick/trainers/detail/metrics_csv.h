@@ -1,0 +1,26 @@
+#pragma once
+#include <wick/envs/env.h>
+
+#include <filesystem>
+#include <fstream>
+
+namespace wick::detail {
+
+/// A table that grows by rows, and by columns when a new metric turns up. A metric that a row
+/// lacks is an empty cell.
+class MetricsCsv {
+ public:
+  explicit MetricsCsv(std::filesystem::path path);
+  void append(const Metrics& row);
+
+ private:
+  /// Writes the file anew under the present columns, with its first `rows_` rows.
+  void rewrite();
+
+  std::filesystem::path path_;
+  std::vector<std::string> columns_;
+  int64_t rows_ = 0;
+  std::ofstream file_;
+};
+
+}  // namespace wick::detail

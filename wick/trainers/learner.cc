@@ -1,0 +1,116 @@
+#include <wick/trainers/learner.h>
+
+#include <wick/core/checks.h>
+#include <wick/core/detail/host.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace wick {
+namespace {
+constexpr const char* kDivergenceAdvice =
+    " Try a lower learning rate, max_grad_norm, or smaller rewards and observations.";
+}
+
+Learner::Learner(std::shared_ptr<LossModule> loss, const LearnerOptions& options)
+    : loss_(std::move(loss)), schedules_(options.schedules) {
+  TORCH_CHECK_VALUE(loss_, "A learner needs a loss.");
+  const std::vector<ParameterGroup> declared = loss_->parameter_groups();
+  std::vector<std::string> names;
+  std::vector<torch::Tensor> grouped;
+  for (const ParameterGroup& group : declared) {
+    const auto own = options.groups.find(group.name);
+    const UpdateOptions& update = own == options.groups.end() ? options.update : own->second;
+    groups_.push_back({group.name, make_optimizer(group.parameters, update.optimizer), update,
+                       update.period.value_or(group.period),
+                       Key::literal(declared.size() == 1 ? "grad_norm" : "grad_norm/" + group.name)});
+    TORCH_CHECK_VALUE(groups_.back().period > 0, "The period of \"", group.name, "\" must be positive.");
+    names.push_back(group.name);
+    std::ranges::copy(groups_.back().optimizer->parameters(), std::back_inserter(grouped));
+  }
+  TORCH_CHECK_VALUE(unique_tensors(grouped).size() == grouped.size(), "A parameter is in two of the groups [",
+                    c10::Join(", ", names), "], and would step twice. Keep it in one.");
+  for (const auto& [name, update] : options.groups) {
+    TORCH_CHECK_VALUE(std::ranges::count(names, name) == 1, "The loss has no parameter group \"", name,
+                      "\", only [", c10::Join(", ", names), "].");
+  }
+  set_frames(0);
+}
+
+void Learner::set_frames(int64_t frames) {
+  frames_ = frames;
+  for (const Group& group : groups_) {
+    if (group.options.lr_schedule) group.optimizer->set_lr((*group.options.lr_schedule)(frames));
+  }
+  for (const auto& [name, schedule] : schedules_) loss_->set_coefficient(name, schedule(frames));
+}
+
+TensorDict Learner::update(const TensorDict& batch) {
+  const auto is_due = [&](const Group& group) { return (updates_ + 1) % group.period == 0; };
+  std::vector<torch::Tensor> resting;
+  for (const Group& group : groups_) {
+    group.optimizer->zero_grad();
+    if (!is_due(group)) std::ranges::copy(group.optimizer->parameters(), std::back_inserter(resting));
+  }
+  TensorDict terms;
+  {
+    const FreezeScope spare_their_gradients(resting);
+    terms = loss_->backward(batch);
+  }
+  for (const auto& [key, term] : terms) record(key, term);
+  for (const Group& group : groups_) {
+    if (!is_due(group)) continue;
+    if (const auto limit = group.options.max_grad_norm) {
+      record(group.norm_key, clip_grad_norm(group.optimizer->parameters(), *limit));
+    }
+    group.optimizer->step();
+  }
+  ++updates_;
+  loss_->after_update(terms);
+  return terms;
+}
+
+void Learner::record(const Key& key, const torch::Tensor& term) {
+  auto total = std::ranges::find(totals_, key, &Total::key);
+  if (total == totals_.end()) total = totals_.insert(total, Total{key, is_loss_term(key)});
+  total->count += 1;
+  if (!term.is_cpu()) {
+    const torch::Tensor mean = term.mean(torch::kFloat);
+    total->on_device = total->on_device.defined() ? total->on_device + mean : mean;
+    return;
+  }
+  double mean = 0;
+  if (detail::is_plain_float(term)) {
+    for (const float value : detail::elements(term)) mean += value;
+    mean /= static_cast<double>(term.numel());
+  } else {
+    mean = term.mean(torch::kDouble).item<double>();
+  }
+  TORCH_CHECK_VALUE(!total->is_loss || std::isfinite(mean), "\"", key, "\" is ", mean, " at update ",
+                    updates_ + 1, ", frame ", frames_, ".", kDivergenceAdvice);
+  total->on_host += mean;
+}
+
+Metrics Learner::take_metrics() {
+  raise_faults();
+  Metrics metrics;
+  for (const Total& total : std::exchange(totals_, {})) {
+    const double sum = total.on_host + (total.on_device.defined() ? total.on_device.item<double>() : 0);
+    TORCH_CHECK_VALUE(!total.is_loss || std::isfinite(sum), "\"", total.key, "\" was not finite in one of the ",
+                      total.count, " updates up to update ", updates_, ", frame ", frames_, ".", kDivergenceAdvice);
+    metrics[total.key.str()] = sum / total.count;
+  }
+  for (const Group& group : groups_) {
+    metrics[groups_.size() == 1 ? "lr" : "lr/" + group.name] = group.optimizer->lr();
+  }
+  for (const auto& [name, schedule] : schedules_) metrics[name] = schedule(frames_);
+  return metrics;
+}
+
+void Learner::expose(State& state) {
+  state.add("updates", updates_);
+  state.add("loss", *loss_);
+  for (const Group& group : groups_) state.add("optimizer." + group.name, *group.optimizer);
+}
+
+}  // namespace wick

@@ -1,0 +1,67 @@
+#pragma once
+#include <wick/core/schedule.h>
+#include <wick/envs/env.h>
+#include <wick/objectives/loss_module.h>
+#include <wick/optim/optimizers.h>
+
+namespace wick {
+
+/// How one group of parameters is updated.
+struct UpdateOptions {
+  OptimizerOptions optimizer = AdamOptions();
+  std::optional<Schedule> lr_schedule;  // Replaces the optimizer's own rate.
+  std::optional<double> max_grad_norm;
+  std::optional<int64_t> period;  // Replaces the period that the loss gives the group.
+};
+
+struct LearnerOptions {
+  UpdateOptions update;                         // For each of the loss's parameter groups,
+  std::map<std::string, UpdateOptions> groups;  // except these.
+  std::map<std::string, Schedule> schedules;    // For the loss's coefficients, by name.
+};
+
+/// A loss with its optimizers: the step from a batch to new weights, which both trainers share.
+class Learner final : public Stateful {
+ public:
+  Learner(std::shared_ptr<LossModule> loss, const LearnerOptions& options);
+
+  /// Moves the schedules to this point of the run.
+  void set_frames(int64_t frames);
+
+  /// Backward, clip, step, and `after_update`. Returns the loss's terms. On the CPU a term that is
+  /// not finite throws before any weight changes; elsewhere `take_metrics` finds it.
+  TensorDict update(const TensorDict& batch);
+
+  /// The means of the terms over the updates since the last call, with the learning rates and
+  /// the scheduled coefficients. It reads them back from the device, and raises its faults.
+  Metrics take_metrics();
+
+  int64_t updates() const { return updates_; }
+  LossModule& loss() const { return *loss_; }
+  void expose(State& state) override;
+
+ private:
+  struct Group {
+    std::string name;
+    std::unique_ptr<Optimizer> optimizer;
+    UpdateOptions options;
+    int64_t period;
+    Key norm_key;
+  };
+  /// A running sum, kept on the term's own device.
+  struct Total {
+    Key key;
+    bool is_loss;
+    double count = 0, on_host = 0;
+    torch::Tensor on_device;
+  };
+  void record(const Key& key, const torch::Tensor& term);
+
+  std::shared_ptr<LossModule> loss_;
+  std::vector<Group> groups_;
+  std::map<std::string, Schedule> schedules_;
+  std::vector<Total> totals_;
+  int64_t updates_ = 0, frames_ = 0;
+};
+
+}  // namespace wick

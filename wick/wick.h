@@ -1,0 +1,21 @@
+#pragma once
+// Everything needed to compose and train an agent.
+#include <wick/collectors/collector.h>
+#include <wick/collectors/evaluate.h>
+#include <wick/core/checks.h>
+#include <wick/core/minibatches.h>
+#include <wick/core/safetensors.h>
+#include <wick/core/schedule.h>
+#include <wick/envs/check_env.h>
+#include <wick/envs/classic_control.h>
+#include <wick/envs/env_batch.h>
+#include <wick/envs/transforms.h>
+#include <wick/modules/actors.h>
+#include <wick/modules/critic.h>
+#include <wick/modules/mlp.h>
+#include <wick/modules/normalizer.h>
+#include <wick/modules/policy_file.h>
+#include <wick/objectives/estimators.h>
+#include <wick/objectives/ppo.h>
+#include <wick/optim/optimizers.h>
+#include <wick/trainers/on_policy.h>
