@@ -1,0 +1,39 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+include(GoogleTest)
+
+wick_add_program(wick_tests)
+set_target_properties(wick_tests PROPERTIES EXCLUDE_FROM_ALL ON UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+target_link_libraries(wick_tests PRIVATE GTest::gtest GTest::gmock rapidcheck nlohmann_json::nlohmann_json)
+target_compile_definitions(wick_tests PRIVATE WICK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+wick_add_folder(wick_tests support gears.cc main.cc testing.cc)
+wick_add_folder(wick_tests kernels dense_test.cc elementwise_test.cc mlp_test.cc)
+wick_add_folder(wick_tests core execution_test.cc module_test.cc random_test.cc safetensors_test.cc
+  small_parts_test.cc spec_test.cc tensor_dict_property_test.cc tensor_dict_test.cc)
+wick_add_folder(wick_tests envs check_env_test.cc env_batch_test.cc transforms_test.cc)
+wick_add_folder(wick_tests modules actors_test.cc distributions_test.cc keyed_test.cc mlp_test.cc)
+wick_add_folder(wick_tests optim optimizers_test.cc)
+wick_add_folder(wick_tests objectives direct_pass_test.cc functional_test.cc loss_module_test.cc
+  policy_gradient_test.cc returns_test.cc)
+wick_add_folder(wick_tests collectors collector_test.cc evaluate_test.cc)
+wick_add_folder(wick_tests trainers )
+wick_add_folder(wick_tests reference envs.cc estimators.cc on_policy.cc reference_file.cc
+  reference_test.cc)
+
+# The Reference tests depend on WICK_REFERENCE_DIR, so the list is made anew for every run.
+gtest_discover_tests(wick_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120 NO_PRETTY_VALUES
+                     TEST_FILTER "-Reference.*")
+configure_file(discover_reference.cmake.in discover_reference.cmake @ONLY)
+set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/discover_reference.cmake)
+
+# Tests that use the programs as a user does. ./run test sets WICK_PYTHON.
+foreach(name run_script command_line examples docs)
+  add_test(NAME Scripts.${name}
+           COMMAND sh -c "exec \"\${WICK_PYTHON:-python3}\" -m pytest -q -p no:cacheprovider \"$0\""
+                   ${CMAKE_CURRENT_SOURCE_DIR}/scripts/test_${name}.py)
+  set_tests_properties(Scripts.${name} PROPERTIES ENVIRONMENT WICK_BUILD=${PROJECT_BINARY_DIR})
+endforeach()
+
+add_custom_target(wick_all_tests DEPENDS wick_tests)
+include(docs.cmake)

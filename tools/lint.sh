@@ -29,14 +29,14 @@ check_types() {
   sources '\.py$' | sed -z '/^tests\//d' | xargs -0 --no-run-if-empty mypy --no-error-summary
 }
 
-# Prints the checkout's .cc files that the build compiles, each ended by a NUL.
+# Prints what the build compiles, each ended by a NUL: .cc files, and units of a folder's files.
 compiled_sources() {
   python3 - "$build_dir/compile_commands.json" <<'EOF'
 import json, pathlib, sys
 
 entries = json.loads(pathlib.Path(sys.argv[1]).read_text())
 for file in sorted({pathlib.Path(entry["directory"], entry["file"]) for entry in entries}):
-    if file.suffix == ".cc" and file.resolve().is_relative_to(pathlib.Path.cwd()):
+    if file.suffix == ".cc" or file.name.startswith("unity_"):
         print(file, end="\0")
 EOF
 }

@@ -124,14 +124,14 @@ TensorDict Collector::collect_tensors(int64_t steps, detail::StepRecord& record)
                       action.sizes(), ", and ", envs_->size(), " environments need ", envs_->spec().action, " each.");
     if (check_now) detail::check_finite({{{"action", action}}, {envs_->size()}}, frames);
 
-    const TensorDict result = envs_->step(action.reshape(action_shape).clone()).with_batch_size({envs_->size()});
+    const TensorDict result = detail::void_discarded(envs_->step(action.reshape(action_shape).clone()).with_batch_size({envs_->size()}));
     const auto column = [&](const Key& key, torch::Dtype dtype) {
       return per_step(result, key, kFromEnv).unsqueeze(-1).to(dtype, false, true);
     };
     const torch::Tensor reward = column("reward", torch::kFloat), terminated = column("terminated", torch::kBool);
     const torch::Tensor discard =
         result.contains("discard") ? column("discard", torch::kBool) : torch::zeros_like(terminated);
-    const torch::Tensor truncated = column("truncated", torch::kBool) | discard, done = terminated | truncated;
+    const torch::Tensor truncated = column("truncated", torch::kBool), done = terminated | truncated;
     const TensorDict observations = own_observations(result, current_);
     TensorDict outcome({{"next.reward", reward}, {"next.terminated", terminated}, {"next.truncated", truncated},
                         {"next.done", done}}, {envs_->size()});

@@ -131,11 +131,11 @@ int thread_count() { return current_pool ? current_pool->size() : 1; }
 
 void parallel_for(size_t count, c10::function_ref<void(size_t)> task) {
   detail::ThreadPool* const pool = current_pool;
+  const ThreadScope serial_inside(1);
   if (!pool || count < 2) {
     for (size_t i = 0; i < count; ++i) task(i);
     return;
   }
-  const ThreadScope serial_inside(1);
   pool->run(count, task);
 }
 

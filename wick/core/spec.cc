@@ -121,7 +121,8 @@ bool Spec::contains(const torch::Tensor& value) const {
   } else if (is_discrete()) {
     valid = (rows >= 0) & (rows < torch::tensor(counts_));
   } else if (kind_ == Kind::kBounded) {
-    valid &= (rows >= torch::tensor(low_)) & (rows <= torch::tensor(high_));
+    const torch::Tensor rounded = rows.to(torch::kFloat);  // As the bounds were.
+ valid &= (rounded >= torch::tensor(low_)) & (rounded <= torch::tensor(high_));
   }
   return valid.all().item<bool>();
 }

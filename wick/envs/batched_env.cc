@@ -56,6 +56,30 @@ TensorDict HostEnvs::step(const torch::Tensor& action) {
   return TensorDict(rows_.observation).update(outcome_).clone();
 }
 
+void HostEnvs::void_row(size_t row) const {
+  for (const auto& [key, leaf] : rows_.observation) {
+    const size_t width = leaf.nbytes() / size();
+    if (leaf.is_floating_point()) std::memset(detail::bytes(leaf) + row * width, 0, width);
+  }
+  rows_.reward[row] = rows_.raw_reward[row] = 0;
+  rows_.terminated[row] = false;
+  rows_.truncated[row] = true;
+}
+
+TensorDict detail::void_discarded(const TensorDict& result) {
+  if (!result.contains("discard")) return result;
+  const torch::Tensor discard = per_step(result, "discard", "the environment").to(torch::kBool);
+  TensorDict clean = result;
+  for (const auto& [key, leaf] : result) {
+    c10::DimVector rows(leaf.dim(), 1);
+    rows[0] = discard.size(0);
+    if (leaf.is_floating_point() || key == "terminated" || key == "truncated") {
+      clean.set(key, leaf.masked_fill(discard.view(rows), key == "truncated" ? 1 : 0));
+    }
+  }
+  return clean;
+}
+
 void HostEnvs::expose(State& state) {
   for (const auto& [key, leaf] : rows_.observation) state.add("latest." + key.str(), leaf);
 }

@@ -33,6 +33,11 @@ class BatchedEnv : public Stateful {
   void expose(State& /*state*/) override {}
 };
 
+namespace detail {
+/// A step's result in which discarded rows are truncated, and zero wherever they could be NaN.
+TensorDict void_discarded(const TensorDict& result);
+}  // namespace detail
+
 /// A batch that lives in host memory, so that a rollout needs no tensor for each step.
 class HostEnvs : public BatchedEnv {
  public:
@@ -58,6 +63,8 @@ class HostEnvs : public BatchedEnv {
 
  protected:
   HostEnvs(EnvSpec spec, int64_t size);
+  /// Ends a discarded episode: truncates it, and zeroes what it gave, which may well be NaN.
+  void void_row(size_t row) const;
 
  private:
   EnvSpec spec_;

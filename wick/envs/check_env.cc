@@ -36,7 +36,7 @@ class RandomPlay {
     const std::string when = c10::str("at step ", ++steps_);
     const torch::Tensor action = legal_action(when);
     poison(torch::ones({envs_->size()}, torch::kBool));
-    const TensorDict next = envs_->step(action.to(envs_->device())).to(torch::kCPU).clone();
+    const TensorDict next = detail::void_discarded(envs_->step(action.to(envs_->device())).to(torch::kCPU).clone());
     const auto column = [&](const char* key) { return per_step(next, key, "an environment that returns it"); };
     const torch::Tensor kept = next.contains("discard") ? ~column("discard") : torch::ones({envs_->size()}, torch::kBool);
     check_observation(envs_->spec(), next[kept], when);

@@ -97,16 +97,11 @@ void EnvBatch::step_one(size_t i, const std::byte* action) {
   const StepInput in{{slot.rng, static_cast<int64_t>(i), evaluation_}, {spec().action, action}};
   blame_env(i, [&] { slot.env->step(in, out); });
 
-  if (out.discard) {  // Whatever it wrote may well be NaN.
-    for (const detail::ObservationColumn& column : columns_) {
-      const size_t row_bytes = column.count * c10::elementSize(column.dtype);
-      if (c10::isFloatingType(column.dtype)) std::memset(column.data + i * row_bytes, 0, row_bytes);
-    }
-  }
-  all.reward[i] = all.raw_reward[i] = out.discard ? 0 : static_cast<float>(out.reward);
-  all.terminated[i] = out.terminated && !out.discard;
-  all.truncated[i] = ++slot.steps == spec().max_episode_steps || out.truncated || out.discard;
+  all.reward[i] = all.raw_reward[i] = static_cast<float>(out.reward);
+  all.terminated[i] = out.terminated;
+  all.truncated[i] = ++slot.steps == spec().max_episode_steps || out.truncated;
   all.discard[i] = out.discard;
+  if (out.discard) void_row(i);
   if (all.terminated[i] || all.truncated[i]) slot.steps = -1;
 }
 

@@ -132,7 +132,11 @@ void TransformedEnv::step_rows() {
     if (next.contains("discard")) read_column(next, "discard", own.discard);
   }
   for (size_t row = 0; row < own.reward.size(); ++row) {
-    if (!own.discard[row]) take_observation(host ? host->rows().observation : fetched, row);
+    if (own.discard[row]) {
+      void_row(row);
+    } else {
+      take_observation(host ? host->rows().observation : fetched, row);
+    }
   }
   for (const auto& transform : transforms_) transform->reward(own, training_);
 }

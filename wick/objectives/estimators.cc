@@ -68,9 +68,9 @@ TensorDict ValueEstimator::operator()(TensorDict batch) const {
   const auto [value, next_value] = critic_ ? critic_values(*critic_, batch, batch.nested(keys_.next))
                                            : Values{per_step(batch, keys_.value, "a critic"),
                                                     per_step(batch, keys_.next_value, "a critic")};
-  check_device(batch.select({keys_.reward}), value.device());
-  const Estimate result = estimate(
-      {collected(keys_.reward), value, next_value, collected(keys_.terminated), collected(keys_.done)}, batch);
+  const Trajectory steps{collected(keys_.reward), value, next_value, collected(keys_.terminated), collected(keys_.done)};
+  check_device(batch.select({keys_.reward, keys_.terminated, keys_.done}), value.device());
+  const Estimate result = estimate(steps, batch);
   batch.set(keys_.value, value.unsqueeze(-1)).set(keys_.next_value, next_value.unsqueeze(-1));
   batch.set(keys_.advantage, result.advantage.unsqueeze(-1));
   batch.set(keys_.value_target, result.value_target.unsqueeze(-1));

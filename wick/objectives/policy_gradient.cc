@@ -64,8 +64,9 @@ std::pair<torch::Tensor, torch::Tensor> PolicyGradientLoss::network_outputs(cons
 
 torch::Tensor PolicyGradientLoss::entropy(const Distribution& policy, const TensorDict& batch) {
   if (const auto exact = policy.entropy()) return *exact;
-  const torch::Tensor* given = batch.find("noise.entropy");
-  if (given) return -policy.rsample(*given).log_prob;
+  if (batch.contains("noise.entropy")) {
+    return -policy.rsample(noise(batch, "entropy", policy.mode())).log_prob;
+  }
   torch::Tensor total = policy.rsample(policy.noise(rng())).log_prob;
   for (int64_t i = 1; i < options_.samples_mc_entropy; ++i) {
     total = total + policy.rsample(policy.noise(rng())).log_prob;

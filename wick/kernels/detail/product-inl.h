@@ -10,7 +10,9 @@
 
 #include <algorithm>
 
+// A tile stays in registers only if every loop over it unrolls and every lambda inlines.
 #define WICK_UNROLL _Pragma("GCC unroll 8")
+#define WICK_INLINE_LAMBDA HWY_ATTR __attribute__((always_inline))
 
 HWY_BEFORE_NAMESPACE();
 namespace wick::kernels::HWY_NAMESPACE {
@@ -45,7 +47,7 @@ struct Panel {
 template <size_t kRows, size_t kVectors>
 HWY_INLINE void tile(const Product& p, const Panel& panel, size_t row) {
   const size_t c_last = panel.c_last, b_last = panel.b_last, c_stride = p.c.stride;
-  const auto each = [&](auto body) HWY_ATTR {
+  const auto each = [&](auto body) WICK_INLINE_LAMBDA {
     WICK_UNROLL for (size_t r = 0; r < kRows; ++r) {
       WICK_UNROLL for (size_t v = 0; v < kVectors; ++v) {
         body(r, v, v + 1 == kVectors ? c_last : v * kLanes);
@@ -56,46 +58,50 @@ HWY_INLINE void tile(const Product& p, const Panel& panel, size_t row) {
   V sums[kRows][kVectors];
   if (p.accumulate) {
     each([&](size_t r, size_t v, size_t at)
-             HWY_ATTR { sums[r][v] = hn::LoadU(d, c + r * c_stride + at); });
+             WICK_INLINE_LAMBDA { sums[r][v] = hn::LoadU(d, c + r * c_stride + at); });
   } else if (p.bias) {
     const float* const bias = p.bias + panel.column;
-    each([&](size_t r, size_t v, size_t at) HWY_ATTR { sums[r][v] = hn::LoadU(d, bias + at); });
+    each([&](size_t r, size_t v, size_t at) WICK_INLINE_LAMBDA { sums[r][v] = hn::LoadU(d, bias + at); });
   } else {
-    each([&](size_t r, size_t v, size_t) HWY_ATTR { sums[r][v] = hn::Zero(d); });
+    each([&](size_t r, size_t v, size_t) WICK_INLINE_LAMBDA { sums[r][v] = hn::Zero(d); });
   }
 
-  const size_t a_row = p.a_row, a_col = p.a_col, b_stride = panel.stride;
-  const float* a = p.a + row * a_row;
+  const size_t a_col = p.a_col, b_stride = panel.stride;
+  const float* a[kRows];
+  WICK_UNROLL for (size_t r = 0; r < kRows; ++r) {
+    a[r] = p.a + (row + r) * p.a_row;
+    asm("" : "+r"(a[r]));  // Keeps the compiler from chaining each row's address to the last.
+  }
   const float* b = panel.b;
-  _Pragma("GCC unroll 2") for (size_t k = panel.depth; k != 0; --k, a += a_col, b += b_stride) {
+  _Pragma("GCC unroll 1") for (size_t k = panel.depth, at = 0; k != 0; --k, at += a_col, b += b_stride) {
     V columns[kVectors];
     WICK_UNROLL for (size_t v = 0; v < kVectors; ++v) {
       columns[v] = hn::LoadU(d, b + (v + 1 == kVectors ? b_last : v * kLanes));
     }
     WICK_UNROLL for (size_t r = 0; r < kRows; ++r) {
-      const V factor = hn::Set(d, a[r * a_row]);
+      const V factor = hn::Set(d, a[r][at]);
       WICK_UNROLL for (size_t v = 0; v < kVectors; ++v) {
         sums[r][v] = hn::MulAdd(factor, columns[v], sums[r][v]);
       }
     }
   }
 
-  const auto store = [&](auto finish) HWY_ATTR {
+  const auto store = [&](auto finish) WICK_INLINE_LAMBDA {
     each([&](size_t r, size_t v, size_t at)
-             HWY_ATTR { hn::StoreU(finish(sums[r][v], r, at), d, c + r * c_stride + at); });
+             WICK_INLINE_LAMBDA { hn::StoreU(finish(sums[r][v], r, at), d, c + r * c_stride + at); });
   };
-  if (p.finish == Finish::kStore) return store([](V sum, size_t, size_t) HWY_ATTR { return sum; });
+  if (p.finish == Finish::kStore) return store([](V sum, size_t, size_t) WICK_INLINE_LAMBDA { return sum; });
   if (p.finish == Finish::kRelu) {
-    return store([](V sum, size_t, size_t) HWY_ATTR { return relu(sum); });
+    return store([](V sum, size_t, size_t) WICK_INLINE_LAMBDA { return relu(sum); });
   }
   const float* const y = p.output.row(row) + panel.column;
   const size_t y_stride = p.output.stride;
   if (p.finish == Finish::kReluSlope) {
-    return store([&](V sum, size_t r, size_t at) HWY_ATTR {
+    return store([&](V sum, size_t r, size_t at) WICK_INLINE_LAMBDA {
       return times_slope<Activation::kRelu>(sum, hn::LoadU(d, y + r * y_stride + at));
     });
   }
-  store([&](V sum, size_t r, size_t at) HWY_ATTR {
+  store([&](V sum, size_t r, size_t at) WICK_INLINE_LAMBDA {
     return times_slope<Activation::kTanh>(sum, hn::LoadU(d, y + r * y_stride + at));
   });
 }
@@ -180,7 +186,7 @@ HWY_INLINE void multiply_panel(const Product& p, size_t column) {
 
 HWY_NOINLINE void multiply_shallow(const Product& p) {
   size_t vectors = (p.c.cols + kLanes - 1) / kLanes, column = 0;
-  const auto take = [&]<size_t kRows, size_t kVectors>() HWY_ATTR {
+  const auto take = [&]<size_t kRows, size_t kVectors>() WICK_INLINE_LAMBDA {
     // An overlapping vector must share a tile with its neighbour, so none is left over alone.
     for (; vectors >= kVectors && vectors != kVectors + 1; vectors -= kVectors) {
       multiply_panel<kRows, kVectors>(p, column);
@@ -232,7 +238,7 @@ HWY_INLINE void dots(const float* x, ConstMatrix rows, Emit emit) {
       row[j] = rows.row(std::min(r + j, rows.rows - 1));
       sums[j] = hn::Zero(d);
     }
-    for_vectors(rows.cols, [&](size_t i, auto load, auto) HWY_ATTR {
+    for_vectors(rows.cols, [&](size_t i, auto load, auto) WICK_INLINE_LAMBDA {
       const V shared = load(x + i);
       WICK_UNROLL for (size_t j = 0; j < 4; ++j) {
         sums[j] = hn::MulAdd(shared, load(row[j] + i), sums[j]);
