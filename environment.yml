@@ -6,6 +6,7 @@ channels:
 dependencies:
   - libtorch=2.14.1=cpu_mkl*
   - clangxx=22
+  - clang-tools=22  # Here, because it must be the very build that precompiled the header.
   - cmake=4
   - ninja=1.13
   - ccache=4

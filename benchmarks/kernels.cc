@@ -21,7 +21,8 @@ template <class Body>
 void time_layer(benchmark::State& state, Body body) {
   at::set_num_threads(1);
   const int64_t rows = state.range(0), in = state.range(1), out = state.range(2);
-  Layer layer{torch::randn({rows, in}), torch::randn({out, in}), torch::randn({out}), torch::randn({rows, out})};
+  Layer layer{torch::randn({rows, in}), torch::randn({out, in}), torch::randn({out}),
+              torch::randn({rows, out})};
   for ([[maybe_unused]] auto iteration : state) body(layer);
   state.counters["FLOP"] = benchmark::Counter(static_cast<double>(2 * rows * in * out),
                                               benchmark::Counter::kIsIterationInvariantRate);
@@ -35,7 +36,8 @@ void layer_sizes(benchmark::Benchmark* all) {
 
 void Forward(benchmark::State& state) {
   time_layer(state, [](const Layer& l) {
-    kernels::dense_forward(matrix(l.x), matrix(l.weight), elements(l.bias).data(), Activation::kRelu, matrix(l.y));
+    kernels::dense_forward(matrix(l.x), matrix(l.weight), elements(l.bias).data(),
+                           Activation::kRelu, matrix(l.y));
   });
 }
 BENCHMARK(Forward)->Apply(layer_sizes);
@@ -47,7 +49,8 @@ BENCHMARK(ForwardByBlas)->Apply(layer_sizes);
 
 void BackwardInput(benchmark::State& state) {
   time_layer(state, [](const Layer& l) {
-    kernels::dense_backward_input(matrix(l.y), matrix(l.weight), {}, Activation::kIdentity, matrix(l.x));
+    kernels::dense_backward_input(matrix(l.y), matrix(l.weight), {}, Activation::kIdentity,
+                                  matrix(l.x));
   });
 }
 BENCHMARK(BackwardInput)->Apply(layer_sizes);
@@ -61,7 +64,8 @@ BENCHMARK(BackwardWeight)->Apply(layer_sizes);
 
 void AdamStep(benchmark::State& state) {
   const torch::Tensor all = torch::rand({4, state.range(0)});
-  const auto grad = elements(all[0]), weight = elements(all[1]), m = elements(all[2]), v = elements(all[3]);
+  const auto grad = elements(all[0]), weight = elements(all[1]), m = elements(all[2]),
+             v = elements(all[3]);
   for ([[maybe_unused]] auto iteration : state) {
     kernels::adam({0.9F, 0.999F, 0.1F, 0.001F, 1e-3F, 1, 1e-8F, 0, 1}, grad, weight, m, v);
   }

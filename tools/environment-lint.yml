@@ -4,7 +4,6 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - clang-tools=22
   - shellcheck=0.11
   - ruff=0.16
   - mypy=2.3

@@ -63,8 +63,8 @@ TEST_P(Rollout, E1_ResetsATensorEnvironmentAfterCopyingItsResults) {
 }
 
 TEST_P(Rollout, E2_AKeptBatchIsNotOverwritten) {
-  const std::vector<std::shared_ptr<BatchedEnv>> kinds = {
-      test::counters(1), std::make_shared<test::TensorCounter>(1)};
+  const std::vector<std::shared_ptr<BatchedEnv>> kinds = {test::counters(1),
+                                                          std::make_shared<test::TensorCounter>(1)};
   for (const auto& envs : kinds) {
     Collector collector(envs, counter_policy(), {.steps = 3});
     const TensorDict kept = collector.collect(), fresh = collector.collect();

@@ -144,8 +144,8 @@ TEST(Transforms, NormalizeRewardLeavesEqualReturnsAlone) {
 }
 
 TEST(Transforms, WrapATensorEnvironmentWithoutWritingToIt) {
-  const auto envs = transformed(std::make_shared<test::TensorCounter>(1, 4), ClipObservation(2.5),
-                                ClipReward(1));
+  const auto envs =
+      transformed(std::make_shared<test::TensorCounter>(1, 4), ClipObservation(2.5), ClipReward(1));
   const TensorDict steps = play_steps(*envs, 4);
   EXPECT_TRUE(test::close(steps.at("observation"), {2, 2.5, 2.5, 2}));
   EXPECT_TRUE(test::close(steps.at("reward"), {1, 1, 1, 1}));

@@ -87,7 +87,9 @@ class GuardedMatrix {
   GuardedMatrix(size_t rows, size_t cols, Rng& rng, Gaps gaps = Gaps::kNone, double bound = 1)
       : rows_(rows),
         cols_(cols),
-        stride_(gaps == Gaps::kNone ? cols : gaps == Gaps::kOdd ? cols + 3 : (cols / 32 + 1) * 32),
+        stride_(gaps == Gaps::kNone  ? cols
+                : gaps == Gaps::kOdd ? cols + 3
+                                     : (cols / 32 + 1) * 32),
         start_(kMargin + static_cast<size_t>(rng.index(16))),
         storage_(start_ + rows * stride_ + kMargin, kSentinel) {
     for (size_t r = 0; r < rows; ++r) {

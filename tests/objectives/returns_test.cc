@@ -64,11 +64,8 @@ TEST(GAE, KeepsEnvironmentsApart) {
 
 TEST(GAE, B1_RefusesMixedShapes) {
   Trajectory steps = three_steps(MiddleStep::kTruncated);
-  EXPECT_TRUE(test::throws(
-      [&] {
-        generalized_advantage(steps, torch::ones({3, 1}), 0.5);
-      },
-      {"[3]", "[3, 1]"}));
+  EXPECT_TRUE(test::throws([&] { generalized_advantage(steps, torch::ones({3, 1}), 0.5); },
+                           {"[3]", "[3, 1]"}));
   steps.reward = steps.reward.unsqueeze(-1);
   EXPECT_TRUE(test::throws([&] { generalized_advantage(steps, 0.9, 0.5); }, {"[3]", "[3, 1]"}));
 }

@@ -21,8 +21,7 @@ class ReferenceCase final : public testing::Test {
 };
 
 void add_reference_case(std::string name, const std::function<void()>& body) {
-  std::ranges::replace_if(
-      name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
+  std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
   testing::RegisterTest("Reference", name.c_str(), nullptr, nullptr, __FILE__, __LINE__,
                         [body]() -> testing::Test* { return new ReferenceCase(body); });
 }

@@ -3,8 +3,8 @@
 #include <wick/cli/detail/commands.h>
 #include <wick/cli/detail/document.h>
 
-#include <CLI/CLI.hpp>
 #include <c10/util/Exception.h>
+#include <CLI/CLI.hpp>
 
 #include <iostream>
 
@@ -23,7 +23,9 @@ void add_commands(CLI::App& app, detail::Arguments& arguments) {
     command->add_option("config", arguments.config, "A YAML file, such as one in examples/configs")
         ->type_name("FILE")
         ->required();
-    command->add_option("overrides", arguments.overrides, "Changes to it, such as seed=2 optimizer.lr=3e-4")
+    command
+        ->add_option("overrides", arguments.overrides,
+                     "Changes to it, such as seed=2 optimizer.lr=3e-4")
         ->type_name("KEY=VALUE")
         ->allow_extra_args()
         ->expected(0, -1);
@@ -31,11 +33,14 @@ void add_commands(CLI::App& app, detail::Arguments& arguments) {
   };
   add_config(app.add_subcommand("train", "Train an agent from a config"))
       ->callback([&] { detail::train_command(arguments); })
-      ->add_option("--out", arguments.folder, "A new folder for the run (default: runs/<config name>)")
+      ->add_option("--out", arguments.folder,
+                   "A new folder for the run (default: runs/<config name>)")
       ->type_name("DIR");
-  add_config(app.add_subcommand("check", "Check a config, and print it with every default filled in"))
+  add_config(
+      app.add_subcommand("check", "Check a config, and print it with every default filled in"))
       ->callback([&] { detail::check_command(arguments); });
-  app.add_subcommand("list", "List the names that a config can use")->callback(detail::list_command);
+  app.add_subcommand("list", "List the names that a config can use")
+      ->callback(detail::list_command);
 }
 
 }  // namespace

@@ -25,9 +25,9 @@ TensorDict own_observations(const TensorDict& result, const TensorDict& like) {
     const torch::Tensor& leaf = required(result, key, kFromEnv);
     TORCH_CHECK_VALUE(leaf.sizes() == expected.sizes() && leaf.dtype() == expected.dtype() &&
                           leaf.device() == expected.device(),
-                      "The environment gave \"", key, "\" as ", leaf.dtype(), " ", leaf.sizes(), " on ",
-                      leaf.device(), ", and its spec says ", expected.dtype(), " ", expected.sizes(), " on ",
-                      expected.device(), ".");
+                      "The environment gave \"", key, "\" as ", leaf.dtype(), " ", leaf.sizes(),
+                      " on ", leaf.device(), ", and its spec says ", expected.dtype(), " ",
+                      expected.sizes(), " on ", expected.device(), ".");
     copy.set(key, leaf.detach().clone());
   }
   return copy;
@@ -36,7 +36,8 @@ TensorDict own_observations(const TensorDict& result, const TensorDict& like) {
 /// Modules such as dropout act as they will once deployed; each gets its own mode back after.
 [[nodiscard]] auto evaluation_mode(Policy& policy) {
   std::vector<std::pair<std::shared_ptr<torch::nn::Module>, bool>> modes;
-  for (const auto& module : policy.modules(false)) modes.emplace_back(module, module->is_training());
+  for (const auto& module : policy.modules(false))
+    modes.emplace_back(module, module->is_training());
   const bool was_training = policy.is_training();
   policy.eval();
   return c10::make_scope_exit([&policy, was_training, modes = std::move(modes)] {
@@ -53,7 +54,8 @@ Collector::Collector(std::shared_ptr<BatchedEnv> envs, std::shared_ptr<Policy> p
                      CollectorOptions options)
     : envs_(std::move(envs)), options_(options), rng_(options.seed, "exploration") {
   TORCH_CHECK_VALUE(envs_, "A collector needs environments.");
-  TORCH_CHECK_VALUE(options.steps > 0, "A collector's steps must be positive, found ", options.steps, ".");
+  TORCH_CHECK_VALUE(options.steps > 0, "A collector's steps must be positive, found ",
+                    options.steps, ".");
   set_policy(std::move(policy));
   const DeviceScope beside_envs(envs_->device());
   current_ = envs_->spec().observation.zero({envs_->size()});
@@ -63,8 +65,9 @@ Collector::Collector(std::shared_ptr<BatchedEnv> envs, std::shared_ptr<Policy> p
 
   double step_bytes = 64.0 * static_cast<double>(envs_->size());  // Actions, flags and estimates.
   for (const auto& [key, leaf] : current_) step_bytes += 2.0 * static_cast<double>(leaf.nbytes());
-  check_fits_in_memory(step_bytes * static_cast<double>(options.steps),
-                       c10::str("A batch of ", envs_->size(), " environments by ", options.steps, " steps"));
+  check_fits_in_memory(
+      step_bytes * static_cast<double>(options.steps),
+      c10::str("A batch of ", envs_->size(), " environments by ", options.steps, " steps"));
 }
 
 void Collector::set_policy(std::shared_ptr<Policy> policy) {
@@ -118,26 +121,36 @@ TensorDict Collector::collect_tensors(int64_t steps, detail::StepRecord& record)
     const int64_t frames = frames_ + t * envs_->size();
     if (check_now) detail::check_finite(current_, frames);
     TensorDict row = current_.to(policy_device);
-    row.update((options_.explore ? policy_->explore(row, rng_) : policy_->act(row)).detach().clone());
-    const torch::Tensor action = required(row, policy_->action_key(), "a policy that sets it").to(env_device);
-    TORCH_CHECK_VALUE(action.numel() == c10::multiply_integers(action_shape), "The policy gave actions of shape ",
-                      action.sizes(), ", and ", envs_->size(), " environments need ", envs_->spec().action, " each.");
+    row.update(
+        (options_.explore ? policy_->explore(row, rng_) : policy_->act(row)).detach().clone());
+    const torch::Tensor action =
+        required(row, policy_->action_key(), "a policy that sets it").to(env_device);
+    TORCH_CHECK_VALUE(action.numel() == c10::multiply_integers(action_shape),
+                      "The policy gave actions of shape ", action.sizes(), ", and ", envs_->size(),
+                      " environments need ", envs_->spec().action, " each.");
     if (check_now) detail::check_finite({{{"action", action}}, {envs_->size()}}, frames);
 
-    const TensorDict result = detail::void_discarded(envs_->step(action.reshape(action_shape).clone()).with_batch_size({envs_->size()}));
+    const TensorDict result = detail::void_discarded(
+        envs_->step(action.reshape(action_shape).clone()).with_batch_size({envs_->size()}));
     const auto column = [&](const Key& key, torch::Dtype dtype) {
       return per_step(result, key, kFromEnv).unsqueeze(-1).to(dtype, false, true);
     };
-    const torch::Tensor reward = column("reward", torch::kFloat), terminated = column("terminated", torch::kBool);
-    const torch::Tensor discard =
-        result.contains("discard") ? column("discard", torch::kBool) : torch::zeros_like(terminated);
-    const torch::Tensor truncated = column("truncated", torch::kBool), done = terminated | truncated;
+    const torch::Tensor reward = column("reward", torch::kFloat),
+                        terminated = column("terminated", torch::kBool);
+    const torch::Tensor discard = result.contains("discard") ? column("discard", torch::kBool)
+                                                             : torch::zeros_like(terminated);
+    const torch::Tensor truncated = column("truncated", torch::kBool),
+                        done = terminated | truncated;
     const TensorDict observations = own_observations(result, current_);
-    TensorDict outcome({{"next.reward", reward}, {"next.terminated", terminated}, {"next.truncated", truncated},
-                        {"next.done", done}}, {envs_->size()});
+    TensorDict outcome({{"next.reward", reward},
+                        {"next.terminated", terminated},
+                        {"next.truncated", truncated},
+                        {"next.done", done}},
+                       {envs_->size()});
     for (const auto& [key, leaf] : observations) outcome.set(Key("next") / key, leaf);
     if (check_now) detail::check_finite(outcome, frames);
-    outcome.set("next.raw_reward", result.contains("raw_reward") ? column("raw_reward", torch::kFloat) : reward);
+    outcome.set("next.raw_reward",
+                result.contains("raw_reward") ? column("raw_reward", torch::kFloat) : reward);
     outcome.set("next.discard", discard);
     rows.push_back(row.update(outcome));
     advance(observations, done);
@@ -150,8 +163,11 @@ TensorDict Collector::collect_tensors(int64_t steps, detail::StepRecord& record)
     checked.insert(checked.end(), {"next", policy_->action_key()});
     detail::check_finite(batch.exclude(extras).select(checked), frames_);
   }
-  const auto by_time = [&](const Key& key) { return batch.at(key).cpu().squeeze(-1).t().contiguous(); };
-  const torch::Tensor rewards = by_time(extras[0]), discards = by_time(extras[1]), ends = by_time("next.done");
+  const auto by_time = [&](const Key& key) {
+    return batch.at(key).cpu().squeeze(-1).t().contiguous();
+  };
+  const torch::Tensor rewards = by_time(extras[0]), discards = by_time(extras[1]),
+                      ends = by_time("next.done");
   for (int64_t i = 0; i < batch.numel(); ++i) {
     using detail::elements;
     record.add(elements(rewards)[i], elements<bool>(ends)[i], elements<bool>(discards)[i]);

@@ -13,9 +13,9 @@ struct StepRecord;
 }
 
 struct CollectorOptions {
-  int64_t steps = 128;  // Of each environment, in one batch.
-  uint64_t seed = 0;    // For the policy's exploration.
-  bool explore = true;  // If false, the policy acts without randomness.
+  int64_t steps = 128;                   // Of each environment, in one batch.
+  uint64_t seed = 0;                     // For the policy's exploration.
+  bool explore = true;                   // If false, the policy acts without randomness.
   std::optional<Device> storage_device;  // Of the batch. By default, the policy's.
 };
 
@@ -27,7 +27,8 @@ struct CollectorOptions {
 /// environment discarded an episode, it also holds "discarded", set on that episode's steps.
 class Collector final : public Stateful {
  public:
-  Collector(std::shared_ptr<BatchedEnv> envs, std::shared_ptr<Policy> policy, CollectorOptions options = {});
+  Collector(std::shared_ptr<BatchedEnv> envs, std::shared_ptr<Policy> policy,
+            CollectorOptions options = {});
 
   /// A batch that the caller owns. `steps` replaces the option for this call.
   TensorDict collect(std::optional<int64_t> steps = {});

@@ -12,7 +12,8 @@ EpisodeStats summarize(const std::vector<Episode>& episodes) {
     returns += episode.total_reward;
     lengths += static_cast<double>(episode.length);
   }
-  for (const Episode& episode : episodes) squares += std::pow(episode.total_reward - returns / count, 2);
+  for (const Episode& episode : episodes)
+    squares += std::pow(episode.total_reward - returns / count, 2);
   return {std::ssize(episodes), returns / count, std::sqrt(squares / count), lengths / count};
 }
 

@@ -4,8 +4,8 @@
 
 namespace wick {
 
-EpisodeStats evaluate(const std::shared_ptr<BatchedEnv>& envs, const std::shared_ptr<Policy>& policy,
-                      const EvaluateOptions& options) {
+EpisodeStats evaluate(const std::shared_ptr<BatchedEnv>& envs,
+                      const std::shared_ptr<Policy>& policy, const EvaluateOptions& options) {
   TORCH_CHECK_VALUE(options.episodes > 0, "Evaluation needs a positive number of episodes, found ",
                     options.episodes, ".");
   constexpr int64_t kSteps = 16;

@@ -12,7 +12,7 @@ struct EvaluateOptions {
 /// Scores a policy that acts without randomness. The environments are reset first, and told that
 /// this is an evaluation. Each plays its own fixed share of the episodes, because taking the first
 /// ones to end would favour short ones.
-EpisodeStats evaluate(const std::shared_ptr<BatchedEnv>& envs, const std::shared_ptr<Policy>& policy,
-                      const EvaluateOptions& options = {});
+EpisodeStats evaluate(const std::shared_ptr<BatchedEnv>& envs,
+                      const std::shared_ptr<Policy>& policy, const EvaluateOptions& options = {});
 
 }  // namespace wick

@@ -29,8 +29,8 @@ double memory_limit() {
 
 const torch::Tensor& required(const TensorDict& batch, const Key& key, std::string_view writer) {
   const torch::Tensor* value = batch.find(key);
-  TORCH_CHECK_VALUE(value, "Expected key \"", key, "\", found only ", batch.keys(), ". Run ", writer,
-                    " first, or set the key's name in the options.");
+  TORCH_CHECK_VALUE(value, "Expected key \"", key, "\", found only ", batch.keys(), ". Run ",
+                    writer, " first, or set the key's name in the options.");
   return *value;
 }
 

@@ -14,7 +14,8 @@ constexpr char kLevelSeparator = '\x1f';
 Key::Key(std::string_view dotted) : path_(dotted) {
   TORCH_CHECK_VALUE(!dotted.empty() && dotted.front() != '.' && dotted.back() != '.' &&
                         dotted.find("..") == std::string_view::npos,
-                    "The key \"", dotted, "\" has an empty name in it. Write it as \"a\" or \"a.b\".");
+                    "The key \"", dotted,
+                    "\" has an empty name in it. Write it as \"a\" or \"a.b\".");
   std::ranges::replace(path_, '.', kLevelSeparator);
 }
 

@@ -14,8 +14,8 @@ Minibatches::Minibatches(const TensorDict& batch, int64_t size, Rng& rng)
 }
 
 TensorDict Minibatches::operator[](int64_t index) const {
-  TORCH_CHECK_INDEX(index >= 0 && index < count(), "There are ", count(), " minibatches, so none is ",
-                    "number ", index, ".");
+  TORCH_CHECK_INDEX(index >= 0 && index < count(), "There are ", count(),
+                    " minibatches, so none is ", "number ", index, ".");
   const int64_t first = index * size_;
   return steps_.take(std::span(order_).subspan(first, std::min(size_, std::ssize(order_) - first)));
 }

@@ -15,8 +15,8 @@ std::vector<torch::Tensor> parameters_and_buffers(const torch::nn::Module& modul
 
 void move_module(torch::nn::Module& module, std::optional<torch::Device> device,
                  std::optional<torch::Dtype> dtype, bool non_blocking) {
-  TORCH_CHECK_VALUE(!dtype || c10::isFloatingType(*dtype), "Module::to needs a floating type, found ",
-                    *dtype, ".");
+  TORCH_CHECK_VALUE(!dtype || c10::isFloatingType(*dtype),
+                    "Module::to needs a floating type, found ", *dtype, ".");
   const torch::NoGradGuard no_grad;
   const auto moved = [&](const torch::Tensor& tensor) {
     const bool cast = dtype && tensor.is_floating_point();

@@ -56,9 +56,9 @@ class Cloner {
   std::unordered_map<const void*, std::shared_ptr<torch::nn::Module>> modules_;
 };
 
-/// A deep copy that keeps tied weights tied, and shares nothing with the original. In LibTorch's own
-/// layers, whose handles cannot be rebound, the copies share memory but not a gradient: that suits
-/// a target network, but not further training.
+/// A deep copy that keeps tied weights tied, and shares nothing with the original. In LibTorch's
+/// own layers, whose handles cannot be rebound, the copies share memory but not a gradient: that
+/// suits a target network, but not further training.
 template <std::derived_from<torch::nn::Module> M>
 std::shared_ptr<M> clone(const std::shared_ptr<M>& module) {
   return Cloner()(module);

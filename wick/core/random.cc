@@ -24,7 +24,8 @@ float open_unit(uint32_t bits) { return (static_cast<float>(bits >> 9) + 0.5F) *
 
 using Fill = void (Rng::*)(std::span<float>);
 
-torch::Tensor draw(Fill fill, c10::IntArrayRef size, const torch::TensorOptions& options, Rng& rng) {
+torch::Tensor draw(Fill fill, c10::IntArrayRef size, const torch::TensorOptions& options,
+                   Rng& rng) {
   const torch::Tensor host = detail::host_empty(size);
   (rng.*fill)(detail::elements(host));
   return options.device().is_cpu() && options.dtype() == torch::kFloat ? host : host.to(options);
@@ -108,7 +109,8 @@ void Rng::fill_normal(std::span<float> out) {
 }
 
 void Rng::shuffle(std::span<int64_t> items) {
-  for (auto last = std::ssize(items); last > 1; --last) std::swap(items[last - 1], items[index(last)]);
+  for (auto last = std::ssize(items); last > 1; --last)
+    std::swap(items[last - 1], items[index(last)]);
 }
 
 void Rng::expose(State& state) {

@@ -18,10 +18,10 @@ static_assert(std::endian::native == std::endian::little, "safetensors is little
 using nlohmann::json;
 
 constexpr std::pair<std::string_view, torch::Dtype> kFileTypes[] = {
-    {"F64", torch::kDouble}, {"F32", torch::kFloat},   {"F16", torch::kHalf},
-    {"BF16", torch::kBFloat16}, {"I64", torch::kLong}, {"I32", torch::kInt},
-    {"I16", torch::kShort},  {"I8", torch::kChar},     {"U64", torch::kUInt64},
-    {"U32", torch::kUInt32}, {"U16", torch::kUInt16},  {"U8", torch::kByte},
+    {"F64", torch::kDouble},    {"F32", torch::kFloat},  {"F16", torch::kHalf},
+    {"BF16", torch::kBFloat16}, {"I64", torch::kLong},   {"I32", torch::kInt},
+    {"I16", torch::kShort},     {"I8", torch::kChar},    {"U64", torch::kUInt64},
+    {"U32", torch::kUInt32},    {"U16", torch::kUInt16}, {"U8", torch::kByte},
     {"BOOL", torch::kBool}};
 constexpr size_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
 constexpr size_t kPieceBytes = 4 << 20;
@@ -42,7 +42,8 @@ std::string crc_digits(uint32_t crc) {
 }
 
 /// Hands over a tensor's bytes in order, copying no more than a piece at a time.
-void stream_tensor(const torch::Tensor& tensor, const std::function<void(std::string_view)>& write) {
+void stream_tensor(const torch::Tensor& tensor,
+                   const std::function<void(std::string_view)>& write) {
   if (tensor.numel() == 0) return;
   if (detail::is_plain(tensor)) {
     write({static_cast<const char*>(tensor.const_data_ptr()), tensor.nbytes()});
@@ -80,12 +81,15 @@ struct Placement {
 
 Placement read_placement(const std::string& name, const json& entry) {
   const auto type_name = entry.at("dtype").get<std::string>();
-  const auto* type = std::ranges::find(kFileTypes, type_name, [](const auto& t) { return t.first; });
-  TORCH_CHECK_VALUE(type != std::end(kFileTypes), "\"", name, "\" has the unknown type ", type_name);
+  const auto* type =
+      std::ranges::find(kFileTypes, type_name, [](const auto& t) { return t.first; });
+  TORCH_CHECK_VALUE(type != std::end(kFileTypes), "\"", name, "\" has the unknown type ",
+                    type_name);
   const json &offsets = entry.at("data_offsets"), &shape = entry.at("shape");
   TORCH_CHECK_VALUE(offsets.size() == 2 && shape.is_array() && shape.size() <= 32, "\"", name,
                     "\" has a malformed shape or offsets");
-  Placement place{header_number(offsets.at(0)), header_number(offsets.at(1)), name, type->second, {}};
+  Placement place{
+      header_number(offsets.at(0)), header_number(offsets.at(1)), name, type->second, {}};
   uint64_t extent = c10::elementSize(place.dtype);  // The bytes, were no size zero.
   for (const json& size : shape) {
     place.shape.push_back(static_cast<int64_t>(header_number(size)));
@@ -103,9 +107,10 @@ Placement read_placement(const std::string& name, const json& entry) {
 torch::Tensor view_tensor(const detail::MappedFile& file, size_t start, const Placement& place) {
   const size_t bytes = place.end - place.begin;
   std::byte* const data = file.data.get() + start + place.begin;
-  TORCH_CHECK_VALUE(place.dtype != torch::kBool ||
-                        std::all_of(data, data + bytes, [](std::byte b) { return b <= std::byte{1}; }),
-                    "\"", place.name, "\" has a flag that is neither 0 nor 1");
+  TORCH_CHECK_VALUE(
+      place.dtype != torch::kBool ||
+          std::all_of(data, data + bytes, [](std::byte b) { return b <= std::byte{1}; }),
+      "\"", place.name, "\" has a flag that is neither 0 nor 1");
   if (bytes > 0 && reinterpret_cast<uintptr_t>(data) % c10::elementSize(place.dtype) == 0) {
     return torch::from_blob(data, place.shape, [owner = file.data](void*) {}, place.dtype);
   }
@@ -141,7 +146,8 @@ Safetensors read_contents(const detail::MappedFile& file) {
   std::ranges::sort(places, {}, [](const Placement& p) { return std::pair(p.begin, p.end); });
   uint64_t end = 0;
   for (const Placement& place : places) {
-    TORCH_CHECK_VALUE(place.begin == end, "its tensors overlap or leave a gap at \"", place.name, "\"");
+    TORCH_CHECK_VALUE(place.begin == end, "its tensors overlap or leave a gap at \"", place.name,
+                      "\"");
     end = place.end;
   }
   TORCH_CHECK_VALUE(end == file.size - start, "its header describes ", end,
@@ -149,7 +155,8 @@ Safetensors read_contents(const detail::MappedFile& file) {
   if (const auto stored = contents.metadata.find(kChecksumKey); stored != contents.metadata.end()) {
     verify_checksum(text, start, stored->second);
   }
-  for (const Placement& place : places) contents.tensors[place.name] = view_tensor(file, start, place);
+  for (const Placement& place : places)
+    contents.tensors[place.name] = view_tensor(file, start, place);
   return contents;
 }
 
@@ -172,15 +179,16 @@ std::string save_safetensors(const std::filesystem::path& path, const Safetensor
   // Wide types come first, so that every tensor is aligned.
   std::vector<std::pair<std::string, torch::Tensor>> ordered(contents.tensors.begin(),
                                                              contents.tensors.end());
-  std::ranges::stable_sort(ordered, std::greater(), [](const auto& t) { return t.second.itemsize(); });
+  std::ranges::stable_sort(ordered, std::greater(),
+                           [](const auto& t) { return t.second.itemsize(); });
   json entries = json::object(), metadata = contents.metadata;
   metadata[kChecksumKey] = kBlankChecksum;
   size_t offset = 0;
   for (const auto& [name, tensor] : ordered) {
     const auto* type =
         std::ranges::find(kFileTypes, tensor.scalar_type(), [](const auto& t) { return t.second; });
-    TORCH_CHECK_VALUE(type != std::end(kFileTypes) && name != "__metadata__", "\"", name, "\", of type ",
-                      tensor.dtype(), ", cannot be stored in a safetensors file.");
+    TORCH_CHECK_VALUE(type != std::end(kFileTypes) && name != "__metadata__", "\"", name,
+                      "\", of type ", tensor.dtype(), ", cannot be stored in a safetensors file.");
     entries[name] = {{"dtype", type->first},
                      {"shape", tensor.sizes().vec()},
                      {"data_offsets", {offset, offset + tensor.nbytes()}}};

@@ -9,7 +9,8 @@
 namespace wick {
 
 double Schedule::operator()(int64_t frame) const {
-  TORCH_CHECK_VALUE(frames > 0, "A schedule needs a positive number of frames, found ", frames, ".");
+  TORCH_CHECK_VALUE(frames > 0, "A schedule needs a positive number of frames, found ", frames,
+                    ".");
   double progress = std::clamp(static_cast<double>(frame) / static_cast<double>(frames), 0.0, 1.0);
   if (curve == Curve::kExponential) {
     TORCH_CHECK_VALUE(start > 0 && end > 0, "An exponential schedule needs positive ends, found ",

@@ -37,9 +37,9 @@ Spec Spec::bounded(c10::IntArrayRef shape, double low, double high, torch::Dtype
 Spec Spec::bounded(c10::IntArrayRef shape, std::vector<float> low, std::vector<float> high,
                    torch::Dtype dtype) {
   Spec spec(Kind::kBounded, shape, dtype);
-  TORCH_CHECK_VALUE(std::ssize(low) == spec.numel() && low.size() == high.size(), "A spec of shape ",
-                    shape, " needs ", spec.numel(), " bounds on each side, found ", low.size(),
-                    " and ", high.size(), ".");
+  TORCH_CHECK_VALUE(std::ssize(low) == spec.numel() && low.size() == high.size(),
+                    "A spec of shape ", shape, " needs ", spec.numel(),
+                    " bounds on each side, found ", low.size(), " and ", high.size(), ".");
   for (size_t i = 0; i < low.size(); ++i) {
     TORCH_CHECK_VALUE(low[i] <= high[i], "A spec's lower bound ", low[i],
                       " is not below its upper bound ", high[i], ".");
@@ -103,7 +103,8 @@ torch::Tensor Spec::rand(c10::IntArrayRef batch_size, Rng& rng) const {
     } else if (kind_ == Kind::kBounded) {
       values[i] = draw_within(low_[column], high_[column], whole, rng);
     } else {
-      values[i] = whole ? draw_within(0, dtype_ == torch::kBool ? 1 : 127, true, rng) : rng.normal();
+      values[i] =
+          whole ? draw_within(0, dtype_ == torch::kBool ? 1 : 127, true, rng) : rng.normal();
     }
   }
   return host.to(dtype_).to(default_device());
@@ -111,7 +112,8 @@ torch::Tensor Spec::rand(c10::IntArrayRef batch_size, Rng& rng) const {
 
 bool Spec::contains(const torch::Tensor& value) const {
   const int64_t batch_dims = value.dim() - std::ssize(shape_);
-  if (value.scalar_type() != dtype_ || batch_dims < 0 || value.sizes().slice(batch_dims) != shape()) {
+  if (value.scalar_type() != dtype_ || batch_dims < 0 ||
+      value.sizes().slice(batch_dims) != shape()) {
     return false;
   }
   const torch::Tensor rows = value.detach().cpu().to(torch::kDouble).reshape({-1, numel()});
@@ -122,7 +124,7 @@ bool Spec::contains(const torch::Tensor& value) const {
     valid = (rows >= 0) & (rows < torch::tensor(counts_));
   } else if (kind_ == Kind::kBounded) {
     const torch::Tensor rounded = rows.to(torch::kFloat);  // As the bounds were.
- valid &= (rounded >= torch::tensor(low_)) & (rounded <= torch::tensor(high_));
+    valid &= (rounded >= torch::tensor(low_)) & (rounded <= torch::tensor(high_));
   }
   return valid.all().item<bool>();
 }
@@ -189,7 +191,8 @@ bool CompositeSpec::contains(const TensorDict& values) const {
 std::ostream& operator<<(std::ostream& out, const Spec& spec) {
   if (spec.kind() == Spec::Kind::kCategorical) return out << "categorical(" << spec.count() << ')';
   if (spec.kind() == Spec::Kind::kOneHot) return out << "one_hot(" << spec.count() << ')';
-  if (spec.is_discrete()) return out << "multi_categorical(" << c10::IntArrayRef(spec.counts()) << ')';
+  if (spec.is_discrete())
+    return out << "multi_categorical(" << c10::IntArrayRef(spec.counts()) << ')';
   out << c10::getDtypeNames(spec.dtype()).first << ' ' << spec.shape();
   if (spec.kind() == Spec::Kind::kUnbounded) return out;
   const auto side = [](const std::vector<float>& bounds) {

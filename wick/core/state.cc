@@ -10,7 +10,8 @@ std::string State::full_name(const std::string& name) const {
 }
 
 void State::add(const std::string& name, const torch::Tensor& tensor) {
-  TORCH_CHECK_VALUE(tensor.defined(), "The state \"", full_name(name), "\" is an undefined tensor.");
+  TORCH_CHECK_VALUE(tensor.defined(), "The state \"", full_name(name),
+                    "\" is an undefined tensor.");
   TORCH_CHECK_VALUE(variables_.emplace(full_name(name), Variable{tensor, false}).second,
                     "The state \"", full_name(name), "\" is exposed twice. Rename one.");
 }
@@ -52,17 +53,20 @@ void State::load(const NamedTensors& source) const {
     TORCH_CHECK_VALUE(saved.sizes() == own.sizes(), "\"", name, "\" has shape ", saved.sizes(),
                       " in the saved state, but ", own.sizes(), " is needed here.");
     TORCH_CHECK_VALUE(
-        saved.dtype() == own.dtype() || (saved.is_floating_point() && own.is_floating_point()), "\"",
-        name, "\" is ", saved.dtype(), " in the saved state, but ", own.dtype(), " is needed here.");
+        saved.dtype() == own.dtype() || (saved.is_floating_point() && own.is_floating_point()),
+        "\"", name, "\" is ", saved.dtype(), " in the saved state, but ", own.dtype(),
+        " is needed here.");
   }
   std::map<std::string, NamedTensors> custom_sources;
   for (const auto& entry : source) {
     const std::string& name = entry.first;
     if (variables_.contains(name)) continue;
-    const auto owner = std::find_if(customs_.rbegin(), customs_.rend(),
-                                    [&](const auto& custom) { return name.starts_with(custom.first); });
-    TORCH_CHECK_VALUE(owner != customs_.rend(), "The saved state has \"", name,
-                      "\", which has no place here. It was saved from something built differently.");
+    const auto owner = std::find_if(customs_.rbegin(), customs_.rend(), [&](const auto& custom) {
+      return name.starts_with(custom.first);
+    });
+    TORCH_CHECK_VALUE(
+        owner != customs_.rend(), "The saved state has \"", name,
+        "\", which has no place here. It was saved from something built differently.");
     custom_sources[owner->first][name.substr(owner->first.size())] = entry.second;
   }
   std::vector<std::function<void()>> commits;

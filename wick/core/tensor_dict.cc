@@ -45,7 +45,8 @@ torch::Tensor take_plain(const torch::Tensor& leaf, std::span<const int64_t> row
   const std::byte* const from = detail::bytes(leaf);
   std::byte* const to = detail::bytes(taken);
   detail::with_row_size(c10::multiply_integers(row_shape) * leaf.itemsize(), [=](auto size) {
-    for (size_t r = 0; r < rows.size(); ++r) std::memcpy(to + r * size, from + rows[r] * size, size);
+    for (size_t r = 0; r < rows.size(); ++r)
+      std::memcpy(to + r * size, from + rows[r] * size, size);
   });
   return taken;
 }
@@ -213,7 +214,8 @@ TensorDict TensorDict::take(std::span<const int64_t> rows) const {
       continue;
     }
     if (!index.defined() || index.device() != leaf.device()) {
-      index = at::tensor(c10::IntArrayRef(rows.data(), rows.size()), torch::kLong).to(leaf.device());
+      index =
+          at::tensor(c10::IntArrayRef(rows.data(), rows.size()), torch::kLong).to(leaf.device());
     }
     taken.entries_.push_back({key, leaf.index_select(0, index)});
   }
@@ -262,7 +264,8 @@ TensorDict TensorDict::clone() const {
 }
 
 TensorDict TensorDict::detach() const {
-  return apply([](const torch::Tensor& leaf) { return leaf.requires_grad() ? leaf.detach() : leaf; });
+  return apply(
+      [](const torch::Tensor& leaf) { return leaf.requires_grad() ? leaf.detach() : leaf; });
 }
 
 TensorDict stack(const std::vector<TensorDict>& parts, int64_t dim) {

@@ -19,8 +19,8 @@ HostEnvs::HostEnvs(EnvSpec spec, int64_t size) : spec_(std::move(spec)), outcome
   for (const char* name : {"action", "action_log_prob", "is_init", "next", "reward", "raw_reward",
                            "done", "terminated", "truncated", "discard"}) {
     for (const auto& [key, leaf] : spec_.observation) {
-      TORCH_CHECK_VALUE(key != name && !key.is_under(name), "An observation cannot be named \"", key,
-                        "\": batches use that key. Rename it.");
+      TORCH_CHECK_VALUE(key != name && !key.is_under(name), "An observation cannot be named \"",
+                        key, "\": batches use that key. Rename it.");
     }
   }
   const DeviceScope host(torch::kCPU);
@@ -49,8 +49,8 @@ TensorDict HostEnvs::reset(const torch::Tensor& mask) {
 TensorDict HostEnvs::step(const torch::Tensor& action) {
   TORCH_CHECK_VALUE(action.sizes() == rows_.action.sizes() &&
                         action.is_floating_point() == rows_.action.is_floating_point(),
-                    "Expected an action of ", rows_.action.dtype(), " ", rows_.action.sizes(), " for ",
-                    spec_.action, ", found ", action.dtype(), " ", action.sizes(), ".");
+                    "Expected an action of ", rows_.action.dtype(), " ", rows_.action.sizes(),
+                    " for ", spec_.action, ", found ", action.dtype(), " ", action.sizes(), ".");
   rows_.action.copy_(action.detach());
   step_rows();
   return TensorDict(rows_.observation).update(outcome_).clone();

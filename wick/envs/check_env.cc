@@ -8,8 +8,9 @@ namespace {
 void check_observation(const EnvSpec& spec, const TensorDict& values, const std::string& when) {
   for (const auto& [key, leaf] : spec.observation) {
     const torch::Tensor& value = required(values, key, "an environment that returns it");
-    TORCH_CHECK_VALUE(!value.is_floating_point() || value.isfinite().all().item<bool>(), "check_env: \"",
-                      key, "\" is not finite, or was not written in full, ", when, ".");
+    TORCH_CHECK_VALUE(!value.is_floating_point() || value.isfinite().all().item<bool>(),
+                      "check_env: \"", key, "\" is not finite, or was not written in full, ", when,
+                      ".");
     TORCH_CHECK_VALUE(value.dim() == 1 + std::ssize(leaf.shape()) && leaf.contains(value),
                       "check_env: \"", key, "\" is outside its spec, ", leaf, ", ", when,
                       ". Fix the spec or the values:\n", value.cpu());
@@ -36,9 +37,13 @@ class RandomPlay {
     const std::string when = c10::str("at step ", ++steps_);
     const torch::Tensor action = legal_action(when);
     poison(torch::ones({envs_->size()}, torch::kBool));
-    const TensorDict next = detail::void_discarded(envs_->step(action.to(envs_->device())).to(torch::kCPU).clone());
-    const auto column = [&](const char* key) { return per_step(next, key, "an environment that returns it"); };
-    const torch::Tensor kept = next.contains("discard") ? ~column("discard") : torch::ones({envs_->size()}, torch::kBool);
+    const TensorDict next =
+        detail::void_discarded(envs_->step(action.to(envs_->device())).to(torch::kCPU).clone());
+    const auto column = [&](const char* key) {
+      return per_step(next, key, "an environment that returns it");
+    };
+    const torch::Tensor kept =
+        next.contains("discard") ? ~column("discard") : torch::ones({envs_->size()}, torch::kBool);
     check_observation(envs_->spec(), next[kept], when);
     TORCH_CHECK_VALUE(column("reward").isfinite().all().item<bool>(),
                       "check_env: the reward is not finite ", when, ".");
@@ -79,13 +84,14 @@ class RandomPlay {
     const Spec& spec = envs_->spec().action;
     const torch::Tensor* mask = current_.find("action_mask");
     if (!mask) return spec.rand({envs_->size()}, rng_);
-    TORCH_CHECK_VALUE(mask->scalar_type() == torch::kBool && mask->dim() == 2 && spec.is_discrete() &&
-                          mask->size(1) == c10::sum_integers(spec.counts()),
+    TORCH_CHECK_VALUE(mask->scalar_type() == torch::kBool && mask->dim() == 2 &&
+                          spec.is_discrete() && mask->size(1) == c10::sum_integers(spec.counts()),
                       "check_env: \"action_mask\" must be a bool for each choice of ", spec, ".");
     std::vector<torch::Tensor> choices;
     for (const torch::Tensor& legal : mask->split_with_sizes(spec.counts(), 1)) {
-      TORCH_CHECK_VALUE(legal.any(1).all().item<bool>(), "check_env: the mask leaves no legal action ",
-                        when, ". End the episode instead, or add an action that waits.");
+      TORCH_CHECK_VALUE(legal.any(1).all().item<bool>(),
+                        "check_env: the mask leaves no legal action ", when,
+                        ". End the episode instead, or add an action that waits.");
       choices.push_back((uniform_like(legal, rng_) * legal).argmax(1));
     }
     if (spec.kind() == Spec::Kind::kOneHot) return torch::one_hot(choices[0], spec.count());
@@ -100,7 +106,8 @@ class RandomPlay {
 
 void check_same(const TensorDict& a, const TensorDict& b, int64_t step, const char* advice) {
   for (const auto& [key, value] : a) {
-    TORCH_CHECK_VALUE(value.equal(b.at(key)), "check_env: \"", key, "\" differs at step ", step, advice);
+    TORCH_CHECK_VALUE(value.equal(b.at(key)), "check_env: \"", key, "\" differs at step ", step,
+                      advice);
   }
 }
 

@@ -31,8 +31,8 @@ Vector4d derivative(const Vector4d& state, double force) {
   constexpr double kGravity = 9.8, kPoleMass = 0.1, kTotalMass = 1.1, kHalfLength = 0.5;
   const double sin = std::sin(state[2]), cos = std::cos(state[2]), spin = state[3];
   const double push = (force + kPoleMass * kHalfLength * spin * spin * sin) / kTotalMass;
-  const double turn =
-      (kGravity * sin - cos * push) / (kHalfLength * (4.0 / 3 - kPoleMass * cos * cos / kTotalMass));
+  const double turn = (kGravity * sin - cos * push) /
+                      (kHalfLength * (4.0 / 3 - kPoleMass * cos * cos / kTotalMass));
   return {state[1], push - kPoleMass * kHalfLength * turn * cos / kTotalMass, spin, turn};
 }
 }  // namespace cart_pole
@@ -135,7 +135,8 @@ void Pendulum::step(const StepInput& in, EnvOutput& out) {
 }
 
 EnvSpec Acrobot::spec() const {
-  return {symmetric({1, 1, 1, 1, acrobot::kMaxSpeed1, acrobot::kMaxSpeed2}), Spec::categorical(3), 500};
+  return {symmetric({1, 1, 1, 1, acrobot::kMaxSpeed1, acrobot::kMaxSpeed2}), Spec::categorical(3),
+          500};
 }
 
 void Acrobot::reset(const ResetInput& in, EnvOutput& out) {

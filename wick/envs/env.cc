@@ -29,8 +29,10 @@ std::span<const float> Action::values() const {
 void EnvOutput::observe(std::initializer_list<double> values) {
   const std::span<float> row = elements_of<float>(columns_.front());
   TORCH_CHECK_VALUE(values.size() == row.size(), "The environment gave ", values.size(),
-                    " numbers for \"", columns_.front().key, "\", and its spec has ", row.size(), ".");
-  std::ranges::transform(values, row.begin(), [](double value) { return static_cast<float>(value); });
+                    " numbers for \"", columns_.front().key, "\", and its spec has ", row.size(),
+                    ".");
+  std::ranges::transform(values, row.begin(),
+                         [](double value) { return static_cast<float>(value); });
 }
 
 void EnvOutput::log(std::string_view name, double value) {

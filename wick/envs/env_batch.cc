@@ -19,10 +19,12 @@ EnvSpec limited_spec(const Env& env, const EnvBatchOptions& options) {
 bool is_legal(const Spec& spec, const std::byte* action) {
   const std::span numbers(reinterpret_cast<const int64_t*>(action), spec.numel());
   if (spec.kind() == Spec::Kind::kOneHot) {
-    return std::ranges::count(numbers, 1) == 1 && std::ranges::count(numbers, 0) + 1 == spec.count();
+    return std::ranges::count(numbers, 1) == 1 &&
+           std::ranges::count(numbers, 0) + 1 == spec.count();
   }
-  return std::ranges::equal(numbers, spec.counts(),
-                            [](int64_t choice, int64_t count) { return choice >= 0 && choice < count; });
+  return std::ranges::equal(numbers, spec.counts(), [](int64_t choice, int64_t count) {
+    return choice >= 0 && choice < count;
+  });
 }
 
 /// Runs a call into environment `index`, and says which one it was if it fails.
@@ -41,7 +43,8 @@ void blame_env(size_t index, Call call) {
 
 std::vector<EnvBatch::Slot> EnvBatch::make_slots(const EnvFactory& make,
                                                  const EnvBatchOptions& options) {
-  TORCH_CHECK_VALUE(options.num_envs > 0, "num_envs must be positive, found ", options.num_envs, ".");
+  TORCH_CHECK_VALUE(options.num_envs > 0, "num_envs must be positive, found ", options.num_envs,
+                    ".");
   std::vector<Slot> slots;
   for (int64_t i = 0; i < options.num_envs; ++i) {
     blame_env(i, [&] { slots.push_back({make(), Rng(options.seed, "env", i)}); });
@@ -66,7 +69,8 @@ EnvBatch::EnvBatch(std::vector<Slot> slots, const EnvBatchOptions& options)
     const EnvSpec own = slot.env->spec();
     TORCH_CHECK_VALUE(own.observation == spec().observation && own.action == spec().action,
                       "The environments of a batch need the same specs, found ", spec().observation,
-                      " with ", spec().action, ", and ", own.observation, " with ", own.action, ".");
+                      " with ", spec().action, ", and ", own.observation, " with ", own.action,
+                      ".");
   }
   for (const auto& [key, leaf] : rows().observation) {
     columns_.push_back(
@@ -82,16 +86,18 @@ void EnvBatch::reset_rows(std::span<const bool> mask) {
     blame_env(i, [&] { slot.env->reset({slot.rng, static_cast<int64_t>(i), evaluation_}, out); });
     slot.steps = 0;
   };
-  if (parallel_ && std::ranges::count(mask, true) > 1) return parallel_for(slots_.size(), reset_one);
+  if (parallel_ && std::ranges::count(mask, true) > 1)
+    return parallel_for(slots_.size(), reset_one);
   for (size_t i = 0; i < slots_.size(); ++i) reset_one(i);
 }
 
 void EnvBatch::step_one(size_t i, const std::byte* action) {
   Slot& slot = slots_[i];
   const Rows& all = rows();
-  TORCH_CHECK_VALUE(slot.steps >= 0, "Environment ", i, " has no episode under way. Reset it first.");
-  TORCH_CHECK_VALUE(!spec().action.is_discrete() || is_legal(spec().action, action), "Environment ", i,
-                    " was given an action outside ", spec().action,
+  TORCH_CHECK_VALUE(slot.steps >= 0, "Environment ", i,
+                    " has no episode under way. Reset it first.");
+  TORCH_CHECK_VALUE(!spec().action.is_discrete() || is_legal(spec().action, action), "Environment ",
+                    i, " was given an action outside ", spec().action,
                     ". Give the policy one output for each action.");
   EnvOutput out(columns_, i, slot.metrics);
   const StepInput in{{slot.rng, static_cast<int64_t>(i), evaluation_}, {spec().action, action}};

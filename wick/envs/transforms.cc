@@ -19,8 +19,8 @@ EnvSpec attach_all(const BatchedEnv* inner, const TransformedEnv::Transforms& tr
 
 const Spec& float_observation(const EnvSpec& spec, const Key& key, const char* transform) {
   const Spec& leaf = spec.observation.at(key);
-  TORCH_CHECK_VALUE(leaf.dtype() == torch::kFloat, transform, " needs float32, and \"", key, "\" is ",
-                    leaf, ".");
+  TORCH_CHECK_VALUE(leaf.dtype() == torch::kFloat, transform, " needs float32, and \"", key,
+                    "\" is ", leaf, ".");
   return leaf;
 }
 
@@ -54,7 +54,8 @@ TensorDict host_observation(const TensorDict& from, const TensorDict& like) {
   TensorDict host({}, like.batch_size());
   for (const auto& [key, leaf] : like) {
     TORCH_CHECK_VALUE(from.at(key).sizes() == leaf.sizes(), "The environment gave \"", key,
-                      "\" the shape ", from.at(key).sizes(), ", and its spec needs ", leaf.sizes(), ".");
+                      "\" the shape ", from.at(key).sizes(), ", and its spec needs ", leaf.sizes(),
+                      ".");
     host.set(key, torch::empty_like(leaf).copy_(from.at(key).detach()));
   }
   return host;
@@ -79,9 +80,11 @@ TransformedEnv::TransformedEnv(std::shared_ptr<BatchedEnv> inner, Transforms tra
 void TransformedEnv::take_observation(const TensorDict& from, size_t row) {
   for (const auto& [key, leaf] : rows().observation) {
     const size_t width = leaf.nbytes() / size();
-    std::memcpy(detail::bytes(leaf) + row * width, detail::bytes(from.at(key)) + row * width, width);
+    std::memcpy(detail::bytes(leaf) + row * width, detail::bytes(from.at(key)) + row * width,
+                width);
   }
-  for (const auto& transform : transforms_) transform->observation(rows().observation, row, training_);
+  for (const auto& transform : transforms_)
+    transform->observation(rows().observation, row, training_);
 }
 
 void TransformedEnv::reset_rows(std::span<const bool> mask) {

@@ -166,7 +166,8 @@ void dense_backward_bias(ConstMatrix dy, bool accumulate, float* dbias) {
     V sums[4] = {accumulate ? load(dbias + i) : hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};
     size_t r = 0;
     for (; r + 4 <= dy.rows; r += 4) {
-      WICK_UNROLL for (size_t j = 0; j < 4; ++j) sums[j] = hn::Add(sums[j], load(dy.row(r + j) + i));
+      WICK_UNROLL for (size_t j = 0; j < 4; ++j) sums[j] =
+          hn::Add(sums[j], load(dy.row(r + j) + i));
     }
     for (; r < dy.rows; ++r) sums[0] = hn::Add(sums[0], load(dy.row(r) + i));
     store(hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3])), dbias + i);

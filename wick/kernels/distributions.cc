@@ -20,8 +20,8 @@ std::size_t best_legal(std::span<const float> scores, const bool* mask) {
   return best;
 }
 
-std::size_t sample_categorical(std::span<const float> logits, const bool* mask, std::span<float> noise,
-                               float& log_prob) {
+std::size_t sample_categorical(std::span<const float> logits, const bool* mask,
+                               std::span<float> noise, float& log_prob) {
   const float top = logits[best_legal(logits, mask)];
   float total = 0;
   for (std::size_t i = 0; i < logits.size(); ++i) {

@@ -19,8 +19,8 @@ float softplus(float x);
 std::size_t best_legal(std::span<const float> scores, const bool* mask);
 
 /// Samples by the Gumbel-max trick, from uniform `noise`, which it overwrites.
-std::size_t sample_categorical(std::span<const float> logits, const bool* mask, std::span<float> noise,
-                               float& log_prob);
+std::size_t sample_categorical(std::span<const float> logits, const bool* mask,
+                               std::span<float> noise, float& log_prob);
 
 /// The log-density of one number of a squashed action.
 float tanh_normal_log_prob(float action, float loc, float scale, float centre, float radius);

@@ -30,8 +30,9 @@ void adam(const AdamStep& step, const float* grad, float* weight, float* exp_avg
     const V scale = hn::MulAdd(hn::Sqrt(v), hn::Set(d, s.inverse_correction), hn::Set(d, s.eps));
     store(m, exp_avg + i);
     store(v, exp_avg_sq + i);
-    store(hn::NegMulAdd(hn::Div(m, scale), hn::Set(d, s.step_size), hn::Mul(w, hn::Set(d, s.decay))),
-          weight + i);
+    store(
+        hn::NegMulAdd(hn::Div(m, scale), hn::Set(d, s.step_size), hn::Mul(w, hn::Set(d, s.decay))),
+        weight + i);
   });
 }
 
@@ -56,7 +57,8 @@ double sum_of_squares(const float* x, size_t count) {
   double total = 0;
   for (size_t first = 0; first < count; first += kBlock) {
     const size_t size = std::min(kBlock, count - first);
-    const float sum = reduce(x + first, size, [](V v, V s) HWY_ATTR { return hn::MulAdd(v, v, s); });
+    const float sum =
+        reduce(x + first, size, [](V v, V s) HWY_ATTR { return hn::MulAdd(v, v, s); });
     if (std::isinf(sum)) {
       for (size_t i = first; i < first + size; ++i) total += double{x[i]} * x[i];
     } else {
@@ -73,8 +75,8 @@ bool all_finite(const float* x, size_t count) {
 
 template <class Function>
 HWY_INLINE void map(float* x, size_t count, Function function) {
-  for_vectors(count,
-              [&](size_t i, auto load, auto store) HWY_ATTR { store(function(load(x + i)), x + i); });
+  for_vectors(count, [&](size_t i, auto load, auto store)
+                         HWY_ATTR { store(function(load(x + i)), x + i); });
 }
 
 void scale(float factor, float* x, size_t count) {

@@ -42,7 +42,8 @@ void for_blocks(std::size_t rows, Body body) {
   if (rows <= kBlockRows) return body(std::size_t{0}, rows);
   const std::size_t blocks = (rows + kBlockRows - 1) / kBlockRows;
   const std::size_t size = (rows + blocks - 1) / blocks;
-  for (std::size_t first = 0; first < rows; first += size) body(first, std::min(size, rows - first));
+  for (std::size_t first = 0; first < rows; first += size)
+    body(first, std::min(size, rows - first));
 }
 
 /// Runs `step(layer index, input, output)` down the layers, through scratch memory.
@@ -112,7 +113,8 @@ void mlp_backward(std::span<const Layer> layers, ConstMatrix x, const Buffer& sa
       if (!grads.empty()) {
         const LayerGrad& grad = grads[l];
         const bool add = grad.accumulate || first > 0;
-        if (grad.weight) dense_backward_weight(delta, in, add, {grad.weight, weight.rows, weight.cols});
+        if (grad.weight)
+          dense_backward_weight(delta, in, add, {grad.weight, weight.rows, weight.cols});
         if (grad.bias) dense_backward_bias(delta, add, grad.bias);
       }
       if (l > lowest) {

@@ -13,7 +13,9 @@ using Column = std::array<float, kBlockRows>;
 
 /// Replaces each log-probability by the objective's slope with respect to it.
 void surrogate_slopes(const Surrogate& s, std::span<float> log_prob, PolicyGradientSums& total) {
-  const auto advantage = [&](size_t r) { return (s.advantage[r] - s.advantage_shift) * s.advantage_scale; };
+  const auto advantage = [&](size_t r) {
+    return (s.advantage[r] - s.advantage_shift) * s.advantage_scale;
+  };
   PolicyGradientSums sums;
   if (!s.old_log_prob) {
     for (size_t r = 0; r < log_prob.size(); ++r) {
@@ -43,9 +45,10 @@ void surrogate_slopes(const Surrogate& s, std::span<float> log_prob, PolicyGradi
 
 PolicyGradientSums& PolicyGradientSums::operator+=(const PolicyGradientSums& other) {
   using Sums = PolicyGradientSums;
-  for (const auto sum : {&Sums::objective, &Sums::log_ratio, &Sums::clipped, &Sums::ratio,
-                         &Sums::ratio_squared, &Sums::entropy, &Sums::critic, &Sums::value_clipped,
-                         &Sums::target, &Sums::target_squared, &Sums::residual, &Sums::residual_squared}) {
+  for (const auto sum :
+       {&Sums::objective, &Sums::log_ratio, &Sums::clipped, &Sums::ratio, &Sums::ratio_squared,
+        &Sums::entropy, &Sums::critic, &Sums::value_clipped, &Sums::target, &Sums::target_squared,
+        &Sums::residual, &Sums::residual_squared}) {
     this->*sum += other.*sum;
   }
   max_ratio = std::max(max_ratio, other.max_ratio);
@@ -114,7 +117,8 @@ void value_gradient(const ValueRegression& regression, std::span<const float> va
     if (regression.old_value) {
       const float moved = value[r] - regression.old_value[r];
       if (!(std::abs(moved) <= regression.clip)) {
-        const float held = regression.old_value[r] + std::clamp(moved, -regression.clip, regression.clip);
+        const float held =
+            regression.old_value[r] + std::clamp(moved, -regression.clip, regression.clip);
         const float clipped = distance(regression.distance, held - target).value;
         if (!(clipped <= loss.value)) loss = {clipped, 0};
         sums.value_clipped += 1;

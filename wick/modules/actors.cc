@@ -25,7 +25,8 @@ torch::Tensor NetworkPolicy::mask(const TensorDict& batch) const {
 }
 
 std::unique_ptr<Distribution> Actor::recorded_distribution(const TensorDict& /*batch*/) const {
-  TORCH_CHECK_VALUE(false, name(), " cannot rebuild the distribution that acted, which a KL penalty ",
+  TORCH_CHECK_VALUE(false, name(),
+                    " cannot rebuild the distribution that acted, which a KL penalty ",
                     "needs. Override recorded_distribution().");
 }
 
@@ -48,7 +49,8 @@ std::unique_ptr<Distribution> CategoricalActor::distribution_of(const torch::Ten
   return std::make_unique<Categorical>(output, mask(batch));
 }
 
-std::unique_ptr<Distribution> CategoricalActor::recorded_distribution(const TensorDict& batch) const {
+std::unique_ptr<Distribution> CategoricalActor::recorded_distribution(
+    const TensorDict& batch) const {
   return CategoricalActor::distribution_of(recorded(batch, "logits"), batch);
 }
 
@@ -56,14 +58,18 @@ std::shared_ptr<Module> CategoricalActor::rebuild(Cloner& cloner) const {
   return categorical_actor(cloner(network()), {one_hot_, keys()});
 }
 
-ActionBounds::ActionBounds(torch::nn::Module& owner, Spec action, bool finite) : spec(std::move(action)) {
+ActionBounds::ActionBounds(torch::nn::Module& owner, Spec action, bool finite)
+    : spec(std::move(action)) {
   TORCH_CHECK_VALUE(!spec.is_discrete(), "This actor needs continuous actions, found ", spec,
                     ". Use a categorical one.");
-  TORCH_CHECK_VALUE(!finite || (spec.has_finite_bounds() && std::ranges::equal(spec.low(), spec.high(), std::less())),
-                    "This actor squashes actions between finite, distinct bounds, found ", spec, ".");
+  TORCH_CHECK_VALUE(
+      !finite ||
+          (spec.has_finite_bounds() && std::ranges::equal(spec.low(), spec.high(), std::less())),
+      "This actor squashes actions between finite, distinct bounds, found ", spec, ".");
   const auto options = parameter_options(owner).value_or(default_options().dtype(torch::kFloat));
   const auto side = [&](const std::vector<float>& bounds, double open) {
-    return bounds.empty() ? torch::full({spec.numel()}, open, options) : torch::tensor(bounds).to(options);
+    return bounds.empty() ? torch::full({spec.numel()}, open, options)
+                          : torch::tensor(bounds).to(options);
   };
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   low = owner.register_buffer("low", side(spec.low(), -kInfinity));
@@ -71,16 +77,19 @@ ActionBounds::ActionBounds(torch::nn::Module& owner, Spec action, bool finite) :
 }
 
 void ActionBounds::check_output(const torch::Tensor& output, int64_t per_action) const {
-  TORCH_CHECK_VALUE(output.dim() > 0 && output.size(-1) == per_action * spec.numel(), "For the action ",
-                    spec, ", this actor's network must give ", per_action * spec.numel(),
-                    " numbers a step, and it gave the shape ", output.sizes(), ".");
+  TORCH_CHECK_VALUE(output.dim() > 0 && output.size(-1) == per_action * spec.numel(),
+                    "For the action ", spec, ", this actor's network must give ",
+                    per_action * spec.numel(), " numbers a step, and it gave the shape ",
+                    output.sizes(), ".");
 }
 
-NormalActor::NormalActor(const Network& network, const Spec& action, const NormalActorOptions& options)
+NormalActor::NormalActor(const Network& network, const Spec& action,
+                         const NormalActorOptions& options)
     : Actor(network, options.keys), bounds_(*this, action, false) {
   TORCH_CHECK_VALUE(options.initial_std > 0, "initial_std must be positive, found ",
                     options.initial_std, ".");
-  log_std_ = register_parameter("log_std", torch::full_like(bounds_.low, std::log(options.initial_std)));
+  log_std_ =
+      register_parameter("log_std", torch::full_like(bounds_.low, std::log(options.initial_std)));
 }
 
 std::unique_ptr<Distribution> NormalActor::distribution_of(const torch::Tensor& output,
@@ -114,11 +123,13 @@ std::unique_ptr<Distribution> TanhNormalActor::distribution_of(const torch::Tens
                                                                const TensorDict& /*batch*/) const {
   bounds_.check_output(output, 2);
   const auto halves = output.chunk(2, -1);
-  return std::make_unique<TanhNormal>(halves[0], torch::softplus(halves[1] + shift()) + options_.min_std,
+  return std::make_unique<TanhNormal>(halves[0],
+                                      torch::softplus(halves[1] + shift()) + options_.min_std,
                                       bounds_.low, bounds_.high);
 }
 
-std::unique_ptr<Distribution> TanhNormalActor::recorded_distribution(const TensorDict& batch) const {
+std::unique_ptr<Distribution> TanhNormalActor::recorded_distribution(
+    const TensorDict& batch) const {
   return std::make_unique<TanhNormal>(recorded(batch, "loc"), recorded(batch, "scale"), bounds_.low,
                                       bounds_.high);
 }

@@ -134,16 +134,16 @@ class TanhNormalActor : public Actor {
   ActionBounds bounds_;
 };
 
-inline std::shared_ptr<CategoricalActor> categorical_actor(const Network& network,
-                                                           const CategoricalActorOptions& options = {}) {
+inline std::shared_ptr<CategoricalActor> categorical_actor(
+    const Network& network, const CategoricalActorOptions& options = {}) {
   return std::make_shared<CategoricalActor>(network, options);
 }
 inline std::shared_ptr<NormalActor> normal_actor(const Network& network, const Spec& action,
                                                  const NormalActorOptions& options = {}) {
   return std::make_shared<NormalActor>(network, action, options);
 }
-inline std::shared_ptr<TanhNormalActor> tanh_normal_actor(const Network& network, const Spec& action,
-                                                          const TanhNormalActorOptions& options = {}) {
+inline std::shared_ptr<TanhNormalActor> tanh_normal_actor(
+    const Network& network, const Spec& action, const TanhNormalActorOptions& options = {}) {
   return std::make_shared<TanhNormalActor>(network, action, options);
 }
 

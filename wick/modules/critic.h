@@ -10,7 +10,9 @@ class Critic final : public Module {
   Critic(const Network& network, Keys inputs);
 
   /// [*B]
-  torch::Tensor value(const TensorDict& batch) const { return value_of(network_->output(batch), batch); }
+  torch::Tensor value(const TensorDict& batch) const {
+    return value_of(network_->output(batch), batch);
+  }
   /// The same, from the network's `output`, which is [*B] or [*B, 1].
   static torch::Tensor value_of(const torch::Tensor& output, const TensorDict& batch);
 

@@ -18,8 +18,8 @@ torch::Tensor one_hot(const torch::Tensor& index, int64_t count) {
 torch::Tensor mask_out(const torch::Tensor& values, const torch::Tensor& mask) {
   if (!mask.defined()) return values;
   TORCH_CHECK_VALUE(mask.scalar_type() == torch::kBool && mask.sizes() == values.sizes(),
-                    "The action mask must be a bool ", values.sizes(), ", found ", mask.dtype(), " ",
-                    mask.sizes(), ".");
+                    "The action mask must be a bool ", values.sizes(), ", found ", mask.dtype(),
+                    " ", mask.sizes(), ".");
   check_all(mask.any(-1), kernels::kNoLegalAction);
   return values.masked_fill(mask.logical_not(), kMinusInfinity);
 }
@@ -74,7 +74,8 @@ torch::Tensor OneHotCategorical::decode(const torch::Tensor& action) const {
   return action.to(torch::kLong).argmax(-1);
 }
 
-Normal::Normal(torch::Tensor loc, const torch::Tensor& scale) : loc_(std::move(loc)), scale_(scale) {
+Normal::Normal(torch::Tensor loc, const torch::Tensor& scale)
+    : loc_(std::move(loc)), scale_(scale) {
   TORCH_CHECK_VALUE(loc_.dim() > 0 && (scale.sizes() == loc_.sizes() ||
                                        (scale.dim() == 1 && scale.size(0) == loc_.size(-1))),
                     "Normal needs a loc [*B, A] and a scale [*B, A] or [A], found ", loc_.sizes(),
@@ -129,7 +130,8 @@ TanhNormal::TanhNormal(torch::Tensor loc, const torch::Tensor& scale, const Oper
 
 // ln(1 - tanh² u) = 2 (ln 2 - u - softplus(-2u)), which does not round to ln 0 for large u.
 torch::Tensor TanhNormal::log_slope(const torch::Tensor& unsquashed) const {
-  const torch::Tensor slope = 2 * (std::numbers::ln2 - unsquashed - torch::softplus(-2 * unsquashed));
+  const torch::Tensor slope =
+      2 * (std::numbers::ln2 - unsquashed - torch::softplus(-2 * unsquashed));
   return (slope + radius_.log()).sum(-1);
 }
 

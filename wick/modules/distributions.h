@@ -27,7 +27,9 @@ class Distribution {
 
   /// The entropy and KL(this ‖ other), where they have a closed form.
   virtual std::optional<torch::Tensor> entropy() const { return std::nullopt; }
-  virtual std::optional<torch::Tensor> kl(const Distribution& /*other*/) const { return std::nullopt; }
+  virtual std::optional<torch::Tensor> kl(const Distribution& /*other*/) const {
+    return std::nullopt;
+  }
 
   /// What rebuilds it later: "logits", or "loc" and "scale".
   virtual TensorDict parameters() const { return {}; }

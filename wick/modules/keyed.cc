@@ -51,7 +51,9 @@ torch::Tensor detail::join_features(const Tensors& inputs, int64_t batch_dims) {
 
 Keyed::Keyed(std::shared_ptr<torch::nn::Module> module, detail::ModuleCall call, Keys in_keys,
              Keys out_keys)
-    : TensorDictModule(std::move(in_keys), std::move(out_keys)), module_(std::move(module)), call_(call) {
+    : TensorDictModule(std::move(in_keys), std::move(out_keys)),
+      module_(std::move(module)),
+      call_(call) {
   TORCH_CHECK_VALUE(module_, "A keyed module was given a null module.");
   register_module("module", module_);
 }
@@ -68,8 +70,8 @@ TensorDict Keyed::forward(TensorDict batch) {
     }
     throw;
   }
-  TORCH_CHECK_VALUE(outputs.size() == out_keys().size(), module_->name(), " returned ", outputs.size(),
-                    " tensors, for the keys ", out_keys(), ".");
+  TORCH_CHECK_VALUE(outputs.size() == out_keys().size(), module_->name(), " returned ",
+                    outputs.size(), " tensors, for the keys ", out_keys(), ".");
   for (size_t i = 0; i < outputs.size(); ++i) batch.set(out_keys()[i], outputs[i]);
   return batch;
 }
@@ -85,8 +87,8 @@ std::shared_ptr<Module> Keyed::rebuild(Cloner& cloner) const {
 
 Sequence::Sequence(Stages stages, std::vector<std::string> names)
     : TensorDictModule(external_inputs(stages), all_outputs(stages)), stages_(std::move(stages)) {
-  TORCH_CHECK_VALUE(names.empty() || names.size() == stages_.size(), "A Sequence of ", stages_.size(),
-                    " stages was given ", names.size(), " names.");
+  TORCH_CHECK_VALUE(names.empty() || names.size() == stages_.size(), "A Sequence of ",
+                    stages_.size(), " stages was given ", names.size(), " names.");
   for (size_t i = 0; i < stages_.size(); ++i) {
     register_module(names.empty() ? std::to_string(i) : std::move(names[i]), stages_[i]);
   }

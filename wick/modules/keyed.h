@@ -28,7 +28,8 @@ namespace detail {
 
 using Tensors = c10::SmallVector<torch::Tensor, 3>;
 /// Calls a module whose type has been forgotten.
-using ModuleCall = Tensors (*)(torch::nn::Module& module, const Tensors& inputs, int64_t batch_dims);
+using ModuleCall = Tensors (*)(torch::nn::Module& module, const Tensors& inputs,
+                               int64_t batch_dims);
 
 torch::Tensor join_features(const Tensors& inputs, int64_t batch_dims);
 
@@ -74,7 +75,8 @@ class Keyed final : public TensorDictModule {
  public:
   template <std::derived_from<torch::nn::Module> M>
   Keyed(std::shared_ptr<M> module, Keys in_keys, Keys out_keys)
-      : Keyed(std::move(module), &detail::call_module<M>, std::move(in_keys), std::move(out_keys)) {}
+      : Keyed(std::move(module), &detail::call_module<M>, std::move(in_keys), std::move(out_keys)) {
+  }
   Keyed(std::shared_ptr<torch::nn::Module> module, detail::ModuleCall call, Keys in_keys,
         Keys out_keys);
 
@@ -94,7 +96,8 @@ std::shared_ptr<Keyed> keyed(std::shared_ptr<M> module, Keys in_keys, Keys out_k
   return std::make_shared<Keyed>(std::move(module), std::move(in_keys), std::move(out_keys));
 }
 template <class M>
-std::shared_ptr<Keyed> keyed(const torch::nn::ModuleHolder<M>& module, Keys in_keys, Keys out_keys) {
+std::shared_ptr<Keyed> keyed(const torch::nn::ModuleHolder<M>& module, Keys in_keys,
+                             Keys out_keys) {
   return keyed(module.ptr(), std::move(in_keys), std::move(out_keys));
 }
 

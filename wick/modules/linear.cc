@@ -17,8 +17,8 @@ torch::Tensor orthogonal(int64_t rows, int64_t cols, Rng& rng) {
 
 std::pair<torch::Tensor, torch::Tensor> draw_layer(int64_t in, int64_t out, Rng& rng, Init init,
                                                    double gain) {
-  TORCH_CHECK_VALUE(in > 0 && out > 0, "A layer needs positive sizes, found ", in, " inputs and ", out,
-                    " outputs.");
+  TORCH_CHECK_VALUE(in > 0 && out > 0, "A layer needs positive sizes, found ", in, " inputs and ",
+                    out, " outputs.");
   // Training holds a gradient and two moments for each weight.
   check_fits_in_memory(16 * static_cast<double>(in) * static_cast<double>(out),
                        c10::str("A layer of ", in, " by ", out));
@@ -38,10 +38,10 @@ Linear::Linear(int64_t in, int64_t out, Rng& rng, Init init, double gain)
     : Linear(draw_layer(in, out, rng, init, gain)) {}
 
 Linear::Linear(const torch::Tensor& weight, const torch::Tensor& bias) {
-  TORCH_CHECK_VALUE(weight.dim() == 2 && weight.numel() > 0 && bias.dim() == 1 &&
-                        bias.size(0) == weight.size(0),
-                    "Linear needs a weight [out, in] and a bias [out], found ", weight.sizes(), " and ",
-                    bias.sizes(), ".");
+  TORCH_CHECK_VALUE(
+      weight.dim() == 2 && weight.numel() > 0 && bias.dim() == 1 && bias.size(0) == weight.size(0),
+      "Linear needs a weight [out, in] and a bias [out], found ", weight.sizes(), " and ",
+      bias.sizes(), ".");
   weight_ = register_parameter("weight", weight);
   bias_ = register_parameter("bias", bias);
 }

@@ -15,7 +15,8 @@ std::vector<std::shared_ptr<Linear>> draw_layers(const MLPOptions& options, Rng&
     layers.push_back(std::make_shared<Linear>(in, width, rng, options.init, hidden_gain));
     in = width;
   }
-  layers.push_back(std::make_shared<Linear>(in, options.out, rng, options.init, options.output_gain));
+  layers.push_back(
+      std::make_shared<Linear>(in, options.out, rng, options.init, options.output_gain));
   return layers;
 }
 
@@ -53,8 +54,9 @@ MLP::MLP(std::vector<std::shared_ptr<Linear>> layers, Activation activation, boo
 
 torch::Tensor MLP::forward(const torch::Tensor& input) const {
   const torch::Tensor& first = layers_.front()->weight();
-  TORCH_CHECK_VALUE(input.dim() > 0 && input.size(-1) == in_features(), "This MLP takes ", in_features(),
-                    " features, and its input has shape ", input.sizes(), ". Set MLPOptions::in.");
+  TORCH_CHECK_VALUE(input.dim() > 0 && input.size(-1) == in_features(), "This MLP takes ",
+                    in_features(), " features, and its input has shape ", input.sizes(),
+                    ". Set MLPOptions::in.");
   const torch::Tensor x = input.dtype() == first.dtype() ? input : input.to(first.scalar_type());
   if (x.is_cpu() && x.numel() > 0 && detail::is_fusable(*this)) return detail::fused_mlp(*this, x);
   return detail::reference_mlp(x, detail::layer_tensors(*this), activation_, activate_last_);

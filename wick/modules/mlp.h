@@ -25,7 +25,8 @@ struct MLPOptions {
 class MLP : public Module {
  public:
   MLP(const MLPOptions& options, Rng& rng);
-  MLP(std::vector<std::shared_ptr<Linear>> layers, Activation activation, bool activate_last = false);
+  MLP(std::vector<std::shared_ptr<Linear>> layers, Activation activation,
+      bool activate_last = false);
 
   /// [*, in] -> [*, out]. The input is cast to the weights' type.
   torch::Tensor forward(const torch::Tensor& input) const;

@@ -26,7 +26,8 @@ torch::Tensor Normalizer::forward(const torch::Tensor& input) const {
 void Normalizer::update(const torch::Tensor& values) {
   check_features(values);
   const torch::Tensor rows = values.detach().to(torch::kCPU, torch::kFloat).contiguous();
-  TORCH_CHECK_VALUE(kernels::all_finite(detail::elements(rows)), "A Normalizer was given values that are not finite.");
+  TORCH_CHECK_VALUE(kernels::all_finite(detail::elements(rows)),
+                    "A Normalizer was given values that are not finite.");
   stats_.update(detail::elements(rows));
   const torch::Tensor both = detail::host_empty({2, mean_.numel()}, torch::kDouble);
   const std::span<double> numbers = detail::elements<double>(both);

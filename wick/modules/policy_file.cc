@@ -13,8 +13,9 @@ void save_policy(const std::filesystem::path& path, Policy& policy, const EnvSpe
                     {"wick.specs", detail::describe_specs(spec)},
                     {"wick.architecture", detail::describe_policy(policy)}}};
   for (const auto& [name, tensor] : file.tensors) {
-    TORCH_CHECK_VALUE(!tensor.is_floating_point() || !tensor.isnan().any().item<bool>(), "The policy's \"",
-                      name, "\" has NaN in it, so it was not saved. Try a lower learning rate.");
+    TORCH_CHECK_VALUE(!tensor.is_floating_point() || !tensor.isnan().any().item<bool>(),
+                      "The policy's \"", name,
+                      "\" has NaN in it, so it was not saved. Try a lower learning rate.");
   }
   save_safetensors(path, file);
 }

@@ -17,7 +17,8 @@ using Values = std::pair<torch::Tensor, torch::Tensor>;
 
 /// Within an episode a step's next observation is the following step's own, so a plain critic,
 /// which has no memory, needs to see only the few that are not.
-std::optional<Values> plain_values(const Critic& critic, const TensorDict& batch, const TensorDict& next) {
+std::optional<Values> plain_values(const Critic& critic, const TensorDict& batch,
+                                   const TensorDict& next) {
   const auto plain = detail::PlainNetwork::match(*critic.network());
   if (!plain || plain->out_features() != 1) return std::nullopt;
   const auto now = plain->first_input(batch), after = plain->first_input(next);
@@ -33,7 +34,8 @@ std::optional<Values> plain_values(const Critic& critic, const TensorDict& batch
   };
 
   Values both{detail::host_empty(batch.batch_size()), detail::host_empty(batch.batch_size())};
-  const std::span<float> value = detail::elements(both.first), next_value = detail::elements(both.second);
+  const std::span<float> value = detail::elements(both.first),
+                         next_value = detail::elements(both.second);
   infer(*now, value.data());
   std::vector<size_t> unseen;
   std::vector<float> unseen_rows;
@@ -65,10 +67,12 @@ ValueEstimator::ValueEstimator(std::shared_ptr<Critic> critic, double gamma, Est
 TensorDict ValueEstimator::operator()(TensorDict batch) const {
   const torch::NoGradGuard no_grad;
   const auto collected = [&](const Key& key) { return per_step(batch, key, "the collector"); };
-  const auto [value, next_value] = critic_ ? critic_values(*critic_, batch, batch.nested(keys_.next))
-                                           : Values{per_step(batch, keys_.value, "a critic"),
-                                                    per_step(batch, keys_.next_value, "a critic")};
-  const Trajectory steps{collected(keys_.reward), value, next_value, collected(keys_.terminated), collected(keys_.done)};
+  const auto [value, next_value] = critic_
+                                       ? critic_values(*critic_, batch, batch.nested(keys_.next))
+                                       : Values{per_step(batch, keys_.value, "a critic"),
+                                                per_step(batch, keys_.next_value, "a critic")};
+  const Trajectory steps{collected(keys_.reward), value, next_value, collected(keys_.terminated),
+                         collected(keys_.done)};
   check_device(batch.select({keys_.reward, keys_.terminated, keys_.done}), value.device());
   const Estimate result = estimate(steps, batch);
   batch.set(keys_.value, value.unsqueeze(-1)).set(keys_.next_value, next_value.unsqueeze(-1));
@@ -97,22 +101,24 @@ Estimate TDLambdaEstimator::estimate(const Trajectory& steps, const TensorDict& 
   return {target - steps.value, target};
 }
 
-VTrace::VTrace(std::shared_ptr<Actor> actor, std::shared_ptr<Critic> critic, const VTraceOptions& options)
+VTrace::VTrace(std::shared_ptr<Actor> actor, std::shared_ptr<Critic> critic,
+               const VTraceOptions& options)
     : ValueEstimator(std::move(critic), options.gamma, options.keys),
       actor_(std::move(actor)),
       rho_thresh_(options.rho_thresh),
       c_thresh_(options.c_thresh) {
   TORCH_CHECK_VALUE(actor_, "VTrace needs an actor to score the stored actions.");
-  TORCH_CHECK_VALUE(rho_thresh_ > 0 && c_thresh_ > 0, "rho_thresh and c_thresh must be positive, found ",
-                    rho_thresh_, " and ", c_thresh_, ".");
+  TORCH_CHECK_VALUE(rho_thresh_ > 0 && c_thresh_ > 0,
+                    "rho_thresh and c_thresh must be positive, found ", rho_thresh_, " and ",
+                    c_thresh_, ".");
 }
 
 Estimate VTrace::estimate(const Trajectory& steps, const TensorDict& batch) const {
   const ActorKeys& keys = actor_->keys();
   const torch::Tensor log_prob =
       actor_->distribution(batch)->log_prob(required(batch, keys.action, "the collector"));
-  return vtrace(steps, log_prob - per_step(batch, keys.log_prob, "the collector"), gamma(), rho_thresh_,
-                c_thresh_);
+  return vtrace(steps, log_prob - per_step(batch, keys.log_prob, "the collector"), gamma(),
+                rho_thresh_, c_thresh_);
 }
 
 }  // namespace wick

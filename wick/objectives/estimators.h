@@ -97,7 +97,8 @@ struct VTraceOptions {
 /// Corrects for actions that an older policy took, by scoring them under `actor`.
 class VTrace final : public ValueEstimator {
  public:
-  VTrace(std::shared_ptr<Actor> actor, std::shared_ptr<Critic> critic, const VTraceOptions& options = {});
+  VTrace(std::shared_ptr<Actor> actor, std::shared_ptr<Critic> critic,
+         const VTraceOptions& options = {});
 
  private:
   Estimate estimate(const Trajectory& steps, const TensorDict& batch) const override;

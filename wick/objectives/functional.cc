@@ -11,11 +11,13 @@ torch::Tensor reduce(const torch::Tensor& per_step_loss, Reduction reduction) {
   return reduction == Reduction::kMean ? per_step_loss.mean() : per_step_loss.sum();
 }
 
-torch::Tensor distance(const torch::Tensor& prediction, const torch::Tensor& target, Distance kind) {
+torch::Tensor distance(const torch::Tensor& prediction, const torch::Tensor& target,
+                       Distance kind) {
   check_same_shape("distance", {prediction, target});
   if (kind == Distance::kL1) return (prediction - target).abs();
   if (kind == Distance::kL2) return (prediction - target).square();
-  return torch::smooth_l1_loss(prediction, target.to(prediction.scalar_type()), at::Reduction::None);
+  return torch::smooth_l1_loss(prediction, target.to(prediction.scalar_type()),
+                               at::Reduction::None);
 }
 
 torch::Tensor standardize(const torch::Tensor& x, double floor) {
@@ -42,7 +44,8 @@ torch::Tensor clipped_value_loss(const torch::Tensor& value, const torch::Tensor
 torch::Tensor explained_variance(const torch::Tensor& prediction, const torch::Tensor& target) {
   check_same_shape("explained_variance", {prediction, target});
   const torch::NoGradGuard no_grad;
-  return 1 - (target - prediction).var(false) / (target.var(false) + std::numeric_limits<float>::epsilon());
+  return 1 - (target - prediction).var(false) /
+                 (target.var(false) + std::numeric_limits<float>::epsilon());
 }
 
 torch::Tensor effective_sample_size(const torch::Tensor& log_ratio) {

@@ -11,7 +11,8 @@ namespace {
 
 bool has_fused_mlp(const torch::nn::Module& module) {
   if (const auto* mlp = dynamic_cast<const MLP*>(&module)) return detail::is_fusable(*mlp);
-  return std::ranges::any_of(module.children(), [](const auto& child) { return has_fused_mlp(*child); });
+  return std::ranges::any_of(module.children(),
+                             [](const auto& child) { return has_fused_mlp(*child); });
 }
 
 }  // namespace
@@ -25,7 +26,8 @@ std::optional<TensorDict> LossModule::backward_directly(const TensorDict& /*batc
 }
 
 TensorDict LossModule::backward(const TensorDict& batch) {
-  TORCH_CHECK_VALUE(batch.numel() > 0, "The batch has no steps: its size is ", batch.batch_size(), ".");
+  TORCH_CHECK_VALUE(batch.numel() > 0, "The batch has no steps: its size is ", batch.batch_size(),
+                    ".");
   if (fast_path()) {
     direct_pass_->begin(batch);
     if (auto terms = backward_directly(batch, *direct_pass_)) {
@@ -34,7 +36,8 @@ TensorDict LossModule::backward(const TensorDict& batch) {
     }
     last_gear_ = has_fused_mlp(*this)
                      ? GearReport{Gear::kFused, direct_pass_->refusal()}
-                     : GearReport{Gear::kReference, "no network is a CPU float32 MLP with tanh, ReLU or ELU"};
+                     : GearReport{Gear::kReference,
+                                  "no network is a CPU float32 MLP with tanh, ReLU or ELU"};
   } else {
     last_gear_ = {Gear::kReference, "the fast path is off"};
   }
@@ -42,8 +45,9 @@ TensorDict LossModule::backward(const TensorDict& batch) {
   const torch::AutoGradMode with_grad(true);
   const TensorDict terms = forward(batch);
   const torch::Tensor total = total_loss(terms);
-  TORCH_CHECK_VALUE(total.requires_grad() || trainable_parameters().empty(), "No term of ", name(),
-                    " depends on a parameter. Look for a detach() or a NoGradGuard in its forward.");
+  TORCH_CHECK_VALUE(
+      total.requires_grad() || trainable_parameters().empty(), "No term of ", name(),
+      " depends on a parameter. Look for a detach() or a NoGradGuard in its forward.");
   if (total.requires_grad()) total.backward();
   return terms.detach();
 }
@@ -71,21 +75,26 @@ std::vector<std::string> LossModule::coefficient_names() const {
 }
 
 const torch::Tensor& LossModule::coefficient(std::string_view name) const {
-  const auto found = std::ranges::find(coefficients_, name, [](const auto& c) -> auto& { return c.first; });
-  TORCH_CHECK_VALUE(found != coefficients_.end(), "The loss has no coefficient \"", name, "\", only [",
-                    c10::Join(", ", coefficient_names()), "].");
+  const auto found =
+      std::ranges::find(coefficients_, name, [](const auto& c) -> auto& { return c.first; });
+  TORCH_CHECK_VALUE(found != coefficients_.end(), "The loss has no coefficient \"", name,
+                    "\", only [", c10::Join(", ", coefficient_names()), "].");
   return found->second;
 }
 
-void LossModule::set_coefficient(std::string_view name, double value) { coefficient(name).fill_(value); }
+void LossModule::set_coefficient(std::string_view name, double value) {
+  coefficient(name).fill_(value);
+}
 
 void LossModule::expose(State& state) {
   Module::expose(state);
   state.add("rng", rng_);
 }
 
-torch::Tensor LossModule::register_parameter(std::string name, torch::Tensor tensor, bool requires_grad) {
-  torch::Tensor registered = Module::register_parameter(std::move(name), std::move(tensor), requires_grad);
+torch::Tensor LossModule::register_parameter(std::string name, torch::Tensor tensor,
+                                             bool requires_grad) {
+  torch::Tensor registered =
+      Module::register_parameter(std::move(name), std::move(tensor), requires_grad);
   place_coefficients();
   return registered;
 }
@@ -94,8 +103,10 @@ torch::Tensor LossModule::register_coefficient(const std::string& name, double v
   return register_coefficient(name, torch::full({}, value, torch::kDouble));
 }
 
-torch::Tensor LossModule::register_coefficient(const std::string& name, const torch::Tensor& values) {
-  const auto options = parameter_options(*this).value_or(torch::dtype(torch::kFloat).device(torch::kCPU));
+torch::Tensor LossModule::register_coefficient(const std::string& name,
+                                               const torch::Tensor& values) {
+  const auto options =
+      parameter_options(*this).value_or(torch::dtype(torch::kFloat).device(torch::kCPU));
   coefficients_.emplace_back(name, register_buffer(name, values.detach().to(options, false, true)));
   return coefficients_.back().second;
 }
@@ -106,12 +117,13 @@ void LossModule::place_coefficients() {
   for (const auto& [name, value] : coefficients_) value.set_data(value.to(*options));
 }
 
-torch::Tensor LossModule::noise(const TensorDict& batch, const char* name, const torch::Tensor& like) {
+torch::Tensor LossModule::noise(const TensorDict& batch, const char* name,
+                                const torch::Tensor& like) {
   const Key key = Key("noise") / name;
   const torch::Tensor* given = batch.find(key);
   if (!given) return normal_like(like, rng_);
-  TORCH_CHECK_VALUE(given->sizes() == like.sizes(), "Key \"", key, "\": expected shape ", like.sizes(),
-                    ", found ", given->sizes(), ".");
+  TORCH_CHECK_VALUE(given->sizes() == like.sizes(), "Key \"", key, "\": expected shape ",
+                    like.sizes(), ", found ", given->sizes(), ".");
   return given->detach();
 }
 

@@ -69,7 +69,8 @@ class LossModule : public Module {
     place_coefficients();
     return registered;
   }
-  torch::Tensor register_parameter(std::string name, torch::Tensor tensor, bool requires_grad = true);
+  torch::Tensor register_parameter(std::string name, torch::Tensor tensor,
+                                   bool requires_grad = true);
 
  protected:
   /// A buffer beside the parameters, or on the CPU while there are none.
@@ -88,7 +89,8 @@ class LossModule : public Module {
 
  private:
   /// Gear 3. It changes nothing when it refuses, which it does through `pass.refuse`.
-  virtual std::optional<TensorDict> backward_directly(const TensorDict& batch, detail::DirectPass& pass);
+  virtual std::optional<TensorDict> backward_directly(const TensorDict& batch,
+                                                      detail::DirectPass& pass);
   void place_coefficients();
 
   std::vector<std::pair<std::string, torch::Tensor>> coefficients_;

@@ -19,7 +19,8 @@ PolicyGradientLoss::PolicyGradientLoss(std::shared_ptr<Actor> actor, std::shared
   TORCH_CHECK_VALUE(options_.critic_coeff >= 0 && options_.clip_value.value_or(0) >= 0,
                     "critic_coeff and clip_value cannot be negative.");
   register_module("actor", actor_);
-  if (options_.entropy_bonus) entropy_coeff_ = register_coefficient("entropy_coeff", options_.entropy_coeff);
+  if (options_.entropy_bonus)
+    entropy_coeff_ = register_coefficient("entropy_coeff", options_.entropy_coeff);
   if (!critic_) return;
   register_module("critic", critic_);
   critic_coeff_ = register_coefficient("critic_coeff", options_.critic_coeff);
@@ -47,12 +48,14 @@ TensorDict PolicyGradientLoss::forward(const TensorDict& batch) {
     terms.set("entropy", each.detach().mean());
   }
   if (critic_) {
-    add("loss_critic", critic_coeff_ * critic_loss(Critic::value_of(critic_output, batch), batch, terms));
+    add("loss_critic",
+        critic_coeff_ * critic_loss(Critic::value_of(critic_output, batch), batch, terms));
   }
   return terms;
 }
 
-std::pair<torch::Tensor, torch::Tensor> PolicyGradientLoss::network_outputs(const TensorDict& batch) const {
+std::pair<torch::Tensor, torch::Tensor> PolicyGradientLoss::network_outputs(
+    const TensorDict& batch) const {
   if (!critic_) return {actor_->network()->output(batch), {}};
   if (!options_.separate_losses) {
     return detail::outputs_of_both(*actor_->network(), *critic_->network(), batch);
@@ -80,12 +83,14 @@ torch::Tensor PolicyGradientLoss::critic_loss(const torch::Tensor& value, const 
   terms.set("explained_variance", explained_variance(value, target));
   if (!clip_value_.defined()) return distance(value, target, options_.loss_critic_type);
   const torch::Tensor old_value = per_step(batch, options_.keys.value, kEstimator);
-  terms.set("value_clip_fraction", ((value.detach() - old_value).abs() > clip_value_).mean(value.scalar_type()));
+  terms.set("value_clip_fraction",
+            ((value.detach() - old_value).abs() > clip_value_).mean(value.scalar_type()));
   return clipped_value_loss(value, old_value, target, clip_value_, options_.loss_critic_type);
 }
 
 torch::Tensor PolicyGradientLoss::log_ratio(const Scored& steps, TensorDict& terms) const {
-  const torch::Tensor ratio = steps.log_prob - per_step(steps.batch, actor_->keys().log_prob, "the collector");
+  const torch::Tensor ratio =
+      steps.log_prob - per_step(steps.batch, actor_->keys().log_prob, "the collector");
   terms.set("kl_approx", -ratio.detach().mean());
   return ratio;
 }
@@ -93,9 +98,10 @@ torch::Tensor PolicyGradientLoss::log_ratio(const Scored& steps, TensorDict& ter
 Keys PolicyGradientLoss::keys_read_by(const std::type_info& type) const {
   const Actor& policy = *actor_;
   const bool known_actor = typeid(policy) == typeid(CategoricalActor) ||
-                           typeid(policy) == typeid(NormalActor) || typeid(policy) == typeid(TanhNormalActor);
+                           typeid(policy) == typeid(NormalActor) ||
+                           typeid(policy) == typeid(TanhNormalActor);
   if (typeid(*this) != type || !known_actor) return {};
-  Keys keys = {policy.keys().action,    policy.keys().log_prob,     policy.keys().mask, "noise",
+  Keys keys = {policy.keys().action,    policy.keys().log_prob,    policy.keys().mask, "noise",
                options_.keys.advantage, options_.keys.value_target};
   if (clip_value_.defined()) keys.push_back(options_.keys.value);
   std::ranges::copy(policy.network()->in_keys(), std::back_inserter(keys));
@@ -107,7 +113,8 @@ torch::Tensor A2CLoss::objective(const Scored& steps, TensorDict& /*terms*/) {
   return -steps.advantage * steps.log_prob;
 }
 
-std::optional<TensorDict> A2CLoss::backward_directly(const TensorDict& batch, detail::DirectPass& pass) {
+std::optional<TensorDict> A2CLoss::backward_directly(const TensorDict& batch,
+                                                     detail::DirectPass& pass) {
   return direct_policy_gradient(typeid(A2CLoss), batch, pass);
 }
 
@@ -126,7 +133,10 @@ ReinforceLoss::ReinforceLoss(std::shared_ptr<Actor> actor, std::shared_ptr<Criti
 TensorDict ReinforceLoss::forward(const TensorDict& batch) {
   TensorDict renamed;
   for (const auto& [key, term] : A2CLoss::forward(batch)) {
-    renamed.set(key == "loss_objective" ? "loss_actor" : key == "loss_critic" ? "loss_value" : key, term);
+    renamed.set(key == "loss_objective" ? "loss_actor"
+                : key == "loss_critic"  ? "loss_value"
+                                        : key,
+                term);
   }
   return renamed;
 }

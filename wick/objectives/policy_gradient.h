@@ -53,21 +53,24 @@ class PolicyGradientLoss : public LossModule {
   /// The shared fields of a loss's own options.
   template <class Options>
   static PolicyGradientOptions shared_options(const Options& o) {
-    return {o.entropy_bonus, o.entropy_coeff,       o.samples_mc_entropy, o.critic_coeff, o.loss_critic_type,
-            o.clip_value,    o.normalize_advantage, o.separate_losses,    o.reduction,    o.keys};
+    return {o.entropy_bonus,    o.entropy_coeff, o.samples_mc_entropy,  o.critic_coeff,
+            o.loss_critic_type, o.clip_value,    o.normalize_advantage, o.separate_losses,
+            o.reduction,        o.keys};
   }
 
   /// What the shared parts read, if this is exactly a `type`: a subclass may read more.
   Keys keys_read_by(const std::type_info& type) const;
   /// Gear 3, if this is exactly a `type`. The objective is A2C's without a `clip_epsilon`.
-  std::optional<TensorDict> direct_policy_gradient(const std::type_info& type, const TensorDict& batch,
+  std::optional<TensorDict> direct_policy_gradient(const std::type_info& type,
+                                                   const TensorDict& batch,
                                                    detail::DirectPass& pass,
                                                    const torch::Tensor& clip_epsilon = {});
 
  private:
   std::pair<torch::Tensor, torch::Tensor> network_outputs(const TensorDict& batch) const;
   torch::Tensor entropy(const Distribution& policy, const TensorDict& batch);
-  torch::Tensor critic_loss(const torch::Tensor& value, const TensorDict& batch, TensorDict& terms) const;
+  torch::Tensor critic_loss(const torch::Tensor& value, const TensorDict& batch,
+                            TensorDict& terms) const;
 
   PolicyGradientOptions options_;
   std::shared_ptr<Actor> actor_;
@@ -88,7 +91,8 @@ class A2CLoss : public PolicyGradientLoss {
   torch::Tensor objective(const Scored& steps, TensorDict& terms) override;
 
  private:
-  std::optional<TensorDict> backward_directly(const TensorDict& batch, detail::DirectPass& pass) override;
+  std::optional<TensorDict> backward_directly(const TensorDict& batch,
+                                              detail::DirectPass& pass) override;
 };
 
 struct ReinforceOptions {

@@ -24,7 +24,8 @@ torch::Tensor ClipPPOLoss::objective(const Scored& steps, TensorDict& terms) {
   return clipped_surrogate(log_r, steps.advantage, clip_epsilon_);
 }
 
-std::optional<TensorDict> ClipPPOLoss::backward_directly(const TensorDict& batch, detail::DirectPass& pass) {
+std::optional<TensorDict> ClipPPOLoss::backward_directly(const TensorDict& batch,
+                                                         detail::DirectPass& pass) {
   return direct_policy_gradient(typeid(ClipPPOLoss), batch, pass, clip_epsilon_);
 }
 
@@ -39,8 +40,8 @@ KLPENPPOLoss::KLPENPPOLoss(std::shared_ptr<Actor> actor, std::shared_ptr<Critic>
   TORCH_CHECK_VALUE(options.dtarg > 0 && options.beta > 0 && samples_ > 0,
                     "dtarg, beta and samples_mc_kl must be positive.");
   TORCH_CHECK_VALUE(increment_ >= 1 && decrement_ > 0 && decrement_ <= 1,
-                    "KLPENPPOLoss needs increment ≥ 1 and 0 < decrement ≤ 1, found ", increment_, " and ",
-                    decrement_, ".");
+                    "KLPENPPOLoss needs increment ≥ 1 and 0 < decrement ≤ 1, found ", increment_,
+                    " and ", decrement_, ".");
 }
 
 torch::Tensor KLPENPPOLoss::divergence(const Distribution& old_policy, const Distribution& policy) {

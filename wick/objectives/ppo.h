@@ -36,14 +36,16 @@ struct ClipPPOOptions {
 /// Eq. 7: see `clipped_surrogate`. Also reports clip_fraction, ESS, max_ratio and mean_ratio.
 class ClipPPOLoss : public PolicyGradientLoss {
  public:
-  ClipPPOLoss(std::shared_ptr<Actor> actor, std::shared_ptr<Critic> critic, const ClipPPOOptions& options = {});
+  ClipPPOLoss(std::shared_ptr<Actor> actor, std::shared_ptr<Critic> critic,
+              const ClipPPOOptions& options = {});
   Keys in_keys() const override { return keys_read_by(typeid(ClipPPOLoss)); }
 
  protected:
   torch::Tensor objective(const Scored& steps, TensorDict& terms) override;
 
  private:
-  std::optional<TensorDict> backward_directly(const TensorDict& batch, detail::DirectPass& pass) override;
+  std::optional<TensorDict> backward_directly(const TensorDict& batch,
+                                              detail::DirectPass& pass) override;
   torch::Tensor clip_epsilon_;
 };
 

@@ -9,9 +9,11 @@ namespace wick {
 namespace {
 
 void check_trajectory(std::string_view operation, const Trajectory& steps) {
-  check_same_shape(operation, {steps.reward, steps.value, steps.next_value, steps.terminated, steps.done});
+  check_same_shape(operation,
+                   {steps.reward, steps.value, steps.next_value, steps.terminated, steps.done});
   TORCH_CHECK_VALUE(steps.reward.dim() > 0 && steps.reward.numel() > 0, operation,
-                    " needs steps along a last, time dimension, found the shape ", steps.reward.sizes(), ".");
+                    " needs steps along a last, time dimension, found the shape ",
+                    steps.reward.sizes(), ".");
 }
 
 /// A discount, which is one number or one for each step.
@@ -38,10 +40,11 @@ torch::Tensor continues(const Trajectory& steps) {
 torch::Tensor reverse_scan(const torch::Tensor& x, const torch::Tensor& decay) {
   check_same_shape("reverse_scan", {x, decay});
   TORCH_CHECK_VALUE(x.dim() > 0, "reverse_scan needs a time dimension.");
-  if (fast_path() && detail::is_plain_float(x) && detail::is_plain_float(decay) && !x.requires_grad() &&
-      !decay.requires_grad()) {
+  if (fast_path() && detail::is_plain_float(x) && detail::is_plain_float(decay) &&
+      !x.requires_grad() && !decay.requires_grad()) {
     torch::Tensor out = detail::host_empty(x.sizes());
-    kernels::reverse_scan(detail::elements(x), detail::elements(decay), x.size(-1), detail::elements(out));
+    kernels::reverse_scan(detail::elements(x), detail::elements(decay), x.size(-1),
+                          detail::elements(out));
     return out;
   }
   // After each round every step has taken in twice as many of those after it: log₂ T rounds.
@@ -56,19 +59,24 @@ torch::Tensor reverse_scan(const torch::Tensor& x, const torch::Tensor& decay) {
 torch::Tensor td0_return(const torch::Tensor& reward, const torch::Tensor& next_value,
                          const torch::Tensor& terminated, const Operand& discount) {
   check_same_shape("td0_return", {reward, next_value, terminated});
-  return reward + factor(discount, next_value) * next_value.masked_fill(terminated.to(torch::kBool), 0);
+  return reward +
+         factor(discount, next_value) * next_value.masked_fill(terminated.to(torch::kBool), 0);
 }
 
-torch::Tensor td_lambda_return(const Trajectory& steps, const Operand& gamma, const Operand& lambda) {
+torch::Tensor td_lambda_return(const Trajectory& steps, const Operand& gamma,
+                               const Operand& lambda) {
   check_trajectory("td_lambda_return", steps);
   const torch::Tensor discount = factor(gamma, steps.value);
   const torch::Tensor trace = discount * factor(lambda, steps.value) * continues(steps);
-  return reverse_scan(td0_return(steps.reward, steps.next_value, steps.terminated, discount - trace), trace);
+  return reverse_scan(
+      td0_return(steps.reward, steps.next_value, steps.terminated, discount - trace), trace);
 }
 
-Estimate generalized_advantage(const Trajectory& steps, const Operand& gamma, const Operand& lambda) {
+Estimate generalized_advantage(const Trajectory& steps, const Operand& gamma,
+                               const Operand& lambda) {
   check_trajectory("generalized_advantage", steps);
-  const torch::Tensor delta = td0_return(steps.reward, steps.next_value, steps.terminated, gamma) - steps.value;
+  const torch::Tensor delta =
+      td0_return(steps.reward, steps.next_value, steps.terminated, gamma) - steps.value;
   const torch::Tensor trace = factor(gamma, delta) * factor(lambda, delta) * continues(steps);
   const torch::Tensor advantage = reverse_scan(delta, trace);
   return {advantage, advantage + steps.value};
@@ -78,7 +86,8 @@ Estimate vtrace(const Trajectory& steps, const torch::Tensor& log_ratio, const O
                 double rho_limit, double c_limit) {
   check_trajectory("vtrace", steps);
   check_same_shape("vtrace", {steps.reward, log_ratio});
-  const torch::Tensor ratio = log_ratio.exp(), rho = ratio.clamp_max(rho_limit), open = continues(steps);
+  const torch::Tensor ratio = log_ratio.exp(), rho = ratio.clamp_max(rho_limit),
+                      open = continues(steps);
   const auto weighted_error = [&](const torch::Tensor& next_value) {
     return rho * (td0_return(steps.reward, next_value, steps.terminated, gamma) - steps.value);
   };

@@ -24,10 +24,12 @@ torch::Tensor td0_return(const torch::Tensor& reward, const torch::Tensor& next_
                          const torch::Tensor& terminated, const Operand& discount);
 
 /// Sutton and Barto 2018, eq. 12.18: G = r + γ ((1 - λ) V(s') + λ G'). λ = 1 gives TD(1).
-torch::Tensor td_lambda_return(const Trajectory& steps, const Operand& gamma, const Operand& lambda);
+torch::Tensor td_lambda_return(const Trajectory& steps, const Operand& gamma,
+                               const Operand& lambda);
 
 /// Schulman et al. 2016 (arXiv:1506.02438), eq. 16: A = δ + γ λ A', δ = r + γ V(s') - V(s).
-Estimate generalized_advantage(const Trajectory& steps, const Operand& gamma, const Operand& lambda);
+Estimate generalized_advantage(const Trajectory& steps, const Operand& gamma,
+                               const Operand& lambda);
 
 /// Espeholt et al. 2018 (arXiv:1802.01561), eq. 1, for log_ratio = log π(a|s) - log μ(a|s).
 Estimate vtrace(const Trajectory& steps, const torch::Tensor& log_ratio, const Operand& gamma,

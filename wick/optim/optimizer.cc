@@ -33,15 +33,16 @@ Optimizer::Optimizer(const std::vector<torch::Tensor>& parameters, double lr,
       steps_(parameters_.size()) {
   set_lr(lr);
   for (const torch::Tensor& parameter : parameters_) {
-    TORCH_CHECK_VALUE(parameter.defined() && parameter.is_leaf() && parameter.is_floating_point(),
-                      "An optimizer takes only floating leaf tensors, such as a module's parameters.");
+    TORCH_CHECK_VALUE(
+        parameter.defined() && parameter.is_leaf() && parameter.is_floating_point(),
+        "An optimizer takes only floating leaf tensors, such as a module's parameters.");
     for (auto& all : moments_) all.push_back(torch::zeros(parameter.sizes(), parameter.options()));
   }
 }
 
 void Optimizer::set_lr(double lr) {
-  TORCH_CHECK_VALUE(lr >= 0 && std::isfinite(lr), "The learning rate must be finite and not negative, ",
-                    "found ", lr, ".");
+  TORCH_CHECK_VALUE(lr >= 0 && std::isfinite(lr),
+                    "The learning rate must be finite and not negative, ", "found ", lr, ".");
   lr_ = lr;
 }
 
@@ -74,7 +75,8 @@ void Optimizer::step() {
              c.weights[0].dtype() == parameter.dtype();
     });
     if (cohort == cohorts.end()) {
-      cohort = &cohorts.emplace_back(Cohort{step, {}, {}, {moments_.size(), std::vector<torch::Tensor>()}});
+      cohort = &cohorts.emplace_back(
+          Cohort{step, {}, {}, {moments_.size(), std::vector<torch::Tensor>()}});
       cohort->weights.reserve(parameters_.size());
       cohort->grads.reserve(parameters_.size());
       for (auto& all : cohort->moments) all.reserve(parameters_.size());
@@ -108,7 +110,8 @@ torch::Tensor clip_grad_norm(const std::vector<torch::Tensor>& parameters, doubl
   const std::vector<torch::Tensor> grads = gradients_of(parameters);
   if (grads.empty() || (fast_path() && std::ranges::all_of(grads, detail::is_plain_float))) {
     double squares = 0;
-    for (const torch::Tensor& grad : grads) squares += kernels::sum_of_squares(detail::elements(grad));
+    for (const torch::Tensor& grad : grads)
+      squares += kernels::sum_of_squares(detail::elements(grad));
     const double norm = std::sqrt(squares), factor = max_norm / (norm + kGuard);
     for (size_t i = 0; !(factor >= 1) && i < grads.size(); ++i) {
       kernels::scale(static_cast<float>(factor), detail::elements(grads[i]));
@@ -120,7 +123,8 @@ torch::Tensor clip_grad_norm(const std::vector<torch::Tensor>& parameters, doubl
   for (torch::Tensor& each : norms) each = each.to(grads[0].device());
   const torch::Tensor norm = torch::stack(norms).norm();
   const torch::Tensor factor = (max_norm / (norm + kGuard)).clamp_max(1);
-  if (std::ranges::all_of(grads, [&](const auto& grad) { return grad.device() == norm.device(); })) {
+  if (std::ranges::all_of(grads,
+                          [&](const auto& grad) { return grad.device() == norm.device(); })) {
     at::_foreach_mul_(grads, factor);
   } else {
     for (const torch::Tensor& grad : grads) grad.mul_(factor.to(grad.device()));

@@ -24,7 +24,8 @@ class Optimizer : public Stateful {
 
  protected:
   /// Each parameter gets a tensor of zeros for every name in `moments`.
-  Optimizer(const std::vector<torch::Tensor>& parameters, double lr, std::vector<std::string> moments);
+  Optimizer(const std::vector<torch::Tensor>& parameters, double lr,
+            std::vector<std::string> moments);
 
   /// Parameters of one device and type that are on the same step, counted from 1.
   struct Cohort {

@@ -14,7 +14,8 @@ namespace {
 using Tensors = std::vector<torch::Tensor>;
 
 /// The names whose condition holds.
-std::vector<std::string> moment_names(std::initializer_list<std::pair<const char*, bool>> candidates) {
+std::vector<std::string> moment_names(
+    std::initializer_list<std::pair<const char*, bool>> candidates) {
   std::vector<std::string> names;
   for (const auto& [name, wanted] : candidates) {
     if (wanted) names.emplace_back(name);
@@ -23,12 +24,13 @@ std::vector<std::string> moment_names(std::initializer_list<std::pair<const char
 }
 
 void check_rate(const char* name, double value) {
-  TORCH_CHECK_VALUE(value >= 0 && value < 1, "The optimizer's ", name, " must lie in [0, 1), found ",
-                    value, ".");
+  TORCH_CHECK_VALUE(value >= 0 && value < 1, "The optimizer's ", name,
+                    " must lie in [0, 1), found ", value, ".");
 }
 
 void check_decay(double weight_decay) {
-  TORCH_CHECK_VALUE(weight_decay >= 0, "weight_decay cannot be negative, found ", weight_decay, ".");
+  TORCH_CHECK_VALUE(weight_decay >= 0, "weight_decay cannot be negative, found ", weight_decay,
+                    ".");
 }
 
 void check_eps(double eps) {
@@ -47,8 +49,10 @@ void average_squares(const Tensors& average, const Tensors& grads, double keep) 
 }  // namespace
 
 Adam::Adam(const Tensors& parameters, const AdamOptions& options, bool decoupled)
-    : Optimizer(parameters, options.lr,
-                moment_names({{"exp_avg", true}, {"exp_avg_sq", true}, {"max_exp_avg_sq", options.amsgrad}})),
+    : Optimizer(
+          parameters, options.lr,
+          moment_names(
+              {{"exp_avg", true}, {"exp_avg_sq", true}, {"max_exp_avg_sq", options.amsgrad}})),
       options_(options),
       decoupled_(decoupled) {
   check_rate("beta1", options.beta1);
@@ -68,9 +72,10 @@ void Adam::update(const Cohort& cohort) {
   if (fast_path() && !options_.amsgrad && std::ranges::all_of(weights, detail::is_plain_float) &&
       std::ranges::all_of(cohort.grads, detail::is_plain_float)) {
     const auto f = [](double value) { return static_cast<float>(value); };
-    const kernels::AdamStep constants{f(options_.beta1),     f(options_.beta2), f(1 - options_.beta1),
-                                      f(1 - options_.beta2), f(step_size),      f(1 / correction),
-                                      f(options_.eps),       f(l2),             f(decay)};
+    const kernels::AdamStep constants{
+        f(options_.beta1), f(options_.beta2), f(1 - options_.beta1), f(1 - options_.beta2),
+        f(step_size),      f(1 / correction), f(options_.eps),       f(l2),
+        f(decay)};
     for (size_t i = 0; i < weights.size(); ++i) {
       using detail::elements;
       kernels::adam(constants, elements(cohort.grads[i]), elements(weights[i]), elements(mean[i]),
@@ -153,7 +158,8 @@ void SGD::update(const Cohort& cohort) {
     const Tensors& velocity = cohort.moments[0];
     at::_foreach_mul_(velocity, options_.momentum);
     at::_foreach_add_(velocity, direction, cohort.step == 1 ? 1 : 1 - options_.dampening);
-    direction = options_.nesterov ? at::_foreach_add(direction, velocity, options_.momentum) : velocity;
+    direction =
+        options_.nesterov ? at::_foreach_add(direction, velocity, options_.momentum) : velocity;
   }
   at::_foreach_add_(cohort.weights, direction, -lr());
 }
@@ -166,10 +172,14 @@ void SGD::expose(State& state) {
   state.add("nesterov", options_.nesterov);
 }
 
-std::unique_ptr<Optimizer> make_optimizer(const Tensors& parameters, const OptimizerOptions& options) {
-  if (const auto* o = std::get_if<AdamOptions>(&options)) return std::make_unique<Adam>(parameters, *o);
-  if (const auto* o = std::get_if<AdamWOptions>(&options)) return std::make_unique<AdamW>(parameters, *o);
-  if (const auto* o = std::get_if<SGDOptions>(&options)) return std::make_unique<SGD>(parameters, *o);
+std::unique_ptr<Optimizer> make_optimizer(const Tensors& parameters,
+                                          const OptimizerOptions& options) {
+  if (const auto* o = std::get_if<AdamOptions>(&options))
+    return std::make_unique<Adam>(parameters, *o);
+  if (const auto* o = std::get_if<AdamWOptions>(&options))
+    return std::make_unique<AdamW>(parameters, *o);
+  if (const auto* o = std::get_if<SGDOptions>(&options))
+    return std::make_unique<SGD>(parameters, *o);
   return std::make_unique<RMSprop>(parameters, std::get<RMSpropOptions>(options));
 }
 

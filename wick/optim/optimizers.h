@@ -59,7 +59,8 @@ struct RMSpropOptions {
 
 class RMSprop final : public Optimizer {
  public:
-  explicit RMSprop(const std::vector<torch::Tensor>& parameters, const RMSpropOptions& options = {});
+  explicit RMSprop(const std::vector<torch::Tensor>& parameters,
+                   const RMSpropOptions& options = {});
   void expose(State& state) override;
 
  private:

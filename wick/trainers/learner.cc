@@ -21,18 +21,21 @@ Learner::Learner(std::shared_ptr<LossModule> loss, const LearnerOptions& options
   for (const ParameterGroup& group : declared) {
     const auto own = options.groups.find(group.name);
     const UpdateOptions& update = own == options.groups.end() ? options.update : own->second;
-    groups_.push_back({group.name, make_optimizer(group.parameters, update.optimizer), update,
-                       update.period.value_or(group.period),
-                       Key::literal(declared.size() == 1 ? "grad_norm" : "grad_norm/" + group.name)});
-    TORCH_CHECK_VALUE(groups_.back().period > 0, "The period of \"", group.name, "\" must be positive.");
+    groups_.push_back(
+        {group.name, make_optimizer(group.parameters, update.optimizer), update,
+         update.period.value_or(group.period),
+         Key::literal(declared.size() == 1 ? "grad_norm" : "grad_norm/" + group.name)});
+    TORCH_CHECK_VALUE(groups_.back().period > 0, "The period of \"", group.name,
+                      "\" must be positive.");
     names.push_back(group.name);
     std::ranges::copy(groups_.back().optimizer->parameters(), std::back_inserter(grouped));
   }
-  TORCH_CHECK_VALUE(unique_tensors(grouped).size() == grouped.size(), "A parameter is in two of the groups [",
-                    c10::Join(", ", names), "], and would step twice. Keep it in one.");
+  TORCH_CHECK_VALUE(unique_tensors(grouped).size() == grouped.size(),
+                    "A parameter is in two of the groups [", c10::Join(", ", names),
+                    "], and would step twice. Keep it in one.");
   for (const auto& [name, update] : options.groups) {
-    TORCH_CHECK_VALUE(std::ranges::count(names, name) == 1, "The loss has no parameter group \"", name,
-                      "\", only [", c10::Join(", ", names), "].");
+    TORCH_CHECK_VALUE(std::ranges::count(names, name) == 1, "The loss has no parameter group \"",
+                      name, "\", only [", c10::Join(", ", names), "].");
   }
   set_frames(0);
 }
@@ -50,7 +53,8 @@ TensorDict Learner::update(const TensorDict& batch) {
   std::vector<torch::Tensor> resting;
   for (const Group& group : groups_) {
     group.optimizer->zero_grad();
-    if (!is_due(group)) std::ranges::copy(group.optimizer->parameters(), std::back_inserter(resting));
+    if (!is_due(group))
+      std::ranges::copy(group.optimizer->parameters(), std::back_inserter(resting));
   }
   TensorDict terms;
   {
@@ -86,8 +90,8 @@ void Learner::record(const Key& key, const torch::Tensor& term) {
   } else {
     mean = term.mean(torch::kDouble).item<double>();
   }
-  TORCH_CHECK_VALUE(!total->is_loss || std::isfinite(mean), "\"", key, "\" is ", mean, " at update ",
-                    updates_ + 1, ", frame ", frames_, ".", kDivergenceAdvice);
+  TORCH_CHECK_VALUE(!total->is_loss || std::isfinite(mean), "\"", key, "\" is ", mean,
+                    " at update ", updates_ + 1, ", frame ", frames_, ".", kDivergenceAdvice);
   total->on_host += mean;
 }
 
@@ -95,9 +99,11 @@ Metrics Learner::take_metrics() {
   raise_faults();
   Metrics metrics;
   for (const Total& total : std::exchange(totals_, {})) {
-    const double sum = total.on_host + (total.on_device.defined() ? total.on_device.item<double>() : 0);
-    TORCH_CHECK_VALUE(!total.is_loss || std::isfinite(sum), "\"", total.key, "\" was not finite in one of the ",
-                      total.count, " updates up to update ", updates_, ", frame ", frames_, ".", kDivergenceAdvice);
+    const double sum =
+        total.on_host + (total.on_device.defined() ? total.on_device.item<double>() : 0);
+    TORCH_CHECK_VALUE(!total.is_loss || std::isfinite(sum), "\"", total.key,
+                      "\" was not finite in one of the ", total.count, " updates up to update ",
+                      updates_, ", frame ", frames_, ".", kDivergenceAdvice);
     metrics[total.key.str()] = sum / total.count;
   }
   for (const Group& group : groups_) {

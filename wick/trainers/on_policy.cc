@@ -4,7 +4,8 @@
 
 namespace wick {
 
-OnPolicyTrainer::OnPolicyTrainer(Environments envs, Agent agent, const OnPolicyOptions& options, RunOptions run)
+OnPolicyTrainer::OnPolicyTrainer(Environments envs, Agent agent, const OnPolicyOptions& options,
+                                 RunOptions run)
     : Trainer(std::move(envs), std::move(agent), std::move(run), options.steps),
       passes_(options),
       rng_(this->options().seed, "minibatches") {
@@ -27,7 +28,8 @@ void OnPolicyTrainer::iterate() {
     if (passes_.minibatch_size.value_or(steps.numel()) >= steps.numel()) {
       learn(steps);
     } else {
-      for (const TensorDict& minibatch : Minibatches(steps, *passes_.minibatch_size, rng_)) learn(minibatch);
+      for (const TensorDict& minibatch : Minibatches(steps, *passes_.minibatch_size, rng_))
+        learn(minibatch);
     }
   }
   update_normalizers(batch);

@@ -12,7 +12,8 @@ struct OnPolicyOptions {
 /// Collects a batch, estimates its advantages, and passes over it a few times in minibatches.
 class OnPolicyTrainer final : public Trainer {
  public:
-  OnPolicyTrainer(Environments envs, Agent agent, const OnPolicyOptions& options = {}, RunOptions run = {});
+  OnPolicyTrainer(Environments envs, Agent agent, const OnPolicyOptions& options = {},
+                  RunOptions run = {});
   void expose(State& state) override;
 
  private:

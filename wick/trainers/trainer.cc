@@ -16,7 +16,8 @@ void find_normalizers(const torch::nn::Module& root, Normalizers& found) {
   for (const auto& module : root.modules(false)) {
     const auto* stage = dynamic_cast<const Keyed*>(module.get());
     auto normalizer = stage ? std::dynamic_pointer_cast<Normalizer>(stage->module()) : nullptr;
-    if (normalizer && std::ranges::none_of(found, [&](const auto& f) { return f.second == normalizer; })) {
+    if (normalizer &&
+        std::ranges::none_of(found, [&](const auto& f) { return f.second == normalizer; })) {
       found.emplace_back(stage->in_keys()[0], std::move(normalizer));
     }
   }
@@ -31,7 +32,8 @@ Trainer::Trainer(Environments envs, Agent agent, RunOptions options, int64_t ste
       steps_(steps),
       collector_(envs_.training, agent_.policy, {.steps = steps, .seed = options_.seed}),
       learner_(agent_.loss, options_.learner) {
-  TORCH_CHECK_VALUE(options_.total_frames > 0 && options_.log_every_frames.value_or(1) > 0 && options_.threads > 0,
+  TORCH_CHECK_VALUE(options_.total_frames > 0 && options_.log_every_frames.value_or(1) > 0 &&
+                        options_.threads > 0,
                     "total_frames, log_every_frames and threads must be positive.");
   TORCH_CHECK_VALUE(options_.eval_episodes >= 0, "eval_episodes cannot be negative.");
   agent_.loss->seed(options_.seed);
@@ -50,7 +52,8 @@ Summary Trainer::train() {
   if (frames() == 0) torch::manual_seed(derive_seed(options_.seed, "libtorch"));
 
   using Clock = std::chrono::steady_clock;
-  const int64_t log_every = options_.log_every_frames.value_or(std::max<int64_t>(options_.total_frames / 100, 1));
+  const int64_t log_every =
+      options_.log_every_frames.value_or(std::max<int64_t>(options_.total_frames / 100, 1));
   for (auto last = Clock::now(); frames() < options_.total_frames;) {
     const int64_t before = frames();
     learner_.set_frames(before);
@@ -69,7 +72,8 @@ Summary Trainer::train() {
 
 const TensorDict& Trainer::collect() {
   const int64_t envs = envs_.training->size();
-  collector_.collect_into(batch_, std::min(steps_, (options_.total_frames - frames() + envs - 1) / envs));
+  collector_.collect_into(batch_,
+                          std::min(steps_, (options_.total_frames - frames() + envs - 1) / envs));
   return batch_;
 }
 
@@ -77,9 +81,12 @@ TensorDict Trainer::learn(const TensorDict& batch) {
   TensorDict terms = learner_.update(batch);
   if (!std::exchange(gear_noted_, true)) {
     const auto& [gear, reason] = agent_.loss->last_gear();
-    const char* name = gear == Gear::kDirect ? "direct" : gear == Gear::kFused ? "fused layers" : "reference";
+    const char* name = gear == Gear::kDirect  ? "direct"
+                       : gear == Gear::kFused ? "fused layers"
+                                              : "reference";
     note(c10::str("gear ", static_cast<int>(gear), " (", name,
-                  gear == Gear::kReference ? "" : ", " + kernels::instruction_set(), "): ", reason));
+                  gear == Gear::kReference ? "" : ", " + kernels::instruction_set(),
+                  "): ", reason));
   }
   return terms;
 }

@@ -35,12 +35,13 @@ void run_recipe(const Recipe& recipe) {
                          " frames, seed ", run.seed, ", into ", run.folder.string()));
 
   const Summary summary = trainer.train();
-  progress.note(c10::str("trained for ", with_decimals(summary.train_seconds, 1), " s: ",
-                         with_commas(static_cast<double>(summary.updates)), " updates, ",
+  progress.note(c10::str("trained for ", with_decimals(summary.train_seconds, 1),
+                         " s: ", with_commas(static_cast<double>(summary.updates)), " updates, ",
                          with_commas(summary.frames_per_second()), " frames/s"));
   if (const EpisodeStats& score = summary.evaluation; score.episodes > 0) {
     progress.note(c10::str("final return ", with_decimals(score.return_mean, 1), " ± ",
-                           with_decimals(score.return_std, 1), " over ", score.episodes, " episodes"));
+                           with_decimals(score.return_std, 1), " over ", score.episodes,
+                           " episodes"));
   }
   progress.note("saved " + (run.folder / "policy.safetensors").string());
 }
@@ -48,8 +49,9 @@ void run_recipe(const Recipe& recipe) {
 }  // namespace
 
 void train_command(const Arguments& arguments) {
-  const std::filesystem::path folder =
-      arguments.folder.empty() ? unused_folder(arguments.config) : std::filesystem::path(arguments.folder);
+  const std::filesystem::path folder = arguments.folder.empty()
+                                           ? unused_folder(arguments.config)
+                                           : std::filesystem::path(arguments.folder);
   const Recipe recipe = build_recipe(read_config(arguments.config, arguments.overrides), folder);
   try {
     RunFolder::check_unused(folder);

@@ -37,11 +37,15 @@ std::string dotted(const std::string& section, const std::string& key) {
 
 using ValidKeys = std::map<std::string, std::vector<std::string>>;  // By section.
 
-std::string unknown_key_advice(const ValidKeys& valid, const std::string& section, const std::string& key) {
+std::string unknown_key_advice(const ValidKeys& valid, const std::string& section,
+                               const std::string& key) {
   const std::vector<std::string>& siblings = valid.at(section);
-  if (key.find_first_of(":=") != std::string::npos) return "Write \"key: value\", with a space after the colon.";
-  if (key.find('.') != std::string::npos) return "In a file, nest the keys instead of joining them with dots.";
-  if (key.find("\xC2\xA0") != std::string::npos) return "It has a no-break space in it; use plain spaces.";
+  if (key.find_first_of(":=") != std::string::npos)
+    return "Write \"key: value\", with a space after the colon.";
+  if (key.find('.') != std::string::npos)
+    return "In a file, nest the keys instead of joining them with dots.";
+  if (key.find("\xC2\xA0") != std::string::npos)
+    return "It has a no-break space in it; use plain spaces.";
   std::optional<std::string> guess = nearest_name(key, siblings, true);
   for (const auto& [other, keys] : valid) {
     if (guess) break;
@@ -63,7 +67,8 @@ struct Config::Shared {
       const std::string name = dotted(section, entry.key);
       if (std::ranges::count(valid.at(section), entry.key) == 0) {
         // A top-level key that only holds anchors for use elsewhere is no mistake.
-        if (section.empty() && entry.is_anchor && !nearest_name(entry.key, valid.at(section), true)) continue;
+        if (section.empty() && entry.is_anchor && !nearest_name(entry.key, valid.at(section), true))
+          continue;
         throw InputError(entry.where + ": unknown key " + in_quotes(name) + ". " +
                          unknown_key_advice(valid, section, entry.key));
       }
@@ -72,9 +77,13 @@ struct Config::Shared {
   }
 };
 
-Config::Config(Node root) : shared_(std::make_shared<Shared>(Shared{std::move(root), {}, {{"", {}}}})), node_(&shared_->root) {}
+Config::Config(Node root)
+    : shared_(std::make_shared<Shared>(Shared{std::move(root), {}, {{"", {}}}})),
+      node_(&shared_->root) {}
 
-std::string Config::path(const std::string& key) const { return dotted(c10::Join(".", path_), key); }
+std::string Config::path(const std::string& key) const {
+  return dotted(c10::Join(".", path_), key);
+}
 
 bool Config::has(const std::string& key) const { return node_ && node_->find(key); }
 
@@ -90,7 +99,8 @@ const Node* Config::take(const std::string& key) const {
 
 const Node* Config::take_scalar(const std::string& key, const char* expected) const {
   const Node* node = take(key);
-  if (node && node->kind != Node::Kind::kScalar) fail(key, c10::str("expected ", expected, ", ", found(*node), "."));
+  if (node && node->kind != Node::Kind::kScalar)
+    fail(key, c10::str("expected ", expected, ", ", found(*node), "."));
   return node;
 }
 
@@ -112,9 +122,12 @@ Config Config::section(const std::string& key) const {
   child.node_ = take(key);
   child.path_.push_back(key);
   shared_->valid[child.path("")];
-  if (child.node_ && child.node_->kind != Node::Kind::kMap && child.node_->kind != Node::Kind::kNull) {
-    const bool is_name = child.node_->kind == Node::Kind::kScalar && child.node_->text.find(':') == std::string::npos;
-    fail(key, "expected a mapping, such as {" + (is_name ? "name: " + child.node_->text.substr(0, 80) : "key: value") + "}, " +
+  if (child.node_ && child.node_->kind != Node::Kind::kMap &&
+      child.node_->kind != Node::Kind::kNull) {
+    const bool is_name = child.node_->kind == Node::Kind::kScalar &&
+                         child.node_->text.find(':') == std::string::npos;
+    fail(key, "expected a mapping, such as {" +
+                  (is_name ? "name: " + child.node_->text.substr(0, 80) : "key: value") + "}, " +
                   found(*child.node_) + ".");
   }
   return child;
@@ -126,7 +139,8 @@ Config Config::overrides(const std::string& key) const {
   return child;
 }
 
-double Config::number(const std::string& key, const std::string& text, Range range, bool whole) const {
+double Config::number(const std::string& key, const std::string& text, Range range,
+                      bool whole) const {
   const std::optional<double> value = parse_number(text);
   if (!value || (whole && *value != std::floor(*value))) {
     fail(key, c10::str(whole ? "expected a whole number, such as 64, 1e5 or 100_000"
@@ -161,7 +175,8 @@ void Config::read(const std::string& key, std::string& value) const {
 }
 
 void Config::read(const std::string& key, double& value, Range range) const {
-  if (const Node* node = take_scalar(key, "a number")) value = number(key, node->text, range, false);
+  if (const Node* node = take_scalar(key, "a number"))
+    value = number(key, node->text, range, false);
   resolve(key, scalar(number_text(value)));
 }
 
@@ -188,7 +203,8 @@ void Config::read(const std::string& key, std::vector<int64_t>& values, Range ra
 }
 
 void Config::read(const std::string& key, std::optional<double>& value, Range range) const {
-  if (const Node* node = take(key)) value = node->kind == Node::Kind::kNull ? std::nullopt : std::optional(0.0);
+  if (const Node* node = take(key))
+    value = node->kind == Node::Kind::kNull ? std::nullopt : std::optional(0.0);
   value ? read(key, *value, range) : resolve(key, {});
 }
 
@@ -199,8 +215,8 @@ void Config::read(const std::string& key, std::optional<int64_t>& value, Range r
   value ? read(key, *value, range) : resolve(key, {});
 }
 
-void Config::read_scheduled(const std::string& key, double& value, std::optional<Schedule>& schedule,
-                            int64_t frames, Range range) const {
+void Config::read_scheduled(const std::string& key, double& value,
+                            std::optional<Schedule>& schedule, int64_t frames, Range range) const {
   const Node* node = take(key);
   if (node ? node->kind != Node::Kind::kMap : !schedule) {
     schedule.reset();
@@ -209,14 +225,16 @@ void Config::read_scheduled(const std::string& key, double& value, std::optional
   Config curve = section(key);
   if (node) curve.sparse_ = false;
   for (const char* end : {"start", "end"}) {
-    if (!schedule && !curve.has(end)) fail(key, "a schedule needs both ends, as in {start: 1e-3, end: 0}.");
+    if (!schedule && !curve.has(end))
+      fail(key, "a schedule needs both ends, as in {start: 1e-3, end: 0}.");
   }
   Schedule result = schedule.value_or(Schedule{.frames = frames});
   curve.read("start", result.start, range);
   curve.read("end", result.end, range);
   curve.read("frames", result.frames);
   using enum Schedule::Curve;
-  curve.choose("curve", result.curve, {{"linear", kLinear}, {"cosine", kCosine}, {"exponential", kExponential}});
+  curve.choose("curve", result.curve,
+               {{"linear", kLinear}, {"cosine", kCosine}, {"exponential", kExponential}});
   if (result.curve == kExponential && (result.start <= 0 || result.end <= 0)) {
     fail(key, "an exponential schedule needs positive ends. Use a linear one to reach 0.");
   }
@@ -231,7 +249,8 @@ size_t Config::pick(const std::string& key, const std::vector<std::string>& name
     fallback = std::ranges::find(names, lower_case(node->text), lower_case) - names.begin();
     if (fallback == names.size()) {
       fail(key, "unknown name " + in_quotes(node->text) + ". Did you mean \"" +
-                    nearest_name(node->text, names, false).value_or("") + "\"? Valid: " + listed + ".");
+                    nearest_name(node->text, names, false).value_or("") + "\"? Valid: " + listed +
+                    ".");
     }
   }
   if (!fallback) {

@@ -9,9 +9,11 @@ void read_layers(const Config& section, MLPOptions& options) {
   using enum Activation;
   section.read("hidden", options.hidden);
   if (options.hidden.size() > 256) section.fail("hidden", "a network can have at most 256 layers.");
-  section.choose("activation", options.activation,
-                 {{"tanh", kTanh}, {"relu", kRelu}, {"elu", kElu}, {"silu", kSilu}, {"gelu", kGelu}});
-  section.choose("init", options.init, {{"uniform", Init::kUniform}, {"orthogonal", Init::kOrthogonal}});
+  section.choose(
+      "activation", options.activation,
+      {{"tanh", kTanh}, {"relu", kRelu}, {"elu", kElu}, {"silu", kSilu}, {"gelu", kGelu}});
+  section.choose("init", options.init,
+                 {{"uniform", Init::kUniform}, {"orthogonal", Init::kOrthogonal}});
 }
 
 }  // namespace
@@ -20,14 +22,16 @@ Context::Context(Config root, EnvSpec spec, RunOptions& run)
     : root_(std::move(root)), spec_(std::move(spec)), run_(run), rng_(run.seed, "weights") {
   const Spec* observation = spec_.observation.find(features_);
   if (!observation || observation->shape().size() != 1) {
-    root_.section("env").fail("name", c10::str("networks from a config read one vector named ",
-                                               "\"observation\", and this one has ", spec_.observation, "."));
+    root_.section("env").fail(
+        "name", c10::str("networks from a config read one vector named ",
+                         "\"observation\", and this one has ", spec_.observation, "."));
   }
   feature_count_ = observation->numel();
   bool normalize = false;
   root_.section("env").read("normalize_observations", normalize);
   if (!normalize) return;
-  shared_.push_back(keyed(std::make_shared<Normalizer>(feature_count_), {features_}, {"normalized"}));
+  shared_.push_back(
+      keyed(std::make_shared<Normalizer>(feature_count_), {features_}, {"normalized"}));
   shared_names_.emplace_back("normalizer");
   features_ = "normalized";
 }
@@ -41,7 +45,8 @@ MLPOptions Context::layer_options() {
 
 std::shared_ptr<MLP> Context::make_mlp(const Config& section, const MLPOptions& options) {
   double weights = 0, width = static_cast<double>(options.in);
-  for (const int64_t next : options.hidden) weights += std::exchange(width, next) * static_cast<double>(next);
+  for (const int64_t next : options.hidden)
+    weights += std::exchange(width, next) * static_cast<double>(next);
   weights += width * static_cast<double>(options.out);
   try {
     // Each weight has a gradient, two moments and perhaps a target; an agent has several networks.
@@ -57,7 +62,8 @@ void Context::share_trunk() {
   const Config section = root_.section("network");
   section.read("shared_trunk", has_trunk_);
   if (!has_trunk_) return;
-  if (options.hidden.empty()) section.fail("shared_trunk", "a trunk needs at least one hidden layer.");
+  if (options.hidden.empty())
+    section.fail("shared_trunk", "a trunk needs at least one hidden layer.");
   feature_count_ = options.out = options.hidden.back();
   options.hidden.pop_back();
   options.activate_last = true;
@@ -90,7 +96,8 @@ std::shared_ptr<TensorDictModule> Context::network(const Role& role) {
   return std::make_shared<Sequence>(std::move(stages), std::move(names));
 }
 
-void Context::coefficient(const Config& section, const std::string& key, double& value, Range range) {
+void Context::coefficient(const Config& section, const std::string& key, double& value,
+                          Range range) {
   std::optional<Schedule> schedule;
   section.read_scheduled(key, value, schedule, run_.total_frames, range);
   if (schedule) run_.learner.schedules[key] = *schedule;
@@ -99,14 +106,16 @@ void Context::coefficient(const Config& section, const std::string& key, double&
 void Context::require_discrete_action() const {
   const Spec::Kind kind = spec_.action.kind();
   if (kind == Spec::Kind::kCategorical || kind == Spec::Kind::kOneHot) return;
-  root_.section("loss").fail("name", c10::str("this loss needs one discrete action, and the environment's is ",
-                                              spec_.action, ". `wick list` shows which losses fit."));
+  root_.section("loss").fail(
+      "name", c10::str("this loss needs one discrete action, and the environment's is ",
+                       spec_.action, ". `wick list` shows which losses fit."));
 }
 
 void Context::require_continuous_action() const {
   if (spec_.action.has_finite_bounds()) return;
-  root_.section("loss").fail("name", c10::str("this needs a bounded continuous action, and the environment's is ",
-                                              spec_.action, ". `wick list` shows which losses fit."));
+  root_.section("loss").fail(
+      "name", c10::str("this needs a bounded continuous action, and the environment's is ",
+                       spec_.action, ". `wick list` shows which losses fit."));
 }
 
 }  // namespace wick::detail

@@ -18,7 +18,8 @@ constexpr size_t kMaxBytes = 1 << 20, kMaxLevels = 32, kMaxNodes = 100'000;
 /// Builds the tree from the parser's events, so that limits apply before anything grows.
 class TreeBuilder final : public YAML::EventHandler {
  public:
-  TreeBuilder(std::string name, bool with_lines) : name_(std::move(name)), with_lines_(with_lines) {}
+  TreeBuilder(std::string name, bool with_lines)
+      : name_(std::move(name)), with_lines_(with_lines) {}
   Node take() { return std::move(root_); }
   std::string where(const YAML::Mark& mark) const {
     return with_lines_ && !mark.is_null() ? name_ + ":" + std::to_string(mark.line + 1) : name_;
@@ -50,7 +51,8 @@ class TreeBuilder final : public YAML::EventHandler {
 
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     const auto found = anchors_.find(anchor);
-    if (found == anchors_.end()) throw InputError(where(mark) + ": an alias refers to what contains it.");
+    if (found == anchors_.end())
+      throw InputError(where(mark) + ": an alias refers to what contains it.");
     const Open& target = found->second;
     check_levels(open_.size() + target.levels, mark);
     grow(target.nodes, target.bytes, mark);
@@ -70,18 +72,25 @@ class TreeBuilder final : public YAML::EventHandler {
   };
 
   void check_levels(size_t levels, const YAML::Mark& mark) const {
-    if (levels > kMaxLevels) throw InputError(where(mark) + ": the config has over 32 levels. Flatten it.");
+    if (levels > kMaxLevels)
+      throw InputError(where(mark) + ": the config has over 32 levels. Flatten it.");
   }
   void grow(size_t nodes, size_t bytes, const YAML::Mark& mark) {
     if ((nodes_ += nodes) > kMaxNodes || (bytes_ += bytes) > 16 * kMaxBytes) {
-      throw InputError(where(mark) + ": with its aliases expanded, the config has over 100,000 nodes or 16 MiB of text.");
+      throw InputError(
+          where(mark) +
+          ": with its aliases expanded, the config has over 100,000 nodes or 16 MiB of text.");
     }
   }
 
   void begin(Node::Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {
     const bool nests = kind == Node::Kind::kList || kind == Node::Kind::kMap;
     if (nests) check_levels(open_.size() + 1, mark);
-    open_.push_back({{.kind = kind, .where = where(mark), .is_anchor = anchor != 0}, anchor, nodes_, bytes_, nests ? 1U : 0U});
+    open_.push_back({{.kind = kind, .where = where(mark), .is_anchor = anchor != 0},
+                     anchor,
+                     nodes_,
+                     bytes_,
+                     nests ? 1U : 0U});
     grow(1, 0, mark);
   }
 
@@ -90,7 +99,8 @@ class TreeBuilder final : public YAML::EventHandler {
     open_.pop_back();
     if (done.keys.contains("<<")) merge(done);
     if (done.anchor != 0) {
-      anchors_.insert_or_assign(done.anchor, Open{done.node, 0, nodes_ - done.nodes, bytes_ - done.bytes, done.levels});
+      anchors_.insert_or_assign(
+          done.anchor, Open{done.node, 0, nodes_ - done.nodes, bytes_ - done.bytes, done.levels});
     }
     attach(std::move(done.node), done.levels);
   }
@@ -101,9 +111,11 @@ class TreeBuilder final : public YAML::EventHandler {
     const auto at = std::ranges::find(entries, "<<", &Node::key);
     Node merged = std::move(*at);
     entries.erase(at);
-    std::vector<Node> bases = merged.kind == Node::Kind::kList ? std::move(merged.children) : std::vector{merged};
+    std::vector<Node> bases =
+        merged.kind == Node::Kind::kList ? std::move(merged.children) : std::vector{merged};
     for (Node& base : bases) {
-      if (base.kind != Node::Kind::kMap) throw InputError(merged.where + ": \"<<\" can merge only mappings.");
+      if (base.kind != Node::Kind::kMap)
+        throw InputError(merged.where + ": \"<<\" can merge only mappings.");
       for (Node& entry : base.children) {
         if (map.keys.insert(entry.key).second) entries.push_back(std::move(entry));
       }
@@ -114,7 +126,8 @@ class TreeBuilder final : public YAML::EventHandler {
     if (open_.empty()) {
       if (node.kind == Node::Kind::kNull) return;
       if (root_.kind != Node::Kind::kNull) {
-        throw InputError(node.where + ": a second document starts here. Keep one config in a file.");
+        throw InputError(node.where +
+                         ": a second document starts here. Keep one config in a file.");
       }
       root_ = std::move(node);
       return;
@@ -162,7 +175,8 @@ Node parse_value(std::string_view text, const std::string& name, bool with_lines
     YAML::Parser parser(stream);
     // A stray comma makes the parser report empty documents without end.
     for (int documents = 0; parser.HandleNextDocument(builder); ++documents) {
-      if (documents > 8) throw InputError(name + ": this is not valid YAML: look for a stray comma or \"---\".");
+      if (documents > 8)
+        throw InputError(name + ": this is not valid YAML: look for a stray comma or \"---\".");
     }
   } catch (const YAML::Exception& error) {
     const bool has_tab = text.find("\n\t") != std::string_view::npos;
@@ -182,7 +196,8 @@ void emit(YAML::Emitter& out, const Node& node) {
   }
   if (node.kind == Node::Kind::kMap) {
     out << YAML::BeginMap;
-    for (const Node& entry : node.children) emit(out << YAML::Key << entry.key << YAML::Value, entry);
+    for (const Node& entry : node.children)
+      emit(out << YAML::Key << entry.key << YAML::Value, entry);
     out << YAML::EndMap;
   }
 }
@@ -194,7 +209,9 @@ const Node* Node::find(std::string_view name) const {
   return kind != Kind::kMap || found == children.end() ? nullptr : &*found;
 }
 
-Node* Node::find(std::string_view name) { return const_cast<Node*>(std::as_const(*this).find(name)); }
+Node* Node::find(std::string_view name) {
+  return const_cast<Node*>(std::as_const(*this).find(name));
+}
 
 Node& Node::operator[](const std::string& name) {
   if (kind != Kind::kMap) *this = {.kind = Kind::kMap, .key = key, .where = where};
@@ -216,7 +233,8 @@ Node load_document(const std::filesystem::path& path) {
   std::ifstream file(path, std::ios::binary);
   std::string text(kMaxBytes + 1, '\0');
   if (!file || file.read(text.data(), std::ssize(text)).bad()) {
-    throw InputError("Could not read " + path.string() + ": " + std::generic_category().message(errno) + ".");
+    throw InputError("Could not read " + path.string() + ": " +
+                     std::generic_category().message(errno) + ".");
   }
   text.resize(file.gcount());
   return parse_document(text, path.string());
@@ -234,7 +252,8 @@ void apply_override(Node& root, const std::string& assignment) {
   std::istringstream names(path.substr(1));
   for (std::string name; std::getline(names, name, '.');) {
     if (node->kind == Node::Kind::kList) {
-      throw InputError(where + ": " + node->key + " is a list. Set it whole, as in " + node->key + "=[64,64].");
+      throw InputError(where + ": " + node->key + " is a list. Set it whole, as in " + node->key +
+                       "=[64,64].");
     }
     const bool is_new = !node->find(name);
     node = &(*node)[name];

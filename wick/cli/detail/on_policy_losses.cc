@@ -18,16 +18,19 @@ std::shared_ptr<Actor> read_actor(Context& context) {
   }
   const bool squashed = policy.pick("distribution", {"normal", "tanh_normal"}, 0) == 1;
   TanhNormalActorOptions options;
-  policy.read("initial_std", options.initial_std, {.low = squashed ? options.min_std : 0, .open_low = true});
+  policy.read("initial_std", options.initial_std,
+              {.low = squashed ? options.min_std : 0, .open_low = true});
   if (!squashed) {
     return normal_actor(context.network({"actor", action.numel(), kActorGain}), action,
                         {.initial_std = options.initial_std});
   }
   context.require_continuous_action();
-  return tanh_normal_actor(context.network({"actor", 2 * action.numel(), kActorGain}), action, options);
+  return tanh_normal_actor(context.network({"actor", 2 * action.numel(), kActorGain}), action,
+                           options);
 }
 
-std::shared_ptr<ValueEstimator> read_estimator(const Config& section, const std::shared_ptr<Actor>& actor,
+std::shared_ptr<ValueEstimator> read_estimator(const Config& section,
+                                               const std::shared_ptr<Actor>& actor,
                                                const std::shared_ptr<Critic>& critic,
                                                const std::string& fallback) {
   const size_t usual = std::ranges::find(kEstimatorNames, fallback) - kEstimatorNames.begin();
@@ -70,7 +73,8 @@ void read_shared_options(const Config& loss, Context& context, Options& options)
   }
   loss.read("normalize_advantage", options.normalize_advantage);
   loss.read("separate_losses", options.separate_losses);
-  loss.choose("reduction", options.reduction, {{"mean", Reduction::kMean}, {"sum", Reduction::kSum}});
+  loss.choose("reduction", options.reduction,
+              {{"mean", Reduction::kMean}, {"sum", Reduction::kSum}});
 }
 
 template <class Loss, class Options>
@@ -81,41 +85,42 @@ Agent policy_gradient_agent(const Config& loss, Context& context, Options option
   context.share_trunk();
   const auto actor = read_actor(context);
   const auto critic = value_critic(context.network({"critic", 1}));
-  return {.loss = std::make_shared<Loss>(actor, critic, options),
-          .policy = actor,
-          .estimator = read_estimator(context.root().section("estimator"), actor, critic, estimator)};
+  return {
+      .loss = std::make_shared<Loss>(actor, critic, options),
+      .policy = actor,
+      .estimator = read_estimator(context.root().section("estimator"), actor, critic, estimator)};
 }
 
 }  // namespace
 
 std::vector<NamedLoss> on_policy_losses() {
-  return {
-      {"clip_ppo", "PPO with a clipped ratio; any action",
-       [](const Config& loss, Context& context) {
-         ClipPPOOptions options;
-         context.coefficient(loss, "clip_epsilon", options.clip_epsilon, kFraction);
-         return policy_gradient_agent<ClipPPOLoss>(loss, context, options);
-       }},
-      {"klpen_ppo", "PPO with an adaptive KL penalty; any action",
-       [](const Config& loss, Context& context) {
-         KLPENPPOOptions options;
-         context.coefficient(loss, "dtarg", options.dtarg, kPositive);
-         loss.read("beta", options.beta, kPositive);
-         loss.read("increment", options.increment, {.low = 1});
-         loss.read("decrement", options.decrement, {.low = 0, .high = 1, .open_low = true});
-         return policy_gradient_agent<KLPENPPOLoss>(loss, context, options);
-       }},
-      {"ppo", "PPO's surrogate with no clip or penalty; any action",
-       [](const Config& loss, Context& context) {
-         return policy_gradient_agent<PPOLoss>(loss, context, PPOOptions());
-       }},
-      {"a2c", "advantage actor-critic; any action",
-       [](const Config& loss, Context& context) {
-         return policy_gradient_agent<A2CLoss>(loss, context, A2COptions());
-       }},
-      {"reinforce", "REINFORCE with a learned baseline; any action", [](const Config& loss, Context& context) {
-         return policy_gradient_agent<ReinforceLoss>(loss, context, ReinforceOptions(), "td1");
-       }}};
+  return {{"clip_ppo", "PPO with a clipped ratio; any action",
+           [](const Config& loss, Context& context) {
+             ClipPPOOptions options;
+             context.coefficient(loss, "clip_epsilon", options.clip_epsilon, kFraction);
+             return policy_gradient_agent<ClipPPOLoss>(loss, context, options);
+           }},
+          {"klpen_ppo", "PPO with an adaptive KL penalty; any action",
+           [](const Config& loss, Context& context) {
+             KLPENPPOOptions options;
+             context.coefficient(loss, "dtarg", options.dtarg, kPositive);
+             loss.read("beta", options.beta, kPositive);
+             loss.read("increment", options.increment, {.low = 1});
+             loss.read("decrement", options.decrement, {.low = 0, .high = 1, .open_low = true});
+             return policy_gradient_agent<KLPENPPOLoss>(loss, context, options);
+           }},
+          {"ppo", "PPO's surrogate with no clip or penalty; any action",
+           [](const Config& loss, Context& context) {
+             return policy_gradient_agent<PPOLoss>(loss, context, PPOOptions());
+           }},
+          {"a2c", "advantage actor-critic; any action",
+           [](const Config& loss, Context& context) {
+             return policy_gradient_agent<A2CLoss>(loss, context, A2COptions());
+           }},
+          {"reinforce", "REINFORCE with a learned baseline; any action",
+           [](const Config& loss, Context& context) {
+             return policy_gradient_agent<ReinforceLoss>(loss, context, ReinforceOptions(), "td1");
+           }}};
 }
 
 }  // namespace wick::detail

@@ -30,7 +30,8 @@ void read_constants(const Config& section, SGDOptions& options) {
 }
 
 void read_update(const Config& section, UpdateOptions& update, int64_t total_frames) {
-  const std::array<OptimizerOptions, 4> defaults = {AdamOptions(), AdamWOptions(), RMSpropOptions(), SGDOptions()};
+  const std::array<OptimizerOptions, 4> defaults = {AdamOptions(), AdamWOptions(), RMSpropOptions(),
+                                                    SGDOptions()};
   const size_t kind = section.pick("name", kOptimizerNames, update.optimizer.index());
   if (kind != update.optimizer.index()) update.optimizer = defaults.at(kind);
   std::visit(

@@ -1,8 +1,8 @@
 #include <wick/cli/detail/progress.h>
 
+#include <unistd.h>
 #include <indicators/progress_bar.hpp>
 #include <indicators/terminal_size.hpp>
-#include <unistd.h>
 
 #include <iomanip>
 #include <iostream>
@@ -43,8 +43,10 @@ void Progress::note(const std::string& line) {
 }
 
 void Progress::show(const Metrics& row) {
-  if (const auto latest = row.find("episode_return"); latest != row.end()) episode_return_ = latest->second;
-  const double frames = row.at("frames"), done = std::min(frames / static_cast<double>(total_frames_), 1.0);
+  if (const auto latest = row.find("episode_return"); latest != row.end())
+    episode_return_ = latest->second;
+  const double frames = row.at("frames"),
+               done = std::min(frames / static_cast<double>(total_frames_), 1.0);
   const auto now = std::chrono::steady_clock::now();
   const auto tenth = static_cast<int64_t>(10 * done);
   const auto pause = bar_ ? std::chrono::milliseconds(50) : std::chrono::milliseconds(30'000);
@@ -54,8 +56,8 @@ void Progress::show(const Metrics& row) {
   shown_at_ = now;
 
   const std::string text = c10::str(with_commas(frames), " frames  return ",
-                                    episode_return_ ? with_decimals(*episode_return_, 1) : "-", "  ",
-                                    with_commas(frames / row.at("seconds")), " frames/s");
+                                    episode_return_ ? with_decimals(*episode_return_, 1) : "-",
+                                    "  ", with_commas(frames / row.at("seconds")), " frames/s");
   const auto percent = static_cast<size_t>(100 * done);
   if (!bar_) {
     std::cout << std::setw(3) << percent << "%  " << text << '\n' << std::flush;

@@ -40,11 +40,13 @@ class EnvRecipe {
       : section_(section), task_(pick_named(section, named_envs())), options_{.seed = seed} {
     section.read("num_envs", options_.num_envs);
     const EnvSpec spec = task_.make()->spec();
-    section.read("max_episode_steps", options_.max_episode_steps.emplace(spec.max_episode_steps), kNotNegative);
+    section.read("max_episode_steps", options_.max_episode_steps.emplace(spec.max_episode_steps),
+                 kNotNegative);
     clip_actions_ = spec.action.kind() == Spec::Kind::kBounded;
     if (clip_actions_) section.read("clip_actions", clip_actions_);
     section.read("clip_rewards", clip_rewards_, kPositive);
-    batch_ = blaming(section, "num_envs", [&] { return std::make_shared<EnvBatch>(task_.make, options_); });
+    batch_ = blaming(section, "num_envs",
+                     [&] { return std::make_shared<EnvBatch>(task_.make, options_); });
   }
 
   const std::string& name() const { return task_.name; }
@@ -54,7 +56,8 @@ class EnvRecipe {
     TransformedEnv::Transforms transforms;
     bool normalize = false;
     if (agent.estimator) section_.read("normalize_rewards", normalize);
-    if (normalize) transforms.push_back(std::make_shared<NormalizeReward>(agent.estimator->gamma()));
+    if (normalize)
+      transforms.push_back(std::make_shared<NormalizeReward>(agent.estimator->gamma()));
     if (clip_rewards_) transforms.push_back(std::make_shared<ClipReward>(*clip_rewards_));
     if (clip_actions_) transforms.push_back(std::make_shared<ClipAction>());
 
@@ -62,8 +65,10 @@ class EnvRecipe {
     EnvBatchOptions fresh = options_;
     fresh.seed = derive_seed(options_.seed, "evaluation");
     fresh.num_envs = std::clamp<int64_t>(eval_episodes, 1, 10);
-    Environments envs{batch_, [make = task_.make, fresh] { return std::make_shared<EnvBatch>(make, fresh); }};
-    if (!transforms.empty()) envs.training = std::make_shared<TransformedEnv>(batch_, std::move(transforms));
+    Environments envs{
+        batch_, [make = task_.make, fresh] { return std::make_shared<EnvBatch>(make, fresh); }};
+    if (!transforms.empty())
+      envs.training = std::make_shared<TransformedEnv>(batch_, std::move(transforms));
     return envs;
   }
 
@@ -101,13 +106,15 @@ Recipe build_recipe(Node document, const std::filesystem::path& folder) {
   const OnPolicyOptions options = read_on_policy(loop, algorithm.name);
   read_optimizers(root.section("optimizer"), *agent.loss, run);
   root.section("eval").read("episodes", run.eval_episodes, kNotNegative);
-  root.section("log").read("every_frames", run.log_every_frames.emplace(std::max<int64_t>(run.total_frames / 100, 1)));
+  root.section("log").read(
+      "every_frames", run.log_every_frames.emplace(std::max<int64_t>(run.total_frames / 100, 1)));
   Environments envs = env.finish(agent, run.eval_episodes);
 
   Recipe recipe{.resolved = root.finish(), .title = algorithm.name + " on " + env.name()};
   run.config = to_yaml(recipe.resolved);
   recipe.trainer = blaming(loop, "steps", [&] {
-    return std::make_unique<OnPolicyTrainer>(std::move(envs), std::move(agent), options, std::move(run));
+    return std::make_unique<OnPolicyTrainer>(std::move(envs), std::move(agent), options,
+                                             std::move(run));
   });
   return recipe;
 }

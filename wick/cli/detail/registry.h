@@ -34,7 +34,8 @@ const Entry& pick_named(const Config& section, const std::vector<Entry>& entries
 
 inline const Choices<Distance> kDistances = {
     {"l1", Distance::kL1}, {"l2", Distance::kL2}, {"smooth_l1", Distance::kSmoothL1}};
-inline const std::vector<std::string> kEstimatorNames = {"gae", "td0", "td1", "td_lambda", "vtrace"};
+inline const std::vector<std::string> kEstimatorNames = {"gae", "td0", "td1", "td_lambda",
+                                                         "vtrace"};
 inline const std::vector<std::string> kOptimizerNames = {"adam", "adamw", "rmsprop", "sgd"};
 
 }  // namespace wick::detail

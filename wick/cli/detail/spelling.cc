@@ -15,7 +15,8 @@ size_t edit_distance(const std::string& a, const std::string& b) {
     for (size_t j = 0; j <= b.size(); ++j) {
       size_t& cost = table[i][j] = std::max(i, j);
       if (i == 0 || j == 0) continue;
-      cost = std::min({table[i - 1][j] + 1, table[i][j - 1] + 1, table[i - 1][j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1)});
+      cost = std::min({table[i - 1][j] + 1, table[i][j - 1] + 1,
+                       table[i - 1][j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1)});
       if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
         cost = std::min(cost, table[i - 2][j - 2] + 1);
       }
@@ -32,26 +33,30 @@ std::string lower_case(std::string text) {
 }
 
 std::optional<double> parse_number(std::string_view text) {
-  const auto is_digit = [&](size_t i) { return i < text.size() && text[i] >= '0' && text[i] <= '9'; };
+  const auto is_digit = [&](size_t i) {
+    return i < text.size() && text[i] >= '0' && text[i] <= '9';
+  };
   std::string plain;
   for (size_t i = text.starts_with('+') && !text.starts_with("+-") ? 1 : 0; i < text.size(); ++i) {
     if (text[i] != '_' || !is_digit(i - 1) || !is_digit(i + 1)) plain += text[i];
   }
   double value = 0;
   const auto [end, error] = std::from_chars(plain.data(), plain.data() + plain.size(), value);
-  if (error != std::errc() || end != plain.data() + plain.size() || !std::isfinite(value)) return std::nullopt;
+  if (error != std::errc() || end != plain.data() + plain.size() || !std::isfinite(value))
+    return std::nullopt;
   return value;
 }
 
 std::string number_text(double value) {
-  if (std::abs(value) < 0x1p53 && value == std::floor(value)) return std::to_string(static_cast<int64_t>(value));
+  if (std::abs(value) < 0x1p53 && value == std::floor(value))
+    return std::to_string(static_cast<int64_t>(value));
   std::array<char, 32> text{};
   const auto format = std::chars_format::general;
   return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value, format).ptr};
 }
 
-std::optional<std::string> nearest_name(const std::string& text, const std::vector<std::string>& names,
-                                        bool only_close) {
+std::optional<std::string> nearest_name(const std::string& text,
+                                        const std::vector<std::string>& names, bool only_close) {
   if (names.empty()) return std::nullopt;
   const std::string typed = lower_case(text.substr(0, 64));
   const auto cost = [&](const std::string& name) {

@@ -14,7 +14,7 @@ std::optional<double> parse_number(std::string_view text);
 std::string number_text(double value);
 
 /// The name nearest to `text`; with `only_close`, only if it could be a slip for it.
-std::optional<std::string> nearest_name(const std::string& text, const std::vector<std::string>& names,
-                                        bool only_close);
+std::optional<std::string> nearest_name(const std::string& text,
+                                        const std::vector<std::string>& names, bool only_close);
 
 }  // namespace wick::detail

@@ -21,16 +21,19 @@ using Channels = c10::SmallVector<Channel, 8>;
 /// Lays out a batch [envs, steps], on the tensors of an old one where they fit.
 class BatchBuilder {
  public:
-  BatchBuilder(const TensorDict& old, int64_t envs, int64_t steps) : old_(old), batch_({}, {envs, steps}) {}
+  BatchBuilder(const TensorDict& old, int64_t envs, int64_t steps)
+      : old_(old), batch_({}, {envs, steps}) {}
 
   Channel add(Key key, const void* rows, c10::IntArrayRef shape, torch::Dtype dtype) {
     const c10::DimVector sizes = detail::join_sizes(batch_.batch_size(), shape);
     const torch::Tensor* old = old_.find(key);
-    const bool fits = old && detail::is_plain(*old, dtype) && old->sizes() == c10::IntArrayRef(sizes) &&
-                      !old->requires_grad() && !in_use(*old);
+    const bool fits = old && detail::is_plain(*old, dtype) &&
+                      old->sizes() == c10::IntArrayRef(sizes) && !old->requires_grad() &&
+                      !in_use(*old);
     torch::Tensor leaf = fits ? *old : detail::host_empty(sizes, dtype);
     detail::mark_written(leaf);
-    const Channel channel{static_cast<const std::byte*>(rows), detail::bytes(leaf), leaf.nbytes() / batch_.numel()};
+    const Channel channel{static_cast<const std::byte*>(rows), detail::bytes(leaf),
+                          leaf.nbytes() / batch_.numel()};
     batch_.set(std::move(key), std::move(leaf));
     return channel;
   }
@@ -42,7 +45,8 @@ class BatchBuilder {
  private:
   /// The old batch may have had one tensor under two keys.
   bool in_use(const torch::Tensor& leaf) const {
-    return std::ranges::any_of(batch_, [&](const auto& entry) { return entry.value.is_alias_of(leaf); });
+    return std::ranges::any_of(batch_,
+                               [&](const auto& entry) { return entry.value.is_alias_of(leaf); });
   }
   const TensorDict& old_;
   TensorDict batch_;
@@ -73,13 +77,17 @@ bool Collector::collect_rows(TensorDict& batch, int64_t steps, detail::StepRecor
     return false;
   }
   // The steps of an earlier batch may share these tensors, which are about to be rewritten.
-  if (!std::ranges::all_of(current_, [](const auto& e) { return detail::is_unshared(e.value) && detail::is_plain(e.value); })) {
-    current_ = current_.apply([](const auto& leaf) { return leaf.clone(torch::MemoryFormat::Contiguous); });
+  if (!std::ranges::all_of(current_, [](const auto& e) {
+        return detail::is_unshared(e.value) && detail::is_plain(e.value);
+      })) {
+    current_ = current_.apply(
+        [](const auto& leaf) { return leaf.clone(torch::MemoryFormat::Contiguous); });
   }
   const auto policy = policy_->row_policy({current_, options_.explore ? &rng_ : nullptr, steps});
   if (!policy) return false;
   const torch::Tensor& action = policy->outputs().at(policy_->action_key());
-  if (action.nbytes() != rows.action.nbytes() || action.dtype() != rows.action.dtype()) return false;
+  if (action.nbytes() != rows.action.nbytes() || action.dtype() != rows.action.dtype())
+    return false;
 
   const auto envs = static_cast<size_t>(host->size());
   const std::span<bool> done = detail::elements<bool>(current_.at("is_init"));  // The next step's.
@@ -109,7 +117,8 @@ bool Collector::collect_rows(TensorDict& batch, int64_t steps, detail::StepRecor
     const int64_t frames = frames_ + t * host->size();
     const auto store = [&](const Channels& channels) {
       for (const Channel& c : channels) {
-        detail::copy_rows(c.rows, c.row_bytes, c.leaf + t * c.row_bytes, steps * c.row_bytes, c.row_bytes, envs);
+        detail::copy_rows(c.rows, c.row_bytes, c.leaf + t * c.row_bytes, steps * c.row_bytes,
+                          c.row_bytes, envs);
       }
     };
     if (!all_finite(inputs)) detail::check_finite(current_, frames);
@@ -121,7 +130,9 @@ bool Collector::collect_rows(TensorDict& batch, int64_t steps, detail::StepRecor
     host->step_rows();
     if (!all_finite(outcomes)) {
       const torch::Tensor reward = torch::from_blob(rows.reward.data(), {host->size()});
-      detail::check_finite(TensorDict({}, {host->size()}).set("next", rows.observation).set("next.reward", reward), frames);
+      detail::check_finite(
+          TensorDict({}, {host->size()}).set("next", rows.observation).set("next.reward", reward),
+          frames);
     }
     bool any_done = false;
     for (size_t i = 0; i < envs; ++i) {

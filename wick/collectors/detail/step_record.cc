@@ -16,7 +16,8 @@ void check_finite(const TensorDict& steps, int64_t frames_before) {
     const auto time = places[0][0].item<int64_t>(), env = places[0][1].item<int64_t>();
     const bool from_policy = key.levels().back() == "action";
     TORCH_CHECK_VALUE(false, "\"", key, "\" is not finite in environment ", env, " at frame ",
-                      frames_before + time * envs + env + 1, " (its step ", frames_before / envs + time + 1, "). ",
+                      frames_before + time * envs + env + 1, " (its step ",
+                      frames_before / envs + time + 1, "). ",
                       from_policy ? "The policy has diverged: try a lower learning rate."
                                   : "Fix the environment, or have it discard such episodes.");
   }

@@ -35,7 +35,8 @@ void AtomicFile::append(std::string_view bytes) {
 
 void AtomicFile::overwrite(size_t offset, std::string_view bytes) {
   while (!bytes.empty()) {
-    const ssize_t written = pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    const ssize_t written =
+        pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
     if (written < 0 && errno == EINTR) continue;
     if (written < 0) throw_file_error("write", path_);
     bytes.remove_prefix(written);
@@ -69,7 +70,8 @@ MappedFile map_file(const std::filesystem::path& path) {
   const size_t size = file_size(path, error);
   if (error) throw std::system_error(error, "Could not read " + path.string());
   if (size == 0) return {};
-  void* data = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, descriptor, 0);
+  void* data =
+      mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, descriptor, 0);
   if (data == MAP_FAILED) throw_file_error("read", path);
   return {{static_cast<std::byte*>(data), [size](std::byte* start) { munmap(start, size); }}, size};
 }

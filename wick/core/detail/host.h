@@ -70,7 +70,8 @@ void with_row_size(size_t size, Body body) {
 inline void copy_rows(const std::byte* from, size_t from_stride, std::byte* to, size_t to_stride,
                       size_t size, size_t count) {
   with_row_size(size, [&](auto fixed) {
-    for (size_t r = 0; r < count; ++r) std::memcpy(to + r * to_stride, from + r * from_stride, fixed);
+    for (size_t r = 0; r < count; ++r)
+      std::memcpy(to + r * to_stride, from + r * from_stride, fixed);
   });
 }
 

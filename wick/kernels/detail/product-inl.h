@@ -61,7 +61,8 @@ HWY_INLINE void tile(const Product& p, const Panel& panel, size_t row) {
              WICK_INLINE_LAMBDA { sums[r][v] = hn::LoadU(d, c + r * c_stride + at); });
   } else if (p.bias) {
     const float* const bias = p.bias + panel.column;
-    each([&](size_t r, size_t v, size_t at) WICK_INLINE_LAMBDA { sums[r][v] = hn::LoadU(d, bias + at); });
+    each([&](size_t r, size_t v, size_t at)
+             WICK_INLINE_LAMBDA { sums[r][v] = hn::LoadU(d, bias + at); });
   } else {
     each([&](size_t r, size_t v, size_t) WICK_INLINE_LAMBDA { sums[r][v] = hn::Zero(d); });
   }
@@ -73,7 +74,8 @@ HWY_INLINE void tile(const Product& p, const Panel& panel, size_t row) {
     asm("" : "+r"(a[r]));  // Keeps the compiler from chaining each row's address to the last.
   }
   const float* b = panel.b;
-  _Pragma("GCC unroll 1") for (size_t k = panel.depth, at = 0; k != 0; --k, at += a_col, b += b_stride) {
+  _Pragma("GCC unroll 1") for (size_t k = panel.depth, at = 0; k != 0;
+                               --k, at += a_col, b += b_stride) {
     V columns[kVectors];
     WICK_UNROLL for (size_t v = 0; v < kVectors; ++v) {
       columns[v] = hn::LoadU(d, b + (v + 1 == kVectors ? b_last : v * kLanes));
@@ -87,10 +89,12 @@ HWY_INLINE void tile(const Product& p, const Panel& panel, size_t row) {
   }
 
   const auto store = [&](auto finish) WICK_INLINE_LAMBDA {
-    each([&](size_t r, size_t v, size_t at)
-             WICK_INLINE_LAMBDA { hn::StoreU(finish(sums[r][v], r, at), d, c + r * c_stride + at); });
+    each([&](size_t r, size_t v, size_t at) WICK_INLINE_LAMBDA {
+      hn::StoreU(finish(sums[r][v], r, at), d, c + r * c_stride + at);
+    });
   };
-  if (p.finish == Finish::kStore) return store([](V sum, size_t, size_t) WICK_INLINE_LAMBDA { return sum; });
+  if (p.finish == Finish::kStore)
+    return store([](V sum, size_t, size_t) WICK_INLINE_LAMBDA { return sum; });
   if (p.finish == Finish::kRelu) {
     return store([](V sum, size_t, size_t) WICK_INLINE_LAMBDA { return relu(sum); });
   }

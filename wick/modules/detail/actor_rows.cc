@@ -20,10 +20,12 @@ class CategoricalRows final : public RowPolicy {
       : RowPolicy(request), network_(std::move(network)), mask_(mask), rng_(request.rng) {
     const size_t count = network_.out_features();
     const auto width = static_cast<int64_t>(count);
-    action_ = {add_output<int64_t>(actor.action_key(), c10::IntArrayRef(&width, actor.one_hot() ? 1 : 0)),
-               count, actor.one_hot()};
+    action_ = {
+        add_output<int64_t>(actor.action_key(), c10::IntArrayRef(&width, actor.one_hot() ? 1 : 0)),
+        count, actor.one_hot()};
     if (rng_) log_prob_ = add_output<float>(actor.keys().log_prob);
-    logits_ = {rng_ ? add_output<float>("logits", width) : unrecorded_.reserve(rows() * count), rows(), count};
+    logits_ = {rng_ ? add_output<float>("logits", width) : unrecorded_.reserve(rows() * count),
+               rows(), count};
     noise_.resize(count);
   }
 
@@ -81,8 +83,10 @@ class NormalRows final : public GaussianRows {
   NormalRows(const NormalActor& actor, RowNetwork network, const RowRequest& request)
       : GaussianRows(actor, actor.bounds(), std::move(network), request) {
     const std::span<const float> log_std = detail::elements(actor.log_std());
-    for (const float value : log_std) log_density_ -= value + static_cast<float>(kernels::kHalfLogTwoPi);
-    for (size_t i = 0; rng_ && i < action_.size(); ++i) scale_[i] = std::exp(log_std[i % log_std.size()]);
+    for (const float value : log_std)
+      log_density_ -= value + static_cast<float>(kernels::kHalfLogTwoPi);
+    for (size_t i = 0; rng_ && i < action_.size(); ++i)
+      scale_[i] = std::exp(log_std[i % log_std.size()]);
   }
 
   void act() override {
@@ -93,7 +97,8 @@ class NormalRows final : public GaussianRows {
       float squares = 0;
       for (size_t a = 0; a < width; ++a, ++i) {
         squares += action_[i] * action_[i];
-        action_[i] = rng_ ? loc_[i] + scale_[i] * action_[i] : std::clamp(action_[i], low_[a], high_[a]);
+        action_[i] =
+            rng_ ? loc_[i] + scale_[i] * action_[i] : std::clamp(action_[i], low_[a], high_[a]);
       }
       if (rng_) log_prob_[r] = log_density_ - squares / 2;
     }
@@ -126,7 +131,8 @@ class TanhNormalRows final : public GaussianRows {
         loc_[i] = output(r, a);
         scale_[i] = kernels::softplus(output(r, width + a) + shift_) + min_std_;
         action_[i] = centre + radius * std::tanh(loc_[i] + scale_[i] * action_[i]);
-        log_prob_[r] += kernels::tanh_normal_log_prob(action_[i], loc_[i], scale_[i], centre, radius);
+        log_prob_[r] +=
+            kernels::tanh_normal_log_prob(action_[i], loc_[i], scale_[i], centre, radius);
       }
     }
   }

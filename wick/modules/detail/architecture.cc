@@ -11,7 +11,8 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr std::array kSpecKinds = {"bounded", "unbounded", "categorical", "one_hot", "multi_categorical"};
+constexpr std::array kSpecKinds = {"bounded", "unbounded", "categorical", "one_hot",
+                                   "multi_categorical"};
 constexpr std::array kActivations = {"tanh", "relu", "elu", "silu", "gelu"};
 
 /// The module as an M, if it is exactly that: a subclass may behave differently.
@@ -46,7 +47,9 @@ Json describe(const torch::nn::Module& module) {
             {"activate_last", mlp->activate_last()}};
   }
   if (const auto* normalizer = exactly<Normalizer>(module)) {
-    return {{"type", "normalizer"}, {"features", normalizer->mean().numel()}, {"clip", normalizer->clip()}};
+    return {{"type", "normalizer"},
+            {"features", normalizer->mean().numel()},
+            {"clip", normalizer->clip()}};
   }
   if (const auto* keyed = exactly<Keyed>(module)) {
     return {{"type", "keyed"},

@@ -100,12 +100,13 @@ struct FusedMlp : torch::autograd::Function<FusedMlp> {
         return elements(grads[i] = host_empty(inputs[i].sizes())).data();
       };
       c10::SmallVector<kernels::LayerGrad, 6> layer_grads;
-      for (size_t i = 1; i < inputs.size(); i += 2) layer_grads.push_back({target(i), target(i + 1)});
+      for (size_t i = 1; i < inputs.size(); i += 2)
+        layer_grads.push_back({target(i), target(i + 1)});
       const kernels::ConstMatrix x = matrix(inputs[0]);
       const torch::Tensor dy = output_grads[0].contiguous();
       kernels::mlp_backward(pass.layers(inputs.slice(1)), x, pass.hidden,
-                            pass.activate_last ? matrix(saved.back()) : kernels::Matrix(), matrix(dy),
-                            layer_grads, {{target(0), x.rows, x.cols}});
+                            pass.activate_last ? matrix(saved.back()) : kernels::Matrix(),
+                            matrix(dy), layer_grads, {{target(0), x.rows, x.cols}});
     }
     grads.emplace_back();  // For the pointer.
     return grads;
@@ -135,7 +136,8 @@ void append_layers(const MLP& mlp, KernelLayers& layers) {
 std::vector<torch::Tensor> layer_tensors(const MLP& mlp) {
   std::vector<torch::Tensor> tensors;
   tensors.reserve(2 * mlp.layers().size() + 1);
-  for (const auto& layer : mlp.layers()) tensors.insert(tensors.end(), {layer->weight(), layer->bias()});
+  for (const auto& layer : mlp.layers())
+    tensors.insert(tensors.end(), {layer->weight(), layer->bias()});
   return tensors;
 }
 

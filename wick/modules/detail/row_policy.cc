@@ -2,7 +2,8 @@
 
 namespace wick::detail {
 
-std::optional<RowNetwork> RowNetwork::bind(const TensorDictModule& network, const RowRequest& request) {
+std::optional<RowNetwork> RowNetwork::bind(const TensorDictModule& network,
+                                           const RowRequest& request) {
   auto plain = PlainNetwork::match(network);
   if (!plain) return std::nullopt;
   const auto input = plain->first_input(request.step);

@@ -78,7 +78,8 @@ struct ChoiceColumn {
 
 /// Finds a batch's action mask, leaving `mask` null if it has none. False if it has one that is
 /// not plain bools [*B, count].
-inline bool find_plain_mask(const TensorDict& batch, const Key& key, size_t count, const bool*& mask) {
+inline bool find_plain_mask(const TensorDict& batch, const Key& key, size_t count,
+                            const bool*& mask) {
   mask = plain_vectors<bool>(batch, key, count);
   return mask || !batch.find(key);
 }

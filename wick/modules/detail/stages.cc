@@ -39,7 +39,8 @@ bool extend_chain(PlainNetwork& plain, const TensorDictModule& stage, const Key*
   if (typeid(module) != typeid(MLP)) return false;
   const auto& mlp = static_cast<const MLP&>(module);
   if (!is_fusable(mlp) || (in.size() == 2 && in[1] == in[0])) return false;
-  if (!plain.layers.empty() && std::cmp_not_equal(mlp.in_features(), plain.out_features())) return false;
+  if (!plain.layers.empty() && std::cmp_not_equal(mlp.in_features(), plain.out_features()))
+    return false;
   if (in.size() == 2) plain.second_key = &in[1];
   append_layers(mlp, plain.layers);
   for (const auto& layer : mlp.layers()) plain.linears.push_back(layer.get());
@@ -73,7 +74,8 @@ std::optional<PlainNetwork> PlainNetwork::match(const TensorDictModule& network)
 std::optional<kernels::ConstMatrix> PlainNetwork::first_input(const TensorDict& batch,
                                                               size_t second_width,
                                                               const char* prefix) const {
-  if ((second_key != nullptr) != (second_width > 0) || second_width >= in_features()) return std::nullopt;
+  if ((second_key != nullptr) != (second_width > 0) || second_width >= in_features())
+    return std::nullopt;
   const size_t width = in_features() - second_width;
   if (normalizer && normalizer->stats().columns() != width) return std::nullopt;
   const float* rows = prefix ? plain_vectors<float>(batch, Key(prefix) / *first_key, width)

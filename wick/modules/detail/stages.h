@@ -48,7 +48,8 @@ const T* plain_rows(const TensorDict& batch, const Key& key, size_t width) {
     return nullptr;
   }
   const int64_t extra = leaf->dim() - batch.dim();
-  const bool fits = extra == 1 ? std::cmp_equal(leaf->sizes().back(), width) : extra == 0 && width == 1;
+  const bool fits =
+      extra == 1 ? std::cmp_equal(leaf->sizes().back(), width) : extra == 0 && width == 1;
   return fits ? static_cast<const T*>(leaf->const_data_ptr()) : nullptr;
 }
 

@@ -29,7 +29,8 @@ kernels::Buffer& DirectBlock::next_buffer() {
 kernels::Matrix DirectBlock::infer(const DirectNetwork& network, kernels::ConstMatrix first,
                                    kernels::ConstMatrix second) {
   const kernels::Matrix output = scratch(network.plain.out_features());
-  kernels::mlp_infer(network.plain.layers, network.plain.input(first, second, next_buffer()), output);
+  kernels::mlp_infer(network.plain.layers, network.plain.input(first, second, next_buffer()),
+                     output);
   return output;
 }
 
@@ -47,12 +48,13 @@ void DirectBlock::backward(const Pass& pass) {
   for (size_t i = 0; i < pass.network.slots.size(); i += 2) {
     grads.push_back({grad(pass.network.slots[i]), grad(pass.network.slots[i + 1]), true});
   }
-  kernels::mlp_backward(pass.network.plain.layers, pass.input, pass.saved, pass.output, pass.d_output, grads);
+  kernels::mlp_backward(pass.network.plain.layers, pass.input, pass.saved, pass.output,
+                        pass.d_output, grads);
 }
 
 void DirectBlock::backward_to_second(const Pass& pass, kernels::Matrix d_second) {
-  kernels::mlp_backward(pass.network.plain.layers, pass.input, pass.saved, pass.output, pass.d_output, {},
-                        {d_second, pass.input.cols - d_second.cols});
+  kernels::mlp_backward(pass.network.plain.layers, pass.input, pass.saved, pass.output,
+                        pass.d_output, {}, {d_second, pass.input.cols - d_second.cols});
 }
 
 void DirectPass::begin(const TensorDict& batch) {
@@ -73,7 +75,8 @@ std::nullopt_t DirectPass::refuse(const char* reason) {
 int DirectPass::bind(const torch::Tensor& parameter) {
   if (!is_plain_float(parameter)) refuse("a parameter is not CPU float32");
   if (!parameter.requires_grad()) return -1;
-  const auto tied = std::ranges::find_if(parameters_, [&](const auto* p) { return p->is_same(parameter); });
+  const auto tied =
+      std::ranges::find_if(parameters_, [&](const auto* p) { return p->is_same(parameter); });
   if (tied != parameters_.end()) return static_cast<int>(tied - parameters_.begin());
 
   if (!parameter.is_leaf() || has_hooks(parameter)) {
@@ -87,7 +90,8 @@ int DirectPass::bind(const torch::Tensor& parameter) {
   return static_cast<int>(parameters_.size() - 1);
 }
 
-const DirectNetwork* DirectPass::bind(const TensorDictModule& network, size_t outputs, bool trained) {
+const DirectNetwork* DirectPass::bind(const TensorDictModule& network, size_t outputs,
+                                      bool trained) {
   auto plain = PlainNetwork::match(network);
   if (!plain || (outputs > 0 && plain->out_features() != outputs)) {
     refuse("a network is not a plain MLP");
@@ -109,7 +113,8 @@ kernels::ConstMatrix DirectPass::input(const DirectNetwork* network, size_t seco
 }
 
 const int64_t* DirectPass::choices(const Key& key, size_t count, bool one_hot) {
-  const int64_t* stored = one_hot ? checked(plain_vectors<int64_t>(*batch_, key, count)) : column<int64_t>(key);
+  const int64_t* stored =
+      one_hot ? checked(plain_vectors<int64_t>(*batch_, key, count)) : column<int64_t>(key);
   if (!stored) return nullptr;
   if (one_hot) {
     choices_.resize(rows());
@@ -119,7 +124,8 @@ const int64_t* DirectPass::choices(const Key& key, size_t count, bool one_hot) {
     }
     return choices_.data();
   }
-  if (std::any_of(stored, stored + rows(), [&](int64_t c) { return static_cast<size_t>(c) >= count; })) {
+  if (std::any_of(stored, stored + rows(),
+                  [&](int64_t c) { return static_cast<size_t>(c) >= count; })) {
     refuse("an action is out of range");
   }
   return stored;
@@ -129,7 +135,8 @@ const bool* DirectPass::mask(const Key& key, size_t count) {
   if (!batch_->find(key)) return nullptr;
   const bool* legal = checked(plain_vectors<bool>(*batch_, key, count));
   for (size_t r = 0; legal && r < rows(); ++r) {
-    if (std::count(legal + r * count, legal + (r + 1) * count, true) == 0) refuse("no action is legal");
+    if (std::count(legal + r * count, legal + (r + 1) * count, true) == 0)
+      refuse("no action is legal");
   }
   return legal;
 }
@@ -139,7 +146,8 @@ size_t DirectPass::count_shards() const {
   constexpr size_t kMinRows = 32, kMinMultiplications = 300'000;
   size_t weights = 0;
   for (const DirectNetwork& network : networks_) {
-    for (const kernels::Layer& layer : network.plain.layers) weights += layer.weight.rows * layer.weight.cols;
+    for (const kernels::Layer& layer : network.plain.layers)
+      weights += layer.weight.rows * layer.weight.cols;
   }
   const size_t useful = std::min(rows() / kMinRows, rows() * weights / kMinMultiplications);
   return std::clamp<size_t>(useful, 1, thread_count());

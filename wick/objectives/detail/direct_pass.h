@@ -40,7 +40,8 @@ class DirectBlock {
   /// `second` is a Q-network's action.
   kernels::Matrix infer(const DirectNetwork& network, kernels::ConstMatrix first,
                         kernels::ConstMatrix second = {});
-  Pass forward(const DirectNetwork& network, kernels::ConstMatrix first, kernels::ConstMatrix second = {});
+  Pass forward(const DirectNetwork& network, kernels::ConstMatrix first,
+               kernels::ConstMatrix second = {});
   /// Adds to the gradients of the network's parameters.
   void backward(const Pass& pass);
   /// Writes the gradient of the second input, and leaves the parameters alone.
@@ -105,7 +106,8 @@ class DirectPass {
       Sums sums{};
     };
     std::vector<Share> shares(count_shards());
-    run_blocks(shares.size(), [&](DirectBlock& block, size_t shard) { body(block, shares[shard].sums); });
+    run_blocks(shares.size(),
+               [&](DirectBlock& block, size_t shard) { body(block, shares[shard].sums); });
     for (size_t i = 1; i < shares.size(); ++i) shares[0].sums += shares[i].sums;
     return shares[0].sums;
   }
@@ -113,7 +115,8 @@ class DirectPass {
  private:
   template <class T>
   const T* checked(const T* data) {
-    if (!data) refuse("an entry of the batch is missing, or not a contiguous CPU tensor of the usual type");
+    if (!data)
+      refuse("an entry of the batch is missing, or not a contiguous CPU tensor of the usual type");
     return data;
   }
   size_t count_shards() const;

@@ -30,8 +30,9 @@ double explained_variance_of(const PolicyGradientSums& sums, double rows) {
   const auto variance = [&](double sum, double squares) {
     return std::max(squares - sum * sum / rows, 0.0) / rows;
   };
-  return 1 - variance(sums.residual, sums.residual_squared) /
-                 (variance(sums.target, sums.target_squared) + std::numeric_limits<float>::epsilon());
+  return 1 -
+         variance(sums.residual, sums.residual_squared) /
+             (variance(sums.target, sums.target_squared) + std::numeric_limits<float>::epsilon());
 }
 
 /// The actor's half of the pass, for either of the two distributions that have kernels.
@@ -48,22 +49,25 @@ class DirectActor {
       pass.refuse("the actor is neither a CategoricalActor nor a NormalActor");
     } else if (network_ = pass.bind(*actor.network(), 0); network_) {
       const size_t count = network_->plain.out_features();
-      choices_ = pass.choices(actor.action_key(), count, static_cast<const CategoricalActor&>(actor).one_hot());
+      choices_ = pass.choices(actor.action_key(), count,
+                              static_cast<const CategoricalActor&>(actor).one_hot());
       mask_ = pass.mask(actor.keys().mask, count);
     }
     input_ = pass.input(network_);
   }
 
-  void run(detail::DirectBlock& block, kernels::Surrogate surrogate, PolicyGradientSums& sums) const {
+  void run(detail::DirectBlock& block, kernels::Surrogate surrogate,
+           PolicyGradientSums& sums) const {
     surrogate.advantage = block.of(surrogate.advantage);
     surrogate.old_log_prob = block.of(surrogate.old_log_prob);
     const auto pass = block.forward(*network_, block.of(input_));
     if (log_std_) {
-      kernels::normal_policy_gradient(surrogate, pass.output, log_std_, block.of(actions_), pass.d_output,
-                                      block.grad(log_std_slot_), sums);
+      kernels::normal_policy_gradient(surrogate, pass.output, log_std_, block.of(actions_),
+                                      pass.d_output, block.grad(log_std_slot_), sums);
     } else {
-      kernels::categorical_policy_gradient(surrogate, pass.output, block.of(mask_, pass.output.cols),
-                                           block.of(choices_), pass.d_output, sums);
+      kernels::categorical_policy_gradient(surrogate, pass.output,
+                                           block.of(mask_, pass.output.cols), block.of(choices_),
+                                           pass.d_output, sums);
     }
     block.backward(pass);
   }
@@ -85,10 +89,9 @@ class DirectActor {
 
 }  // namespace
 
-std::optional<TensorDict> PolicyGradientLoss::direct_policy_gradient(const std::type_info& type,
-                                                                     const TensorDict& batch,
-                                                                     detail::DirectPass& pass,
-                                                                     const torch::Tensor& clip_epsilon) {
+std::optional<TensorDict> PolicyGradientLoss::direct_policy_gradient(
+    const std::type_info& type, const TensorDict& batch, detail::DirectPass& pass,
+    const torch::Tensor& clip_epsilon) {
   if (typeid(*this) != type) return pass.refuse("this loss has no kernel of its own");
   if (options_.reduction == Reduction::kNone) return pass.refuse("the terms are not reduced");
   const auto rows = static_cast<double>(batch.numel());
@@ -120,7 +123,8 @@ std::optional<TensorDict> PolicyGradientLoss::direct_policy_gradient(const std::
   if (pass.refusal()) return std::nullopt;
 
   if (options_.normalize_advantage) standardize_advantage(surrogate, pass.rows());
-  const auto sums = pass.run<PolicyGradientSums>([&](detail::DirectBlock& block, PolicyGradientSums& own) {
+  const auto sums = pass.run<PolicyGradientSums>([&](detail::DirectBlock& block,
+                                                     PolicyGradientSums& own) {
     actor.run(block, surrogate, own);
     if (!critic) return;
     kernels::ValueRegression part = regression;

@@ -11,7 +11,8 @@ namespace {
 
 /// Names come from users' code. Nothing in one may end a cell or be taken for a formula.
 std::string column_name(std::string name) {
-  std::ranges::replace_if(name, [](unsigned char c) { return c < ' ' || c == ',' || c == '"'; }, '_');
+  std::ranges::replace_if(
+      name, [](unsigned char c) { return c < ' ' || c == ',' || c == '"'; }, '_');
   return name.find_first_of("=+-@") == 0 ? "'" + name : name;
 }
 
@@ -19,9 +20,10 @@ std::string cell(double value) {
   std::array<char, 32> text{};
   const bool whole = std::abs(value) < 1e15 && value == std::floor(value);
   char* const end = text.data() + text.size();
-  return {text.data(), (whole ? std::to_chars(text.data(), end, static_cast<int64_t>(value))
-                              : std::to_chars(text.data(), end, value, std::chars_format::general, 7))
-                           .ptr};
+  return {text.data(),
+          (whole ? std::to_chars(text.data(), end, static_cast<int64_t>(value))
+                 : std::to_chars(text.data(), end, value, std::chars_format::general, 7))
+              .ptr};
 }
 
 }  // namespace

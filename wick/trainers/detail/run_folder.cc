@@ -18,8 +18,9 @@ std::filesystem::path created(std::filesystem::path path) {
 }  // namespace
 
 void RunFolder::check_unused(const std::filesystem::path& path) {
-  TORCH_CHECK_VALUE(!exists(path) || (is_directory(path) && is_empty(path)), path.string(),
-                    " already exists and is not an empty folder. A run never overwrites one: choose another.");
+  TORCH_CHECK_VALUE(
+      !exists(path) || (is_directory(path) && is_empty(path)), path.string(),
+      " already exists and is not an empty folder. A run never overwrites one: choose another.");
 }
 
 RunFolder::RunFolder(std::filesystem::path path, const std::string& config)
