@@ -17,7 +17,7 @@ wick_add_folder(wick_tests optim optimizers_test.cc)
 wick_add_folder(wick_tests objectives direct_pass_test.cc functional_test.cc loss_module_test.cc
   policy_gradient_test.cc returns_test.cc)
 wick_add_folder(wick_tests collectors collector_test.cc evaluate_test.cc)
-wick_add_folder(wick_tests trainers )
+wick_add_folder(wick_tests trainers on_policy_test.cc)
 wick_add_folder(wick_tests reference envs.cc estimators.cc on_policy.cc reference_file.cc
   reference_test.cc)
 

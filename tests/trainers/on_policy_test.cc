@@ -71,7 +71,8 @@ Agent slope_agent(const std::shared_ptr<SlopeLoss>& loss) {
 Agent tiny_ppo_agent(const Network& actor_network, const Network& critic_network) {
   const auto actor = categorical_actor(actor_network);
   const auto critic = value_critic(critic_network);
-  return {.loss = std::make_shared<ClipPPOLoss>(actor, critic, ClipPPOOptions{.normalize_advantage = true}),
+  return {.loss = std::make_shared<ClipPPOLoss>(actor, critic,
+                                                ClipPPOOptions{.normalize_advantage = true}),
           .policy = actor,
           .estimator = std::make_shared<GAE>(critic, GAEOptions())};
 }
@@ -129,8 +130,10 @@ TEST(Learner, NamesANonFiniteLossAndChangesNoWeight) {
   const auto loss = std::make_shared<SlopeLoss>();
   Learner learner(loss, sgd_learner(1));
   learner.update(one_observation(1));
-  for (const double bad : {std::numeric_limits<double>::quiet_NaN(), std::numeric_limits<double>::infinity()}) {
-    EXPECT_TRUE(test::throws([&] { learner.update(one_observation(bad)); }, {"loss_slope", "update 2"}));
+  for (const double bad :
+       {std::numeric_limits<double>::quiet_NaN(), std::numeric_limits<double>::infinity()}) {
+    EXPECT_TRUE(
+        test::throws([&] { learner.update(one_observation(bad)); }, {"loss_slope", "update 2"}));
     EXPECT_TRUE(test::close(loss->a, {-1.0}, 0));
     EXPECT_TRUE(test::close(loss->b, {-1.0}, 0));
   }
@@ -194,7 +197,9 @@ TEST(OnPolicyTrainer, E6EvaluationLeavesANormalizerAlone) {
 
 std::shared_ptr<EnvBatch> counters_discarded_at_four() {
   test::CounterOptions options;
-  options.after_step = [](int64_t count, const StepInput& /*in*/, EnvOutput& out) { out.discard = count == 4; };
+  options.after_step = [](int64_t count, const StepInput& /*in*/, EnvOutput& out) {
+    out.discard = count == 4;
+  };
   return test::counters(1, options);
 }
 

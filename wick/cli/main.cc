@@ -2,6 +2,7 @@
 
 #include <wick/cli/detail/commands.h>
 #include <wick/cli/detail/document.h>
+#include <wick/cli/detail/spelling.h>
 
 #include <c10/util/Exception.h>
 #include <CLI/CLI.hpp>
@@ -16,6 +17,16 @@ constexpr int kFailure = 1, kBadInput = 2;
 int report(const char* message, int status) {
   std::cerr << "wick: " << message << '\n';
   return status;
+}
+
+std::string argument_advice(CLI::App& app, const std::string& unexpected) {
+  if (!app.get_subcommands().empty()) return "Config keys are set as key=value, such as seed=2.";
+  std::vector<std::string> names;
+  for (const CLI::App* command : app.get_subcommands([](const CLI::App*) { return true; }))
+    names.push_back(command->get_name());
+  const auto guess = detail::nearest_name(unexpected, names, true);
+  return (guess ? "Did you mean \"" + *guess + "\"? " : "") + "The commands are " +
+         c10::Join(", ", names) + ".";
 }
 
 void add_commands(CLI::App& app, detail::Arguments& arguments) {
@@ -37,7 +48,7 @@ void add_commands(CLI::App& app, detail::Arguments& arguments) {
                    "A new folder for the run (default: runs/<config name>)")
       ->type_name("DIR");
   add_config(
-      app.add_subcommand("check", "Check a config, and print it with every default filled in"))
+      app.add_subcommand("check", "Check a config, and print it with its defaults filled in"))
       ->callback([&] { detail::check_command(arguments); });
   app.add_subcommand("list", "List the names that a config can use")
       ->callback(detail::list_command);
@@ -57,7 +68,10 @@ int main(int argc, const char* const* argv) {
     std::cerr << app.help();
     return kBadInput;
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : kBadInput;
+    if (app.exit(error) == 0) return 0;
+    const std::vector<std::string> extra = app.remaining(true);
+    if (!extra.empty()) std::cerr << argument_advice(app, extra[0]) << '\n';
+    return kBadInput;
   } catch (const detail::InputError& error) {
     return report(error.what(), kBadInput);
   } catch (const c10::Error& error) {

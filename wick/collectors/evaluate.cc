@@ -18,8 +18,9 @@ EpisodeStats evaluate(const std::shared_ptr<BatchedEnv>& envs,
   std::vector<Episode> scored;
   TensorDict batch;
   for (int64_t waited = 0; std::ssize(scored) < options.episodes; waited += kSteps) {
-    TORCH_CHECK_VALUE(waited <= options.max_steps, "An evaluation episode has not ended in ",
-                      options.max_steps, " steps. Set max_episode_steps.");
+    TORCH_CHECK_VALUE(
+        waited <= options.max_steps, "An evaluation episode has not ended in ", options.max_steps,
+        " steps. Give the environment a time limit, with a positive max_episode_steps.");
     collector.collect_into(batch);
     for (const Episode& episode : collector.take_episodes()) {
       if (owed[episode.env] == 0) continue;

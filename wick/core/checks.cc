@@ -86,7 +86,8 @@ void check_fits_in_memory(double bytes, std::string_view what) {
   constexpr double kGiB = 1 << 30;
   std::ostringstream message;
   message << std::fixed << std::setprecision(1) << what << " would need " << bytes / kGiB
-          << " GiB, and this machine has " << limit / kGiB << " GiB. Choose a smaller size.";
+          << " GiB of memory, and this machine has " << limit / kGiB
+          << " GiB. Choose a smaller size.";
   TORCH_CHECK_VALUE(false, message.str());
 }
 

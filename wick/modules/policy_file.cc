@@ -12,10 +12,10 @@ void save_policy(const std::filesystem::path& path, Policy& policy, const EnvSpe
                     {"wick.version", "1"},
                     {"wick.specs", detail::describe_specs(spec)},
                     {"wick.architecture", detail::describe_policy(policy)}}};
-  for (const auto& [name, tensor] : file.tensors) {
-    TORCH_CHECK_VALUE(!tensor.is_floating_point() || !tensor.isnan().any().item<bool>(),
-                      "The policy's \"", name,
-                      "\" has NaN in it, so it was not saved. Try a lower learning rate.");
+  for (const auto& weight : policy.named_parameters()) {
+    TORCH_CHECK_VALUE(
+        weight.value().cpu().isfinite().all().item<bool>(), "The policy's \"", weight.key(),
+        "\" is not finite after the last update, so it was not saved. Try a lower learning rate.");
   }
   save_safetensors(path, file);
 }

@@ -69,6 +69,7 @@ class LossModule : public Module {
     place_coefficients();
     return registered;
   }
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): LibTorch's is not virtual.
   torch::Tensor register_parameter(std::string name, torch::Tensor tensor,
                                    bool requires_grad = true);
 

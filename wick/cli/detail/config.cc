@@ -26,7 +26,7 @@ std::string found(const Node& node) {
 
 std::string range_text(Range range) {
   const std::string low = (range.open_low ? "above " : "at least ") + number_text(range.low);
-  const std::string high = (range.open_high ? "below " : "at most ") + number_text(range.high);
+  std::string high = (range.open_high ? "below " : "at most ") + number_text(range.high);
   if (std::isinf(range.low)) return high;
   return std::isinf(range.high) ? low : low + " and " + high;
 }
@@ -51,9 +51,13 @@ std::string unknown_key_advice(const ValidKeys& valid, const std::string& sectio
     if (guess) break;
     if (const auto elsewhere = nearest_name(key, keys, true)) guess = dotted(other, *elsewhere);
   }
-  if (!guess) guess = nearest_name(key, siblings, false);
-  if (!guess) return "This section takes no keys here.";
-  return "Did you mean \"" + *guess + "\"? Valid here: " + c10::Join(", ", siblings) + ".";
+  const std::string listed = " Valid here: " + c10::Join(", ", siblings) + ".";
+  if (guess) return "Did you mean \"" + *guess + "\"?" + listed;
+  // What is valid depends on the names chosen, so this may well be the option of another.
+  const std::string unused = "It is no option of this loss, environment or section's name.";
+  if (siblings.empty()) return unused + " Remove it.";
+  return unused + " The nearest is \"" + nearest_name(key, siblings, false).value_or("") + "\"." +
+         listed;
 }
 
 }  // namespace
@@ -67,7 +71,8 @@ struct Config::Shared {
       const std::string name = dotted(section, entry.key);
       if (std::ranges::count(valid.at(section), entry.key) == 0) {
         // A top-level key that only holds anchors for use elsewhere is no mistake.
-        if (section.empty() && entry.is_anchor && !nearest_name(entry.key, valid.at(section), true))
+        if (section.empty() && entry.is_aliased() &&
+            !nearest_name(entry.key, valid.at(section), true))
           continue;
         throw InputError(entry.where + ": unknown key " + in_quotes(name) + ". " +
                          unknown_key_advice(valid, section, entry.key));
@@ -147,6 +152,8 @@ double Config::number(const std::string& key, const std::string& text, Range ran
                              : "expected a number, such as 0.5 or 1e-3",
                        ", found ", in_quotes(text), "."));
   }
+  if (std::abs(*value) > std::numeric_limits<float>::max())
+    fail(key, "is too large for float32, found " + text.substr(0, 80) + ".");
   if (whole) {  // Beyond this, a double no longer holds every whole number.
     range.low = std::max(range.low, -1e15);
     if (*value > 1e15) range.high = std::min(range.high, 1e15);
@@ -248,9 +255,9 @@ size_t Config::pick(const std::string& key, const std::vector<std::string>& name
   if (const Node* node = take_scalar(key, "a name")) {
     fallback = std::ranges::find(names, lower_case(node->text), lower_case) - names.begin();
     if (fallback == names.size()) {
-      fail(key, "unknown name " + in_quotes(node->text) + ". Did you mean \"" +
-                    nearest_name(node->text, names, false).value_or("") + "\"? Valid: " + listed +
-                    ".");
+      const auto guess = nearest_name(node->text, names, true);
+      fail(key, "unknown name " + in_quotes(node->text) + ". " +
+                    (guess ? "Did you mean \"" + *guess + "\"? " : "") + "Valid: " + listed + ".");
     }
   }
   if (!fallback) {

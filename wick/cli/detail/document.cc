@@ -9,6 +9,7 @@
 #include <map>
 #include <set>
 #include <sstream>
+#include <utility>
 
 namespace wick::detail {
 namespace {
@@ -57,7 +58,7 @@ class TreeBuilder final : public YAML::EventHandler {
     check_levels(open_.size() + target.levels, mark);
     grow(target.nodes, target.bytes, mark);
     Node copy = target.node;
-    copy.is_anchor = false;
+    *std::exchange(copy.aliased, nullptr) = true;
     attach(std::move(copy), target.levels);
   }
 
@@ -76,7 +77,9 @@ class TreeBuilder final : public YAML::EventHandler {
       throw InputError(where(mark) + ": the config has over 32 levels. Flatten it.");
   }
   void grow(size_t nodes, size_t bytes, const YAML::Mark& mark) {
-    if ((nodes_ += nodes) > kMaxNodes || (bytes_ += bytes) > 16 * kMaxBytes) {
+    nodes_ += nodes;
+    bytes_ += bytes;
+    if (nodes_ > kMaxNodes || bytes_ > 16 * kMaxBytes) {
       throw InputError(
           where(mark) +
           ": with its aliases expanded, the config has over 100,000 nodes or 16 MiB of text.");
@@ -86,7 +89,9 @@ class TreeBuilder final : public YAML::EventHandler {
   void begin(Node::Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {
     const bool nests = kind == Node::Kind::kList || kind == Node::Kind::kMap;
     if (nests) check_levels(open_.size() + 1, mark);
-    open_.push_back({{.kind = kind, .where = where(mark), .is_anchor = anchor != 0},
+    open_.push_back({{.kind = kind,
+                      .where = where(mark),
+                      .aliased = anchor != 0 ? std::make_shared<bool>(false) : nullptr},
                      anchor,
                      nodes_,
                      bytes_,
@@ -134,7 +139,7 @@ class TreeBuilder final : public YAML::EventHandler {
     }
     Open& parent = open_.back();
     parent.levels = std::max(parent.levels, levels + 1);
-    parent.node.is_anchor |= node.is_anchor;
+
     if (parent.node.kind == Node::Kind::kList) {
       parent.node.children.push_back(std::move(node));
     } else if (parent.key) {
@@ -167,6 +172,15 @@ std::string with_known_line_ends(std::string_view text) {
   return copy;
 }
 
+/// The usual causes of a syntax error that are hard to see, or that the parser's message hides.
+const char* syntax_advice(std::string_view text) {
+  const auto has = [&](std::string_view part) { return text.find(part) != std::string_view::npos; };
+  if (has("\xC2\xA0"))
+    return " The file has a no-break space in it: replace that with a plain one.";
+  if (has("```")) return " Remove the Markdown fence (```) round the config.";
+  return has("\n\t") ? " Indent with spaces, not tabs." : "";
+}
+
 Node parse_value(std::string_view text, const std::string& name, bool with_lines) {
   if (text.size() > kMaxBytes) throw InputError(name + ": a config cannot be over 1 MiB.");
   TreeBuilder builder(name, with_lines);
@@ -179,9 +193,8 @@ Node parse_value(std::string_view text, const std::string& name, bool with_lines
         throw InputError(name + ": this is not valid YAML: look for a stray comma or \"---\".");
     }
   } catch (const YAML::Exception& error) {
-    const bool has_tab = text.find("\n\t") != std::string_view::npos;
     throw InputError(builder.where(error.mark) + ": this is not valid YAML: " + error.msg + "." +
-                     (has_tab ? " Indent with spaces, not tabs." : ""));
+                     syntax_advice(text));
   }
   return builder.take();
 }
@@ -203,6 +216,10 @@ void emit(YAML::Emitter& out, const Node& node) {
 }
 
 }  // namespace
+
+bool Node::is_aliased() const {
+  return (aliased && *aliased) || std::ranges::any_of(children, &Node::is_aliased);
+}
 
 const Node* Node::find(std::string_view name) const {
   const auto found = std::ranges::find(children, name, &Node::key);

@@ -1,5 +1,6 @@
 #pragma once
 #include <filesystem>
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -21,8 +22,10 @@ struct Node {
   std::string text;   // Of a scalar.
   std::string where;  // Such as "ppo.yaml:12".
   std::vector<Node> children;
-  bool is_anchor = false;  // It, or something in it, is used again through an alias.
+  std::shared_ptr<bool> aliased;  // If it has an anchor: whether an alias uses it.
 
+  /// Whether it, or something in it, is used again through an alias.
+  bool is_aliased() const;
   const Node* find(std::string_view name) const;
   Node* find(std::string_view name);
   /// The child of that name, added if need be.

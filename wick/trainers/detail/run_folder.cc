@@ -21,6 +21,10 @@ void RunFolder::check_unused(const std::filesystem::path& path) {
   TORCH_CHECK_VALUE(
       !exists(path) || (is_directory(path) && is_empty(path)), path.string(),
       " already exists and is not an empty folder. A run never overwrites one: choose another.");
+  std::filesystem::path parent = absolute(path);
+  while (!exists(parent)) parent = parent.parent_path();
+  TORCH_CHECK_VALUE(is_directory(parent), path.string(), " cannot be made, because ",
+                    parent.string(), " is a file.");
 }
 
 RunFolder::RunFolder(std::filesystem::path path, const std::string& config)
