@@ -12,14 +12,17 @@ wick_add_folder(wick_tests kernels dense_test.cc elementwise_test.cc mlp_test.cc
 wick_add_folder(wick_tests core execution_test.cc module_test.cc random_test.cc safetensors_test.cc
   small_parts_test.cc spec_test.cc tensor_dict_property_test.cc tensor_dict_test.cc)
 wick_add_folder(wick_tests envs check_env_test.cc env_batch_test.cc transforms_test.cc)
-wick_add_folder(wick_tests modules actors_test.cc distributions_test.cc keyed_test.cc mlp_test.cc)
+wick_add_folder(wick_tests modules actors_test.cc distributions_test.cc exploration_test.cc
+  keyed_test.cc mlp_test.cc q_actors_test.cc)
 wick_add_folder(wick_tests optim optimizers_test.cc)
-wick_add_folder(wick_tests objectives direct_pass_test.cc functional_test.cc loss_module_test.cc
-  policy_gradient_test.cc returns_test.cc)
+wick_add_folder(wick_tests objectives actor_critic_test.cc direct_pass_test.cc dqn_test.cc
+  functional_test.cc loss_module_test.cc policy_gradient_test.cc returns_test.cc target_test.cc
+  td_direct_test.cc)
+wick_add_folder(wick_tests replay priorities_test.cc replay_buffer_test.cc)
 wick_add_folder(wick_tests collectors collector_test.cc evaluate_test.cc)
-wick_add_folder(wick_tests trainers on_policy_test.cc)
-wick_add_folder(wick_tests reference envs.cc estimators.cc on_policy.cc reference_file.cc
-  reference_test.cc)
+wick_add_folder(wick_tests trainers off_policy_test.cc on_policy_test.cc)
+wick_add_folder(wick_tests reference envs.cc estimators.cc off_policy.cc on_policy.cc
+  reference_file.cc reference_test.cc)
 
 # The Reference tests depend on WICK_REFERENCE_DIR, so the list is made anew for every run.
 gtest_discover_tests(wick_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120 NO_PRETTY_VALUES

@@ -15,25 +15,29 @@ target_link_libraries(wick
           indicators::indicators)
 
 wick_add_folder(wick_kernels kernels dense.cc distributions.cc elementwise.cc instruction_sets.cc
-  mlp.cc policy_gradient.cc)
+  mlp.cc policy_gradient.cc q_learning.cc squashed.cc)
 wick_add_folder(wick core checks.cc device.cc execution.cc key.cc minibatches.cc module.cc random.cc
   running_stats.cc safetensors.cc schedule.cc spec.cc state.cc tensor_dict.cc detail/file.cc
-  detail/host.cc)
+  detail/file_format.cc detail/host.cc)
 wick_add_folder(wick envs batched_env.cc check_env.cc classic_control.cc env.cc env_batch.cc
   transforms.cc)
-wick_add_folder(wick modules actors.cc critic.cc distributions.cc keyed.cc linear.cc mlp.cc
-  normalizer.cc policy.cc policy_file.cc detail/actor_rows.cc detail/architecture.cc
-  detail/fused_mlp.cc detail/row_policy.cc detail/stages.cc)
+wick_add_folder(wick modules actors.cc critic.cc deterministic_actor.cc distributions.cc
+  exploration.cc keyed.cc linear.cc mlp.cc noisy_linear.cc normalizer.cc policy.cc policy_file.cc
+  q_actors.cc detail/actor_rows.cc detail/architecture.cc detail/fused_mlp.cc detail/greedy_rows.cc
+  detail/row_policy.cc detail/stages.cc)
 wick_add_folder(wick optim optimizer.cc optimizers.cc)
-wick_add_folder(wick objectives estimators.cc functional.cc loss_module.cc policy_gradient.cc ppo.cc
-  returns.cc detail/direct_pass.cc detail/policy_gradient_direct.cc)
+wick_add_folder(wick objectives dqn.cc estimators.cc functional.cc iql.cc loss_module.cc
+  policy_gradient.cc ppo.cc returns.cc sac.cc td3.cc td_loss.cc detail/direct_pass.cc
+  detail/dqn_direct.cc detail/ensemble_direct.cc detail/policy_gradient_direct.cc detail/target.cc)
+wick_add_folder(wick replay replay_buffer.cc detail/priorities.cc detail/ring.cc)
 wick_add_folder(wick collectors collector.cc episodes.cc evaluate.cc detail/row_rollout.cc
   detail/step_record.cc)
-wick_add_folder(wick trainers learner.cc on_policy.cc trainer.cc detail/metrics_csv.cc
+wick_add_folder(wick trainers learner.cc off_policy.cc on_policy.cc trainer.cc detail/metrics_csv.cc
   detail/run_folder.cc)
 wick_add_folder(wick cli main.cc detail/commands.cc detail/config.cc detail/context.cc
-  detail/document.cc detail/on_policy_losses.cc detail/optimizer_config.cc detail/progress.cc
-  detail/recipe.cc detail/registry.cc detail/spelling.cc)
+  detail/document.cc detail/off_policy_losses.cc detail/on_policy_losses.cc
+  detail/optimizer_config.cc detail/progress.cc detail/recipe.cc detail/registry.cc
+  detail/spelling.cc)
 set_source_files_properties(cli/main.cc PROPERTIES COMPILE_DEFINITIONS WICK_VERSION="${PROJECT_VERSION}")
 
 add_executable(wick_program main.cc)

@@ -7,6 +7,9 @@ import pytest
 
 LEAST_FINAL_RETURN = {
     "ppo_cartpole": 400,  # A random policy scores about 22, and the most is 500.
+    "dqn_cartpole": 200,
+    "c51_cartpole": 200,
+    "sac_pendulum": -400,  # A random policy scores about -1200.
 }
 
 

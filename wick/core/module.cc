@@ -7,12 +7,6 @@
 namespace wick {
 namespace {
 
-std::vector<torch::Tensor> parameters_and_buffers(const torch::nn::Module& module) {
-  std::vector<torch::Tensor> tensors = module.parameters();
-  for (const torch::Tensor& buffer : module.buffers()) tensors.push_back(buffer);
-  return tensors;
-}
-
 void move_module(torch::nn::Module& module, std::optional<torch::Device> device,
                  std::optional<torch::Dtype> dtype, bool non_blocking) {
   TORCH_CHECK_VALUE(!dtype || c10::isFloatingType(*dtype),
@@ -99,6 +93,12 @@ torch::Tensor Cloner::operator()(const torch::Tensor& tensor) {
   return copy;
 }
 
+void Cloner::share(const std::shared_ptr<torch::nn::Module>& module) {
+  modules_[module.get()] = module;
+  for (const torch::Tensor& tensor : parameters_and_buffers(*module))
+    tensors_[tensor.unsafeGetTensorImpl()] = tensor;
+}
+
 std::shared_ptr<torch::nn::Module> Cloner::copy(const torch::nn::Module& module) {
   if (const auto done = modules_.find(&module); done != modules_.end()) return done->second;
   std::shared_ptr<torch::nn::Module> copy;
@@ -122,6 +122,12 @@ std::shared_ptr<torch::nn::Module> Cloner::copy(const torch::nn::Module& module)
   }
   if (copy->is_training() != module.is_training()) copy->train(module.is_training());
   return modules_[&module] = copy;
+}
+
+std::vector<torch::Tensor> parameters_and_buffers(const torch::nn::Module& module) {
+  std::vector<torch::Tensor> tensors = module.parameters();
+  for (const torch::Tensor& buffer : module.buffers()) tensors.push_back(buffer);
+  return tensors;
 }
 
 std::vector<torch::Tensor> unique_tensors(const std::vector<torch::Tensor>& tensors) {

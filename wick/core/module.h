@@ -50,6 +50,8 @@ class Cloner {
     return module ? std::dynamic_pointer_cast<M>(copy(*module)) : nullptr;
   }
   std::shared_ptr<torch::nn::Module> copy(const torch::nn::Module& module);
+  /// Copies will use this very module, instead of a copy of it.
+  void share(const std::shared_ptr<torch::nn::Module>& module);
 
  private:
   std::unordered_map<const void*, torch::Tensor> tensors_;
@@ -69,6 +71,8 @@ void expose_module(torch::nn::Module& module, State& state);
 
 /// Every parameter once, where LibTorch's `parameters()` repeats tied ones.
 std::vector<torch::Tensor> unique_parameters(const torch::nn::Module& module);
+/// Every parameter, then every buffer, with repeats.
+std::vector<torch::Tensor> parameters_and_buffers(const torch::nn::Module& module);
 /// `tensors` in order, without repeats.
 std::vector<torch::Tensor> unique_tensors(const std::vector<torch::Tensor>& tensors);
 

@@ -71,7 +71,7 @@ class EnvOutput {
   bool terminated = false;  // The episode ends, and the future is worth nothing.
   bool truncated = false;   // The episode is cut off; its future still has value.
   /// The episode is void, as when a simulation blows up. It ends here, its return is not
-  /// reported, and trainers skip the steps of it that they have not learnt from yet.
+  /// reported, and trainers skip its steps in the current batch.
   bool discard = false;
 
   /// Sets the first observation of the spec, which must be float32.

@@ -28,4 +28,10 @@ inline std::shared_ptr<Critic> value_critic(const Network& network, Keys inputs 
   return std::make_shared<Critic>(network, std::move(inputs));
 }
 
+/// Q(s, a), for continuous actions. A network of one tensor gets the two side by side.
+inline std::shared_ptr<Critic> q_critic(const Network& network,
+                                        Keys inputs = {"observation", "action"}) {
+  return std::make_shared<Critic>(network, std::move(inputs));
+}
+
 }  // namespace wick

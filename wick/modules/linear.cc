@@ -47,7 +47,8 @@ Linear::Linear(const torch::Tensor& weight, const torch::Tensor& bias) {
 }
 
 torch::Tensor Linear::forward(const torch::Tensor& input) const {
-  return torch::linear(input, weight_, bias_);
+  const auto [weight, bias] = effective();
+  return torch::linear(input, weight, bias);
 }
 
 std::shared_ptr<Module> Linear::rebuild(Cloner& cloner) const {

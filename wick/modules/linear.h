@@ -10,7 +10,7 @@ enum class Init {
 };
 
 /// y = x weightᵀ + bias.
-class Linear final : public Module {
+class Linear : public Module {
  public:
   /// Draws the weights from `rng`, times `gain`, and puts them on the default device.
   Linear(int64_t in, int64_t out, Rng& rng, Init init = Init::kUniform, double gain = 1);
@@ -19,6 +19,8 @@ class Linear final : public Module {
 
   const torch::Tensor& weight() const { return weight_; }  // [out, in]
   const torch::Tensor& bias() const { return bias_; }      // [out]
+  /// The weight and bias that `forward` applies.
+  virtual std::pair<torch::Tensor, torch::Tensor> effective() const { return {weight_, bias_}; }
   torch::Tensor forward(const torch::Tensor& input) const;
 
  private:

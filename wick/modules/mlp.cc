@@ -1,6 +1,7 @@
 #include <wick/modules/mlp.h>
 
 #include <wick/modules/detail/fused_mlp.h>
+#include <wick/modules/noisy_linear.h>
 
 #include <numbers>
 
@@ -17,6 +18,10 @@ std::vector<std::shared_ptr<Linear>> draw_layers(const MLPOptions& options, Rng&
   }
   layers.push_back(
       std::make_shared<Linear>(in, options.out, rng, options.init, options.output_gain));
+  if (options.noisy_sigma != 0) {
+    for (auto& layer : layers)
+      layer = std::make_shared<NoisyLinear>(*layer, options.noisy_sigma, rng);
+  }
   return layers;
 }
 

@@ -16,6 +16,7 @@ struct MLPOptions {
   bool activate_last = false;  // As for a trunk that feeds other networks.
   Init init = Init::kUniform;  // Orthogonal hidden layers have a gain of √2.
   double output_gain = 1;      // Scales the last layer's first weights.
+  double noisy_sigma = 0;      // If positive, every layer is a NoisyLinear; 0.5 is usual.
 };
 
 /// A stack of fully connected layers. Its parameters are named as in the equivalent

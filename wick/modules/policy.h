@@ -21,6 +21,8 @@ class Policy : public Module {
   virtual TensorDict explore(const TensorDict& step, Rng& /*rng*/) { return act(step); }
 
   const Key& action_key() const { return action_key_; }
+  /// How far the run has got, for a policy that explores on a schedule. Collectors call it.
+  virtual void set_frames(int64_t /*frames*/) {}
 
   /// Internal: the same policy on plain memory, or null if it needs tensors.
   virtual std::unique_ptr<detail::RowPolicy> row_policy(const detail::RowRequest& request);

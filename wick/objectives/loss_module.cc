@@ -2,7 +2,9 @@
 
 #include <wick/core/checks.h>
 #include <wick/modules/detail/fused_mlp.h>
+#include <wick/modules/noisy_linear.h>
 #include <wick/objectives/detail/direct_pass.h>
+#include <wick/objectives/detail/target.h>
 
 #include <algorithm>
 
@@ -54,7 +56,37 @@ TensorDict LossModule::backward(const TensorDict& batch) {
 
 void LossModule::after_update(const TensorDict& terms) {
   const torch::NoGradGuard no_grad;
+  ++updates_;
+  for (const detail::Target& target : targets_) {
+    if (updates_ % target.rule().period == 0) target.move_towards_online(target.rule().tau);
+  }
+  if (!noisy_layers_) noisy_layers_ = noisy_layers(*this);
+  for (NoisyLinear* layer : *noisy_layers_) {
+    if (layer->is_training()) layer->resample(rng_);
+  }
   adapt(terms);
+}
+
+void LossModule::sync_targets() {
+  for (const detail::Target& target : targets_) target.move_towards_online(1);
+}
+
+void LossModule::train(bool on) {
+  Module::train(on);
+  for (const detail::Target& target : targets_) target.module().eval();
+}
+
+std::shared_ptr<torch::nn::Module> LossModule::add_target(
+    const std::shared_ptr<torch::nn::Module>& network, std::shared_ptr<torch::nn::Module> copy,
+    const TargetRule& rule, std::string name) {
+  TORCH_CHECK_VALUE(network, "register_target was given a null network.");
+  for (const auto& child : named_children()) {
+    if (name.empty() && child.value() == network) name = "target_" + child.key();
+  }
+  if (name.empty()) name = "target" + std::to_string(targets_.size());
+  if (!copy) copy = detail::Target::clone_of(network);
+  targets_.emplace_back(*network, copy, rule);
+  return register_module(std::move(name), std::move(copy));
 }
 
 std::vector<torch::Tensor> LossModule::trainable_parameters() const {
@@ -89,6 +121,7 @@ void LossModule::set_coefficient(std::string_view name, double value) {
 void LossModule::expose(State& state) {
   Module::expose(state);
   state.add("rng", rng_);
+  state.add("updates", updates_);
 }
 
 torch::Tensor LossModule::register_parameter(std::string name, torch::Tensor tensor,

@@ -8,15 +8,24 @@
 
 namespace wick {
 
+class NoisyLinear;
 namespace detail {
 class DirectPass;
-}
+class Target;
+}  // namespace detail
 
 /// Parameters that share an optimizer.
 struct ParameterGroup {
   std::string name;
   std::vector<torch::Tensor> parameters;
   int64_t period = 1;  // They step on every period-th update.
+};
+
+/// How a target network follows its original: every `period` updates, it moves a share `tau` of
+/// the way. A tau of 1 is a hard update.
+struct TargetRule {
+  double tau = 1;
+  int64_t period = 1;
 };
 
 /// The gear that a backward pass ran in, and why not a higher one.
@@ -42,8 +51,13 @@ class LossModule : public Module {
   virtual TensorDict backward(const TensorDict& batch);
   const GearReport& last_gear() const { return last_gear_; }
 
-  /// Call it after each optimizer step, with that step's terms.
+  /// Call it after each optimizer step, with that step's terms. It moves the targets that are due,
+  /// resamples noisy layers, and adapts state such as a KL penalty's weight.
   void after_update(const TensorDict& terms);
+  /// Makes every target equal to its original now, as after loading weights into those.
+  void sync_targets();
+  /// Targets stay in evaluation mode.
+  void train(bool on = true) override;
 
   /// The keys that `forward` reads, so that minibatches can leave out the rest. Empty means all.
   virtual Keys in_keys() const { return {}; }
@@ -78,6 +92,24 @@ class LossModule : public Module {
   torch::Tensor register_coefficient(const std::string& name, double value);
   torch::Tensor register_coefficient(const std::string& name, const torch::Tensor& values);
 
+  /// A frozen copy of `network` that the loss owns and updates. It keeps tied weights tied, and is
+  /// named "target_" and the name under which the network was registered, unless `name` is given.
+  /// The network is a wick::Module or a torch::nn::Cloneable.
+  template <std::derived_from<torch::nn::Module> M>
+  std::shared_ptr<M> register_target(const std::shared_ptr<M>& network, const TargetRule& rule,
+                                     const std::string& name = {}) {
+    return std::dynamic_pointer_cast<M>(add_target(network, nullptr, rule, name));
+  }
+  /// The same for any module, given a function that builds another like it.
+  template <std::derived_from<torch::nn::Module> M, std::invocable Factory>
+  std::shared_ptr<M> register_target(const std::shared_ptr<M>& network, const TargetRule& rule,
+                                     Factory make, const std::string& name = {}) {
+    std::shared_ptr<M> copy = make();
+    TORCH_CHECK_VALUE(copy, "The target's factory returned null.");
+    add_target(network, copy, rule, name);
+    return copy;
+  }
+
   /// Standard-normal noise shaped as `like`: the batch's "noise.<name>", or else a fresh draw.
   torch::Tensor noise(const TensorDict& batch, const char* name, const torch::Tensor& like);
   Rng& rng() { return rng_; }
@@ -93,10 +125,16 @@ class LossModule : public Module {
   virtual std::optional<TensorDict> backward_directly(const TensorDict& batch,
                                                       detail::DirectPass& pass);
   void place_coefficients();
+  std::shared_ptr<torch::nn::Module> add_target(const std::shared_ptr<torch::nn::Module>& network,
+                                                std::shared_ptr<torch::nn::Module> copy,
+                                                const TargetRule& rule, std::string name);
 
   std::vector<std::pair<std::string, torch::Tensor>> coefficients_;
   Rng rng_{0, "loss"};
   GearReport last_gear_;
+  std::vector<detail::Target> targets_;
+  std::optional<std::vector<NoisyLinear*>> noisy_layers_;  // Found at the first update.
+  int64_t updates_ = 0;
   std::unique_ptr<detail::DirectPass> direct_pass_;
 };
 

@@ -30,12 +30,13 @@ Trainer::Trainer(Environments envs, Agent agent, RunOptions options, int64_t ste
       agent_(std::move(agent)),
       options_(std::move(options)),
       steps_(steps),
-      collector_(envs_.training, agent_.policy, {.steps = steps, .seed = options_.seed}),
+      collector_(envs_.training, agent_.acting(), {.steps = steps, .seed = options_.seed}),
       learner_(agent_.loss, options_.learner) {
   TORCH_CHECK_VALUE(options_.total_frames > 0 && options_.log_every_frames.value_or(1) > 0 &&
                         options_.threads > 0,
                     "total_frames, log_every_frames and threads must be positive.");
   TORCH_CHECK_VALUE(options_.eval_episodes >= 0, "eval_episodes cannot be negative.");
+  TORCH_CHECK_VALUE(agent_.policy, "The agent needs a policy.");
   agent_.loss->seed(options_.seed);
   find_normalizers(*agent_.policy, normalizers_);
   find_normalizers(*agent_.loss, normalizers_);
@@ -125,7 +126,7 @@ void Trainer::note(const std::string& line) const {
 
 void Trainer::expose(State& state) {
   state.add("seconds", seconds_);
-  state.add("policy", *agent_.policy);
+  state.add("policy", *agent_.acting());
   state.add("learner", learner_);
   state.add("collector", collector_);
 }

@@ -15,8 +15,11 @@ class RunFolder;
 /// What is trained.
 struct Agent {
   std::shared_ptr<LossModule> loss;
-  std::shared_ptr<Policy> policy;             // It acts, is evaluated and is saved.
+  std::shared_ptr<Policy> policy;             // It is evaluated and saved.
   std::shared_ptr<ValueEstimator> estimator;  // On-policy only; null if the loss needs none.
+  std::shared_ptr<Policy> explorer;           // Collects in the policy's place, if it is given.
+
+  const std::shared_ptr<Policy>& acting() const { return explorer ? explorer : policy; }
 };
 
 struct Environments {
@@ -80,6 +83,7 @@ class Trainer : public Stateful {
 
   const Agent& agent() const { return agent_; }
   Learner& learner() { return learner_; }
+  Collector& collector() { return collector_; }
 
  private:
   void log();

@@ -1,6 +1,7 @@
 #include <wick/cli/detail/context.h>
 
 #include <wick/core/checks.h>
+#include <wick/modules/q_actors.h>
 
 namespace wick::detail {
 namespace {
@@ -18,8 +19,12 @@ void read_layers(const Config& section, MLPOptions& options) {
 
 }  // namespace
 
-Context::Context(Config root, EnvSpec spec, RunOptions& run)
-    : root_(std::move(root)), spec_(std::move(spec)), run_(run), rng_(run.seed, "weights") {
+Context::Context(Config root, const BatchedEnv& envs, RunOptions& run)
+    : root_(std::move(root)),
+      spec_(envs.spec()),
+      num_envs_(envs.size()),
+      run_(run),
+      rng_(run.seed, "weights") {
   const Spec* observation = spec_.observation.find(features_);
   if (!observation || observation->shape().size() != 1) {
     root_.section("env").fail(
@@ -57,43 +62,72 @@ std::shared_ptr<MLP> Context::make_mlp(const Config& section, const MLPOptions& 
   return mlp(options, rng_);
 }
 
-void Context::share_trunk() {
-  MLPOptions options = layer_options();
-  const Config section = root_.section("network");
-  section.read("shared_trunk", has_trunk_);
-  if (!has_trunk_) return;
-  if (options.hidden.empty())
-    section.fail("shared_trunk", "a trunk needs at least one hidden layer.");
+void Context::add_trunk(const Config& section, MLPOptions options) {
   feature_count_ = options.out = options.hidden.back();
   options.hidden.pop_back();
   options.activate_last = true;
   options.output_gain = options.init == Init::kOrthogonal ? std::numbers::sqrt2 : 1;
+  options.noisy_sigma = 0;
   shared_.push_back(keyed(make_mlp(section, options), {features_}, {"hidden"}));
   shared_names_.emplace_back("trunk");
   features_ = "hidden";
 }
 
-std::shared_ptr<TensorDictModule> Context::network(const Role& role) {
+void Context::share_trunk() {
+  const MLPOptions options = layer_options();
+  const Config section = root_.section("network");
+  section.read("shared_trunk", has_trunk_);
+  if (!has_trunk_) return;
+  if (options.hidden.empty())
+    section.fail("shared_trunk", "a trunk needs at least one hidden layer.");
+  add_trunk(section, options);
+}
+
+MLPOptions Context::role_options(const Role& role, const Config& own) {
   MLPOptions options = layer_options();
   if (has_trunk_) options.hidden.clear();
   options.out = role.outputs;
   options.output_gain = role.output_gain;
-  const Config own = root_.section("network").overrides(role.name);
+  options.noisy_sigma = role.noisy_sigma;
   read_layers(own, options);
   own.read("output_gain", options.output_gain, kNotNegative);
+  return options;
+}
 
-  Keys inputs = {features_};
-  if (role.reads_action) {
-    inputs.emplace_back("action");
-    options.in += spec_.action.numel();
-  }
-  auto head = keyed(make_mlp(own, options), inputs, {"output"});
+std::shared_ptr<TensorDictModule> Context::after_shared(
+    std::shared_ptr<TensorDictModule> head) const {
   if (shared_.empty()) return head;
   Sequence::Stages stages = shared_;
   std::vector<std::string> names = shared_names_;
   stages.push_back(std::move(head));
   names.emplace_back("head");
   return std::make_shared<Sequence>(std::move(stages), std::move(names));
+}
+
+std::shared_ptr<TensorDictModule> Context::network(const Role& role) {
+  const Config own = root_.section("network").overrides(role.name);
+  MLPOptions options = role_options(role, own);
+  Keys inputs = {features_};
+  if (role.reads_action) {
+    inputs.emplace_back("action");
+    options.in += spec_.action.numel();
+  }
+  return after_shared(keyed(make_mlp(own, options), inputs, {"output"}));
+}
+
+std::shared_ptr<TensorDictModule> Context::dueling_network(const Role& role, int64_t atoms) {
+  const Config own = root_.section("network").overrides(role.name);
+  MLPOptions stream = role_options(role, own);
+  if (stream.hidden.size() > 1) {
+    MLPOptions trunk = stream;
+    trunk.hidden.pop_back();
+    add_trunk(own, trunk);
+    stream.in = feature_count_;
+    stream.hidden = {stream.hidden.back()};
+  }
+  const auto advantage = make_mlp(own, stream);
+  stream.out = atoms;
+  return after_shared(dueling(make_mlp(own, stream), advantage, features_));
 }
 
 void Context::coefficient(const Config& section, const std::string& key, double& value,

@@ -3,6 +3,7 @@
 #include <wick/cli/detail/optimizer_config.h>
 #include <wick/cli/detail/registry.h>
 #include <wick/envs/transforms.h>
+#include <wick/trainers/off_policy.h>
 #include <wick/trainers/on_policy.h>
 
 #include <ATen/Parallel.h>
@@ -90,6 +91,30 @@ OnPolicyOptions read_on_policy(const Config& section, const std::string& loss) {
   return options;
 }
 
+OffPolicyOptions read_off_policy(const Config& root, int64_t total_frames) {
+  OffPolicyOptions options;
+  const Config loop = root.section("trainer"), replay = root.section("replay");
+  loop.read("steps", options.steps);
+  loop.read("warmup_frames", options.warmup_frames, kNotNegative);
+  loop.read("updates_per_frame", options.updates_per_frame,
+            {.low = 0, .high = 1e6, .open_low = true});
+  loop.read("batch_size", options.batch_size);
+  replay.read("capacity", options.replay.capacity);
+  replay.read("n_step", options.replay.n_step, {.low = 1, .high = 10'000});
+  if (std::string device; replay.has("device")) {
+    replay.read("device", device);
+    options.replay.device = blaming(replay, "device", [&] { return Device(device); });
+  }
+  bool prioritized = false;
+  replay.read("prioritized", prioritized);
+  if (!prioritized) return options;
+  PriorityOptions& priority = options.replay.priority.emplace();
+  replay.read("alpha", priority.alpha, kFraction);
+  replay.read_scheduled("beta", priority.beta, options.beta_schedule, total_frames, kFraction);
+  replay.read("eps", priority.eps, kNotNegative);
+  return options;
+}
+
 }  // namespace
 
 Recipe build_recipe(Node document, const std::filesystem::path& folder) {
@@ -99,11 +124,14 @@ Recipe build_recipe(Node document, const std::filesystem::path& folder) {
   at::set_num_threads(run.threads);
 
   const EnvRecipe env(root.section("env"), run.seed);
-  Context context(root, env.batch().spec(), run);
+  Context context(root, env.batch(), run);
   const Config loss = root.section("loss"), loop = root.section("trainer");
   const NamedLoss& algorithm = pick_named(loss, named_losses());
   Agent agent = blaming(loss, "", [&] { return algorithm.build(loss, context); });
-  const OnPolicyOptions options = read_on_policy(loop, algorithm.name);
+  const OnPolicyOptions passes =
+      algorithm.off_policy ? OnPolicyOptions() : read_on_policy(loop, algorithm.name);
+  const OffPolicyOptions pace =
+      algorithm.off_policy ? read_off_policy(root, run.total_frames) : OffPolicyOptions();
   read_optimizers(root.section("optimizer"), *agent.loss, run);
   root.section("eval").read("episodes", run.eval_episodes, kNotNegative);
   root.section("log").read(
@@ -112,10 +140,20 @@ Recipe build_recipe(Node document, const std::filesystem::path& folder) {
 
   Recipe recipe{.resolved = root.finish(), .title = algorithm.name + " on " + env.name()};
   run.config = to_yaml(recipe.resolved);
-  recipe.trainer = blaming(loop, "steps", [&] {
-    return std::make_unique<OnPolicyTrainer>(std::move(envs), std::move(agent), options,
-                                             std::move(run));
-  });
+  try {
+    if (algorithm.off_policy) {
+      recipe.trainer = std::make_unique<OffPolicyTrainer>(std::move(envs), std::move(agent), pace,
+                                                          std::move(run));
+    } else {
+      recipe.trainer = std::make_unique<OnPolicyTrainer>(std::move(envs), std::move(agent), passes,
+                                                         std::move(run));
+    }
+  } catch (const c10::ValueError& error) {  // Only sizes that do not fit in memory are left.
+    if (error.msg().find("capacity") != std::string::npos)
+      root.section("replay").fail("capacity", error.msg());
+    loop.fail(error.msg().find("batch_size") != std::string::npos ? "batch_size" : "steps",
+              error.msg());
+  }
   return recipe;
 }
 

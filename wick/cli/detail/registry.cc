@@ -15,7 +15,11 @@ const std::vector<NamedEnv>& named_envs() {
 }
 
 const std::vector<NamedLoss>& named_losses() {
-  static const std::vector<NamedLoss> losses = on_policy_losses();
+  static const std::vector<NamedLoss> losses = [] {
+    std::vector<NamedLoss> all = on_policy_losses();
+    std::ranges::move(off_policy_losses(), std::back_inserter(all));
+    return all;
+  }();
   return losses;
 }
 

@@ -16,12 +16,14 @@ struct NamedLoss {
   std::string summary;
   /// Reads `loss`, and any other section that it needs, through the context.
   std::function<Agent(const Config& loss, Context& context)> build;
+  bool off_policy = false;
 };
 
 const std::vector<NamedEnv>& named_envs();
 const std::vector<NamedLoss>& named_losses();
 
 std::vector<NamedLoss> on_policy_losses();
+std::vector<NamedLoss> off_policy_losses();
 
 /// The entry that the section's `name` picks.
 template <class Entry>

@@ -142,14 +142,6 @@ class TanhNormalRows final : public GaussianRows {
   kernels::Buffer output_;
 };
 
-std::optional<RowNetwork> bind_continuous(const Actor& actor, const ActionBounds& bounds,
-                                          size_t per_action, const RowRequest& request) {
-  auto network = RowNetwork::bind(*actor.network(), request);
-  const bool fits = network && network->out_features() == per_action * bounds.low.numel() &&
-                    detail::is_plain_float(bounds.low) && detail::is_plain_float(bounds.high);
-  return fits ? std::move(network) : std::nullopt;
-}
-
 }  // namespace
 
 std::unique_ptr<RowPolicy> CategoricalActor::row_policy(const RowRequest& request) {
@@ -164,13 +156,13 @@ std::unique_ptr<RowPolicy> CategoricalActor::row_policy(const RowRequest& reques
 
 std::unique_ptr<RowPolicy> NormalActor::row_policy(const RowRequest& request) {
   if (typeid(*this) != typeid(NormalActor) || !detail::is_plain_float(log_std_)) return nullptr;
-  auto rows = bind_continuous(*this, bounds_, 1, request);
+  auto rows = detail::bind_continuous(*this, bounds_, 1, request);
   return rows ? std::make_unique<NormalRows>(*this, std::move(*rows), request) : nullptr;
 }
 
 std::unique_ptr<RowPolicy> TanhNormalActor::row_policy(const RowRequest& request) {
   if (typeid(*this) != typeid(TanhNormalActor)) return nullptr;
-  auto rows = bind_continuous(*this, bounds_, 2, request);
+  auto rows = detail::bind_continuous(*this, bounds_, 2, request);
   return rows ? std::make_unique<TanhNormalRows>(*this, std::move(*rows), request) : nullptr;
 }
 

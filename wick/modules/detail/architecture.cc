@@ -1,8 +1,10 @@
 #include <wick/modules/detail/architecture.h>
 
-#include <wick/modules/actors.h>
+#include <wick/modules/deterministic_actor.h>
 #include <wick/modules/mlp.h>
+#include <wick/modules/noisy_linear.h>
 #include <wick/modules/normalizer.h>
+#include <wick/modules/q_actors.h>
 
 #include <nlohmann/json.hpp>
 
@@ -44,13 +46,15 @@ Json describe(const torch::nn::Module& module) {
     return {{"type", "mlp"},
             {"sizes", sizes},
             {"activation", kActivations.at(static_cast<size_t>(mlp->activation()))},
-            {"activate_last", mlp->activate_last()}};
+            {"activate_last", mlp->activate_last()},
+            {"noisy", !noisy_layers(*mlp).empty()}};
   }
   if (const auto* normalizer = exactly<Normalizer>(module)) {
     return {{"type", "normalizer"},
             {"features", normalizer->mean().numel()},
             {"clip", normalizer->clip()}};
   }
+  if (exactly<DuelingHead>(module)) return {{"type", "dueling_head"}};
   if (const auto* keyed = exactly<Keyed>(module)) {
     return {{"type", "keyed"},
             {"in_keys", describe(keyed->in_keys())},
@@ -77,6 +81,23 @@ Json describe_head(const Policy& policy) {
             {"action", describe(actor->bounds().spec)},
             {"initial_std", actor->options().initial_std},
             {"min_std", actor->options().min_std}};
+  }
+  if (const auto* actor = exactly<DeterministicActor>(policy)) {
+    return {{"type", "deterministic"}, {"action", describe(actor->bounds().spec)}};
+  }
+  if (const auto* actor = exactly<QValueActor>(policy))
+    return {{"type", "q_value"}, {"one_hot", actor->one_hot()}};
+  if (const auto* actor = exactly<DistributionalQValueActor>(policy)) {
+    return {{"type", "distributional_q_value"},
+            {"one_hot", actor->one_hot()},
+            {"atoms", actor->options().atoms},
+            {"v_min", actor->options().v_min},
+            {"v_max", actor->options().v_max}};
+  }
+  if (const auto* actor = exactly<QuantileQValueActor>(policy)) {
+    return {{"type", "quantile_q_value"},
+            {"one_hot", actor->one_hot()},
+            {"quantiles", actor->quantiles()}};
   }
   return {{"type", "custom"}, {"name", policy.name()}};
 }

@@ -136,8 +136,11 @@ void append_layers(const MLP& mlp, KernelLayers& layers) {
 std::vector<torch::Tensor> layer_tensors(const MLP& mlp) {
   std::vector<torch::Tensor> tensors;
   tensors.reserve(2 * mlp.layers().size() + 1);
-  for (const auto& layer : mlp.layers())
-    tensors.insert(tensors.end(), {layer->weight(), layer->bias()});
+  for (const auto& layer : mlp.layers()) {
+    auto [weight, bias] = layer->effective();
+    tensors.push_back(std::move(weight));
+    tensors.push_back(std::move(bias));
+  }
   return tensors;
 }
 
@@ -157,8 +160,8 @@ torch::Tensor fused_mlp(const MLP& mlp, const torch::Tensor& x) {
       std::ranges::any_of(inputs, [](const torch::Tensor& t) { return t.requires_grad(); })) {
     return FusedMlp::apply(at::TensorList(inputs), &mlp);
   }
-  KernelLayers layers;
-  append_layers(mlp, layers);
+  const KernelLayers layers =
+      SavedPass(mlp.activation(), mlp.activate_last()).layers(at::TensorList(inputs).slice(1));
   torch::Tensor y = empty_output(x, mlp.out_features());
   kernels::mlp_infer(layers, matrix(inputs[0]), matrix(y));
   return y;

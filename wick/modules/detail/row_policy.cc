@@ -21,4 +21,12 @@ void RowNetwork::run(kernels::Matrix output) {
   packed_ ? packed_->infer(x, output) : kernels::mlp_infer(plain_.layers, x, output);
 }
 
+std::optional<RowNetwork> bind_continuous(const NetworkPolicy& actor, const ActionBounds& bounds,
+                                          size_t per_action, const RowRequest& request) {
+  auto network = RowNetwork::bind(*actor.network(), request);
+  const bool fits = network && network->out_features() == per_action * bounds.low.numel() &&
+                    is_plain_float(bounds.low) && is_plain_float(bounds.high);
+  return fits ? std::move(network) : std::nullopt;
+}
+
 }  // namespace wick::detail

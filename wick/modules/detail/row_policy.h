@@ -1,8 +1,8 @@
 #pragma once
-#include <wick/core/random.h>
+#include <wick/modules/actors.h>
 #include <wick/modules/detail/stages.h>
 
-#include <functional>
+#include <algorithm>
 
 // Policies on plain memory, for rollouts that make no tensor for each step.
 namespace wick::detail {
@@ -14,6 +14,22 @@ struct RowRequest {
   Rng* rng;
   /// How many steps will be taken.
   int64_t steps;
+};
+
+/// Where a discrete choice goes: an index for each row, or a one-hot vector.
+struct ChoiceColumn {
+  int64_t* data;
+  size_t count;
+  bool one_hot;
+
+  void set(size_t row, size_t choice) const {
+    if (!one_hot) {
+      data[row] = static_cast<int64_t>(choice);
+      return;
+    }
+    std::fill_n(data + row * count, count, 0);
+    data[row * count + choice] = 1;
+  }
 };
 
 /// It lasts for one rollout, during which the weights cannot change.
@@ -36,7 +52,16 @@ class RowPolicy {
     outputs_.set(key, column);
     return elements<T>(column).data();
   }
-  void share_outputs(const RowPolicy& inner) { outputs_.update(inner.outputs_); }
+  ChoiceColumn add_choice(const Key& key, size_t count, bool one_hot) {
+    const auto width = static_cast<int64_t>(count);
+    return {add_output<int64_t>(key, c10::IntArrayRef(&width, one_hot ? 1 : 0)), count, one_hot};
+  }
+  /// Takes over an output of a wrapped policy, to change it in place.
+  template <class T>
+  T* share_output(const RowPolicy& inner, const Key& key) {
+    outputs_.set(key, inner.outputs_.at(key));
+    return elements<T>(outputs_.at(key)).data();
+  }
 
  private:
   TensorDict outputs_;
@@ -60,21 +85,9 @@ class RowNetwork {
   std::optional<kernels::PackedMlp> packed_;
 };
 
-/// Where a discrete choice goes: an index for each row, or a one-hot vector.
-struct ChoiceColumn {
-  int64_t* data;
-  size_t count;
-  bool one_hot;
-
-  void set(size_t row, size_t choice) const {
-    if (!one_hot) {
-      data[row] = static_cast<int64_t>(choice);
-      return;
-    }
-    std::fill_n(data + row * count, count, 0);
-    data[row * count + choice] = 1;
-  }
-};
+/// The network of an actor that needs `per_action` outputs for each number of its action.
+std::optional<RowNetwork> bind_continuous(const NetworkPolicy& actor, const ActionBounds& bounds,
+                                          size_t per_action, const RowRequest& request);
 
 /// Finds a batch's action mask, leaving `mask` null if it has none. False if it has one that is
 /// not plain bools [*B, count].

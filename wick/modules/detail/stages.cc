@@ -41,6 +41,9 @@ bool extend_chain(PlainNetwork& plain, const TensorDictModule& stage, const Key*
   if (!is_fusable(mlp) || (in.size() == 2 && in[1] == in[0])) return false;
   if (!plain.layers.empty() && std::cmp_not_equal(mlp.in_features(), plain.out_features()))
     return false;
+  const auto is_linear = [](const Linear& layer) { return typeid(layer) == typeid(Linear); };
+  if (!std::ranges::all_of(mlp.layers(), [&](const auto& layer) { return is_linear(*layer); }))
+    return false;
   if (in.size() == 2) plain.second_key = &in[1];
   append_layers(mlp, plain.layers);
   for (const auto& layer : mlp.layers()) plain.linears.push_back(layer.get());
@@ -73,12 +76,12 @@ std::optional<PlainNetwork> PlainNetwork::match(const TensorDictModule& network)
 
 std::optional<kernels::ConstMatrix> PlainNetwork::first_input(const TensorDict& batch,
                                                               size_t second_width,
-                                                              const char* prefix) const {
+                                                              const Key* prefix) const {
   if ((second_key != nullptr) != (second_width > 0) || second_width >= in_features())
     return std::nullopt;
   const size_t width = in_features() - second_width;
   if (normalizer && normalizer->stats().columns() != width) return std::nullopt;
-  const float* rows = prefix ? plain_vectors<float>(batch, Key(prefix) / *first_key, width)
+  const float* rows = prefix ? plain_vectors<float>(batch, *prefix / *first_key, width)
                              : plain_vectors<float>(batch, *first_key, width);
   if (!rows) return std::nullopt;
   return kernels::ConstMatrix{rows, static_cast<size_t>(batch.numel()), width};

@@ -25,7 +25,7 @@ struct PlainNetwork {
   /// The first input, a float32 [*B, features] under `prefix`, as rows. Nothing if the batch's
   /// entry is not that or needs a gradient. `second_width` is that of the second input.
   std::optional<kernels::ConstMatrix> first_input(const TensorDict& batch, size_t second_width = 0,
-                                                  const char* prefix = nullptr) const;
+                                                  const Key* prefix = nullptr) const;
 
   /// What the first layer reads: `first`, normalised, beside `second`. It is `first` itself when
   /// there is nothing to do, and is otherwise built in `storage`.

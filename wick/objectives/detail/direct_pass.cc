@@ -105,7 +105,7 @@ const DirectNetwork* DirectPass::bind(const TensorDictModule& network, size_t ou
 }
 
 kernels::ConstMatrix DirectPass::input(const DirectNetwork* network, size_t second_width,
-                                       const char* prefix) {
+                                       const Key* prefix) {
   if (!network) return {};
   const auto rows = network->plain.first_input(*batch_, second_width, prefix);
   if (!rows) refuse("a network's input is not a contiguous float32 vector without a gradient");
@@ -131,10 +131,11 @@ const int64_t* DirectPass::choices(const Key& key, size_t count, bool one_hot) {
   return stored;
 }
 
-const bool* DirectPass::mask(const Key& key, size_t count) {
+const bool* DirectPass::mask(const Key& key, size_t count, const bool* exempt) {
   if (!batch_->find(key)) return nullptr;
   const bool* legal = checked(plain_vectors<bool>(*batch_, key, count));
   for (size_t r = 0; legal && r < rows(); ++r) {
+    if (exempt && exempt[r]) continue;
     if (std::count(legal + r * count, legal + (r + 1) * count, true) == 0)
       refuse("no action is legal");
   }

@@ -77,7 +77,7 @@ class DirectPass {
   int bind(const torch::Tensor& parameter);
   /// The network's first input, from under `prefix`.
   kernels::ConstMatrix input(const DirectNetwork* network, size_t second_width = 0,
-                             const char* prefix = nullptr);
+                             const Key* prefix = nullptr);
 
   /// One number a step.
   template <class T = float>
@@ -90,8 +90,26 @@ class DirectPass {
   }
   /// Discrete actions as indices, each of which is checked.
   const int64_t* choices(const Key& key, size_t count, bool one_hot);
-  /// An action mask, or null if the batch has none. Every row has a legal action.
-  const bool* mask(const Key& key, size_t count);
+  /// An action mask, or null if the batch has none. Every row has a legal action, or is `exempt`.
+  const bool* mask(const Key& key, size_t count, const bool* exempt = nullptr);
+  /// Standard-normal rows for each key: the batch's, or else drawn in this order. Call it last,
+  /// because it draws only if nothing has been refused.
+  template <size_t kCount>
+  std::array<kernels::ConstMatrix, kCount> noises(const std::array<Key, kCount>& keys, size_t width,
+                                                  Rng& rng) {
+    std::array<kernels::ConstMatrix, kCount> all;
+    for (size_t i = 0; i < kCount; ++i) {
+      if (batch_->find(keys[i])) all[i] = vectors(keys[i], width);
+    }
+    const size_t size = rows() * width;
+    float* const storage = noise_.reserve(kCount * size);
+    for (size_t i = 0; i < kCount && !refusal_; ++i) {
+      if (all[i].data) continue;
+      rng.fill_normal({storage + i * size, size});
+      all[i] = {storage + i * size, rows(), width};
+    }
+    return all;
+  }
   /// The values of a coefficient or another buffer.
   const float* values(const torch::Tensor& buffer) {
     return checked(is_plain_float(buffer) ? elements(buffer).data() : nullptr);
@@ -128,6 +146,7 @@ class DirectPass {
   std::deque<DirectNetwork> networks_;
   std::vector<const torch::Tensor*> parameters_;
   std::vector<int64_t> choices_;
+  kernels::Buffer noise_;
   // Only memory outlives a call: gradient tensors that nobody else holds, and scratch space.
   std::vector<torch::Tensor> spare_grads_;
   std::vector<std::unique_ptr<DirectBlock>> blocks_;

@@ -1,0 +1,213 @@
+#include <tests/reference/reference_file.h>
+#include <tests/support/gears.h>
+#include <tests/support/testing.h>
+#include <wick/objectives/dqn.h>
+#include <wick/objectives/iql.h>
+#include <wick/objectives/sac.h>
+#include <wick/objectives/td3.h>
+
+namespace wick {
+namespace {
+
+using RecordedLoss = std::unique_ptr<LossModule>;
+
+/// Each of the loss's targets takes the weights that the file has under its name.
+void load_recorded_targets(test::ReferenceFile& file, const LossModule& loss) {
+  const torch::NoGradGuard no_grad;
+  for (const auto& child : loss.named_children()) {
+    if (!child.key().starts_with("target_")) continue;
+    // DDPG's lone critic is "value" in the files.
+    const bool lone = child.key() == "target_qvalue0" && file.has_network("target_value");
+    const std::string name = lone ? "target_value" : child.key();
+    const std::vector<torch::Tensor> from = file.network(name)->parameters();
+    const std::vector<torch::Tensor> to = child.value()->parameters();
+    ASSERT_EQ(to.size(), from.size()) << child.key();
+    for (size_t i = 0; i < to.size(); ++i) to[i].copy_(from[i]);
+  }
+}
+
+/// `Highest` is the gear that `backward` must reach.
+template <RecordedLoss (*Build)(test::ReferenceFile&), Gear Highest>
+void check_off_policy(test::ReferenceFile& file) {
+  for (const Gear gear : test::kGears) {
+    SCOPED_TRACE(test::gear_name(gear));
+    const RecordedLoss loss = Build(file);
+    load_recorded_targets(file, *loss);
+    file.expect_outputs(test::run_in_gear(*loss, file.batch(), gear));
+    file.expect_gradients();
+    for (const auto& [name, gradient] : test::gradients(*loss)) {
+      EXPECT_FALSE(name.starts_with("target_")) << name << " has a gradient";
+    }
+    if (gear == Gear::kDirect) {
+      EXPECT_EQ(loss->last_gear().gear, Highest) << loss->last_gear().reason;
+    }
+  }
+}
+
+bool recorded_one_hot(test::ReferenceFile& file) { return file.text("action_space") == "one_hot"; }
+
+RecordedLoss recorded_dqn(test::ReferenceFile& file) {
+  DQNOptions options;
+  options.gamma = file.number("gamma");
+  options.loss_function = file.distance("loss_function");
+  options.double_dqn = file.flag("double_dqn");
+  options.delay_value = file.flag("delay_value");
+  options.normalize_weights = true;
+  return std::make_unique<DQNLoss>(
+      q_actor(file.network("value"), {.one_hot = recorded_one_hot(file)}), options);
+}
+
+RecordedLoss recorded_distributional_dqn(test::ReferenceFile& file) {
+  DistributionalQValueActorOptions head;
+  head.atoms = file.integer("atoms");
+  head.v_min = file.number("v_min");
+  head.v_max = file.number("v_max");
+  head.one_hot = recorded_one_hot(file);
+  DistributionalDQNOptions options;
+  options.gamma = file.number("gamma");
+  options.delay_value = file.flag("delay_value");
+  return std::make_unique<DistributionalDQNLoss>(
+      distributional_q_actor(file.network("value"), head), options);
+}
+
+RecordedLoss recorded_quantile_dqn(test::ReferenceFile& file) {
+  file.ignore("sb3_contrib");  // The version that made the file.
+  QuantileQValueActorOptions head;
+  head.quantiles = file.integer("quantiles");
+  head.one_hot = recorded_one_hot(file);
+  QuantileDQNOptions options;
+  options.gamma = file.number("gamma");
+  options.delay_value = file.flag("delay_value");
+  return std::make_unique<QuantileDQNLoss>(quantile_q_actor(file.network("value"), head), options);
+}
+
+Spec recorded_bounds(test::ReferenceFile& file) {
+  const int64_t size = file.tensor("in/action").size(-1);
+  return Spec::bounded({size}, file.number("low"), file.number("high"));
+}
+
+std::shared_ptr<Actor> recorded_tanh_normal(test::ReferenceFile& file) {
+  EXPECT_EQ(file.text("distribution"), "tanh_normal");
+  EXPECT_EQ(file.text("scale_mapping"), "biased_softplus_0.5");
+  return tanh_normal_actor(file.network("actor"), recorded_bounds(file), {.initial_std = 0.5});
+}
+
+std::shared_ptr<DeterministicActor> recorded_deterministic_actor(test::ReferenceFile& file) {
+  return deterministic_actor(file.network("actor"), recorded_bounds(file));
+}
+
+Critics recorded_ensemble(test::ReferenceFile& file) {
+  Critics critics(file.integer("num_qvalue_nets"));
+  for (size_t i = 0; i < critics.size(); ++i) {
+    critics[i] = q_critic(file.network("qvalue" + std::to_string(i)));
+  }
+  return critics;
+}
+
+template <class Options>
+Options recorded_soft_options(test::ReferenceFile& file) {
+  Options options;
+  options.gamma = file.number("gamma");
+  options.loss_function = file.distance("loss_function");
+  options.alpha_init = file.number("alpha_init");
+  options.fixed_alpha = file.flag("fixed_alpha");
+  options.delay_qvalue = file.flag("delay_qvalue");
+  return options;
+}
+
+/// The loss must have worked out the file's temperature and target entropy by itself.
+RecordedLoss with_recorded_alpha(test::ReferenceFile& file, std::unique_ptr<SoftLoss> loss) {
+  EXPECT_TRUE(test::close(loss->coefficient("target_entropy"), {file.number("target_entropy")}));
+  EXPECT_TRUE(test::close(loss->log_alpha(), file.tensor("param/log_alpha")));
+  file.load_parameter("log_alpha", loss->log_alpha());
+  return loss;
+}
+
+RecordedLoss recorded_sac(test::ReferenceFile& file) {
+  return with_recorded_alpha(
+      file, std::make_unique<SACLoss>(recorded_tanh_normal(file), recorded_ensemble(file),
+                                      recorded_soft_options<SACOptions>(file)));
+}
+
+RecordedLoss recorded_discrete_sac(test::ReferenceFile& file) {
+  const bool one_hot = recorded_one_hot(file);
+  EXPECT_EQ(file.text("distribution"), file.text("action_space"));
+  const auto body = file.network("actor");
+  const int64_t count = body->out_features();
+  std::vector<std::shared_ptr<QValueActor>> qvalues(file.integer("num_qvalue_nets"));
+  for (size_t i = 0; i < qvalues.size(); ++i) {
+    qvalues[i] = q_actor(file.network("qvalue" + std::to_string(i)), {.one_hot = one_hot});
+  }
+  auto options = recorded_soft_options<DiscreteSACOptions>(file);
+  options.target_entropy_weight = file.number("target_entropy_weight");
+  const Spec action = one_hot ? Spec::one_hot(count) : Spec::categorical(count);
+  return with_recorded_alpha(
+      file, std::make_unique<DiscreteSACLoss>(categorical_actor(body, {.one_hot = one_hot}),
+                                              qvalues, action, options));
+}
+
+TD3Options recorded_td3_options(test::ReferenceFile& file) {
+  // TorchRL's noise is in the action's units, and Wick's in half-ranges.
+  const double half_range = (file.number("high") - file.number("low")) / 2;
+  TD3Options options;
+  options.gamma = file.number("gamma");
+  options.loss_function = file.distance("loss_function");
+  options.policy_noise = file.number("policy_noise") / half_range;
+  options.noise_clip = file.number("noise_clip") / half_range;
+  options.delay_actor = file.flag("delay_actor");
+  options.delay_qvalue = file.flag("delay_qvalue");
+  return options;
+}
+
+RecordedLoss recorded_td3(test::ReferenceFile& file) {
+  return std::make_unique<TD3Loss>(recorded_deterministic_actor(file), recorded_ensemble(file),
+                                   recorded_td3_options(file));
+}
+
+RecordedLoss recorded_td3_bc(test::ReferenceFile& file) {
+  const TD3BCOptions options{.alpha = file.number("alpha"), .td3 = recorded_td3_options(file)};
+  return std::make_unique<TD3BCLoss>(recorded_deterministic_actor(file), recorded_ensemble(file),
+                                     options);
+}
+
+RecordedLoss recorded_ddpg(test::ReferenceFile& file) {
+  DDPGOptions options;
+  options.gamma = file.number("gamma");
+  options.loss_function = file.distance("loss_function");
+  options.delay_actor = file.flag("delay_actor");
+  options.delay_value = file.flag("delay_value");
+  return std::make_unique<DDPGLoss>(recorded_deterministic_actor(file),
+                                    q_critic(file.network("value")), options);
+}
+
+RecordedLoss recorded_iql(test::ReferenceFile& file) {
+  IQLOptions options;
+  options.gamma = file.number("gamma");
+  options.loss_function = file.distance("loss_function");
+  options.temperature = file.number("temperature");
+  options.expectile = file.number("expectile");
+  return std::make_unique<IQLLoss>(recorded_tanh_normal(file), recorded_ensemble(file),
+                                   value_critic(file.network("value")), options);
+}
+
+const test::ReferenceFamily kDQNFiles("DQNLoss", check_off_policy<recorded_dqn, Gear::kDirect>);
+const test::ReferenceFamily kDistributionalDQNFiles(
+    "DistributionalDQNLoss", check_off_policy<recorded_distributional_dqn, Gear::kDirect>);
+const test::ReferenceFamily kQuantileDQNFiles(
+    "QuantileDQNLoss", check_off_policy<recorded_quantile_dqn, Gear::kFused>);
+const test::ReferenceFamily kSACFiles("SACLoss", check_off_policy<recorded_sac, Gear::kDirect>);
+const test::ReferenceFamily kDiscreteSACFiles(
+    "DiscreteSACLoss", check_off_policy<recorded_discrete_sac, Gear::kFused>);
+const test::ReferenceFamily kTD3Files("TD3Loss", check_off_policy<recorded_td3, Gear::kDirect>);
+const test::ReferenceFamily kTD3BCFiles("TD3BCLoss",
+                                        check_off_policy<recorded_td3_bc, Gear::kFused>);
+const test::ReferenceFamily kDDPGFiles("DDPGLoss", check_off_policy<recorded_ddpg, Gear::kDirect>);
+const test::ReferenceFamily kIQLFiles("IQLLoss", check_off_policy<recorded_iql, Gear::kFused>);
+
+// tools/make_quantile_reference.py writes the file.
+TEST(QuantileDQN, MatchesSb3Contrib) {
+  test::check_reference_file(WICK_SOURCE_DIR "/tests/data/peers/quantile_dqn.safetensors");
+}
+
+}  // namespace
+}  // namespace wick

@@ -1,0 +1,226 @@
+#include <wick/modules/exploration.h>
+
+#include <wick/core/checks.h>
+#include <wick/kernels/distributions.h>
+#include <wick/modules/detail/row_policy.h>
+#include <wick/modules/noisy_linear.h>
+
+#include <c10/util/ScopeExit.h>
+
+namespace wick {
+namespace {
+
+const Key& action_key_of(const Policy* policy) {
+  TORCH_CHECK_VALUE(policy, "An exploration needs a policy to wrap.");
+  return policy->action_key();
+}
+
+torch::Tensor uniform_beside(const TensorDict& step, c10::IntArrayRef shape, Rng& rng) {
+  TORCH_CHECK_VALUE(!step.empty(), "The step has no observation.");
+  const torch::Tensor host = detail::host_empty(detail::join_sizes(step.batch_size(), shape));
+  rng.fill_uniform(detail::elements(host));
+  return host.to(step.begin()->value.device());
+}
+
+/// Of random scores, the highest legal one is uniform over the legal actions.
+torch::Tensor random_choice(const Spec& action, const TensorDict& step, const Key& mask_key,
+                            Rng& rng) {
+  const torch::Tensor* mask = step.find(mask_key);
+  const torch::Tensor index =
+      mask_out(uniform_beside(step, action.count(), rng), mask ? *mask : torch::Tensor())
+          .argmax(-1);
+  return action.kind() == Spec::Kind::kOneHot ? wick::one_hot(index, action.count()) : index;
+}
+
+class EpsilonGreedyRows final : public detail::RowPolicy {
+ public:
+  EpsilonGreedyRows(const EpsilonGreedy& policy, std::unique_ptr<RowPolicy> inner,
+                    const Spec& action, const bool* mask, const detail::RowRequest& request)
+      : RowPolicy(request),
+        inner_(std::move(inner)),
+        action_{share_output<int64_t>(*inner_, policy.action_key()),
+                static_cast<size_t>(action.count()), action.kind() == Spec::Kind::kOneHot},
+        epsilon_(static_cast<float>(policy.epsilon())),
+        mask_(mask),
+        rng_(*request.rng),
+        draws_(rows() * (1 + action_.count)) {}
+
+  void act() override {
+    inner_->act();
+    rng_.fill_uniform(draws_);  // A coin for each row, then the rows' scores.
+    const size_t count = action_.count, size = rows();
+    for (size_t r = 0; r < size; ++r) {
+      if (draws_[r] >= epsilon_) continue;
+      action_.set(r, kernels::best_legal({&draws_[size + r * count], count},
+                                         mask_ ? mask_ + r * count : nullptr));
+    }
+  }
+
+ private:
+  std::unique_ptr<RowPolicy> inner_;
+  detail::ChoiceColumn action_;
+  float epsilon_;
+  const bool* mask_;
+  Rng& rng_;
+  std::vector<float> draws_;
+};
+
+class ActionNoiseRows final : public detail::RowPolicy {
+ public:
+  struct Process {
+    std::span<const float> low, high;
+    float sigma, keep;
+    float* drift;  // Null for independent noise, as is `is_init`.
+    const bool* is_init;
+  };
+  ActionNoiseRows(const Key& key, std::unique_ptr<RowPolicy> inner, const Process& process,
+                  const detail::RowRequest& request)
+      : RowPolicy(request),
+        inner_(std::move(inner)),
+        action_(share_output<float>(*inner_, key)),
+        process_(process),
+        rng_(*request.rng),
+        draws_(rows() * process.low.size()) {}
+
+  void act() override {
+    inner_->act();
+    rng_.fill_normal(draws_);
+    const auto& [low, high, sigma, keep, drift, is_init] = process_;
+    for (size_t i = 0; i < draws_.size(); ++i) {
+      const size_t a = i % low.size();
+      float x = sigma * draws_[i];
+      if (drift) x = drift[i] = x + (is_init[i / low.size()] ? 0 : keep * drift[i]);
+      action_[i] = std::clamp(action_[i] + (high[a] - low[a]) / 2 * x, low[a], high[a]);
+    }
+  }
+
+ private:
+  std::unique_ptr<RowPolicy> inner_;
+  float* action_;
+  Process process_;
+  Rng& rng_;
+  std::vector<float> draws_;
+};
+
+}  // namespace
+
+Exploration::Exploration(std::shared_ptr<Policy> policy)
+    : Policy(action_key_of(policy.get())), policy_(register_module("policy", std::move(policy))) {}
+
+void Exploration::set_frames(int64_t frames) {
+  frames_ = frames;
+  policy_->set_frames(frames);
+}
+
+void Exploration::expose(State& state) {
+  Module::expose(state);
+  state.add("frames", frames_);
+}
+
+EpsilonGreedy::EpsilonGreedy(std::shared_ptr<Policy> policy, Spec action,
+                             EpsilonGreedyOptions options)
+    : Exploration(std::move(policy)), action_(std::move(action)), options_(std::move(options)) {
+  const auto [low, high] = std::minmax(options_.epsilon.start, options_.epsilon.end);
+  TORCH_CHECK_VALUE(action_.count() > 0 && low >= 0 && high <= 1,
+                    "ε must stay within [0, 1], found ", options_.epsilon.start, " to ",
+                    options_.epsilon.end, ".");
+}
+
+TensorDict EpsilonGreedy::explore(const TensorDict& step, Rng& rng) {
+  const torch::Tensor greedy = policy().explore(step, rng).at(action_key());
+  torch::Tensor wander = uniform_beside(step, {}, rng) < epsilon();
+  const torch::Tensor random = random_choice(action_, step, options_.mask_key, rng);
+  check_same_shape("EpsilonGreedy's spec and policy", {random, greedy});
+  if (random.dim() > wander.dim()) wander = wander.unsqueeze(-1);
+  return {{{action_key(), torch::where(wander, random, greedy)}}, step.batch_size()};
+}
+
+std::unique_ptr<detail::RowPolicy> EpsilonGreedy::row_policy(const detail::RowRequest& request) {
+  auto inner = policy().row_policy(request);
+  if (!inner || !request.rng) return inner;
+  const bool* mask = nullptr;
+  if (!detail::plain_rows<int64_t>(inner->outputs(), action_key(), action_.numel()) ||
+      !detail::find_plain_mask(request.step, options_.mask_key, action_.count(), mask)) {
+    return nullptr;
+  }
+  return std::make_unique<EpsilonGreedyRows>(*this, std::move(inner), action_, mask, request);
+}
+
+ActionNoise::ActionNoise(std::shared_ptr<Policy> policy, const Spec& action, const Schedule& sigma,
+                         double theta, int64_t num_envs)
+    : Exploration(std::move(policy)), sigma_(sigma), theta_(theta), bounds_(*this, action, true) {
+  TORCH_CHECK_VALUE(sigma.start >= 0 && sigma.end >= 0 && theta > 0 && theta <= 1 && num_envs > 0,
+                    "Action noise needs sigma ≥ 0, 0 < theta ≤ 1 and num_envs > 0.");
+  if (theta < 1)
+    drift_ =
+        register_buffer("drift", torch::zeros({num_envs, action.numel()}, bounds_.low.options()));
+}
+
+TensorDict ActionNoise::explore(const TensorDict& step, Rng& rng) {
+  const torch::Tensor action = policy().explore(step, rng).at(action_key());
+  bounds_.check_output(action, 1);
+  torch::Tensor x = sigma() * normal_like(action, rng);
+  if (drift_.defined()) {
+    TORCH_CHECK_VALUE(action.sizes() == drift_.sizes(), "This noise was made for ", drift_.size(0),
+                      " environments, and the step's batch size is ", step.batch_size(),
+                      ". Set num_envs.");
+    const torch::Tensor fresh = per_step(step, "is_init", "the collector").unsqueeze(-1);
+    x = drift_.masked_fill_(fresh, 0).mul_(1 - theta_).add_(x);
+  }
+  const torch::Tensor noisy = action + (bounds_.high - bounds_.low) / 2 * x;
+  return {{{action_key(), noisy.clamp(bounds_.low, bounds_.high)}}, step.batch_size()};
+}
+
+std::unique_ptr<detail::RowPolicy> ActionNoise::row_policy(const detail::RowRequest& request) {
+  auto inner = policy().row_policy(request);
+  if (!inner || !request.rng) return inner;
+  const bool* is_init = detail::plain_rows<bool>(request.step, "is_init", 1);
+  if (!detail::is_plain_float(bounds_.low) ||
+      !detail::plain_vectors<float>(inner->outputs(), action_key(), bounds_.low.numel()) ||
+      (drift_.defined() && (!is_init || drift_.size(0) != request.step.numel()))) {
+    return nullptr;
+  }
+  const ActionNoiseRows::Process process{
+      detail::elements(bounds_.low),
+      detail::elements(bounds_.high),
+      static_cast<float>(sigma()),
+      static_cast<float>(1 - theta_),
+      drift_.defined() ? detail::elements(drift_).data() : nullptr,
+      is_init};
+  return std::make_unique<ActionNoiseRows>(action_key(), std::move(inner), process, request);
+}
+
+NoisyExploration::NoisyExploration(std::shared_ptr<Policy> policy)
+    : Exploration(std::move(policy)), layers_(noisy_layers(*this)) {
+  TORCH_CHECK_VALUE(!layers_.empty(),
+                    "The policy has no noisy layer to explore with. Set MLPOptions::noisy_sigma.");
+}
+
+TensorDict NoisyExploration::explore(const TensorDict& step, Rng& rng) {
+  const bool training = layers_[0]->is_training();
+  for (NoisyLinear* layer : layers_) {
+    layer->resample(rng);
+    layer->train();
+  }
+  const auto restore = c10::make_scope_exit([&] {
+    for (NoisyLinear* layer : layers_) layer->train(training);
+  });
+  return policy().explore(step, rng);
+}
+
+TensorDict RandomPolicy::act(const TensorDict& /*step*/) {
+  TORCH_CHECK_VALUE(false, "A RandomPolicy has no best action. It can only explore.");
+}
+
+TensorDict RandomPolicy::explore(const TensorDict& step, Rng& rng) {
+  if (action_.is_discrete() && step.contains(mask_key_)) {
+    return {{{action_key(), random_choice(action_, step, mask_key_, rng)}}, step.batch_size()};
+  }
+  const DeviceScope beside_step(step.empty() ? default_device() : step.begin()->value.device());
+  torch::Tensor action = action_.rand(step.batch_size(), rng);
+  if (!action_.is_discrete())
+    action = action.view(detail::join_sizes(step.batch_size(), action_.numel()));
+  return {{{action_key(), action}}, step.batch_size()};
+}
+
+}  // namespace wick

@@ -1,0 +1,62 @@
+#include <wick/modules/noisy_linear.h>
+
+#include <wick/core/detail/host.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace wick {
+namespace {
+
+void collect_noisy(const torch::nn::Module& module, std::vector<NoisyLinear*>& found) {
+  for (const auto& child : module.children()) {
+    auto* layer = dynamic_cast<NoisyLinear*>(child.get());
+    if (!layer) {
+      collect_noisy(*child, found);
+    } else if (std::ranges::count(found, layer) == 0) {
+      found.push_back(layer);
+    }
+  }
+}
+
+}  // namespace
+
+NoisyLinear::NoisyLinear(const Linear& mean, double sigma, Rng& rng)
+    : Linear(mean.weight(), mean.bias()) {
+  TORCH_CHECK_VALUE(sigma > 0, "A noisy layer's sigma must be positive, found ", sigma, ".");
+  const int64_t in = weight().size(1), out = weight().size(0);
+  const double start = sigma / std::sqrt(static_cast<double>(in));
+  weight_sigma_ =
+      register_parameter("weight_sigma", torch::full({out, in}, start, weight().options()));
+  bias_sigma_ = register_parameter("bias_sigma", torch::full({out}, start, weight().options()));
+  noise_ = register_buffer("noise", torch::empty({in + out}, weight().options()));
+  resample(rng);
+}
+
+void NoisyLinear::resample(Rng& rng) {
+  const torch::Tensor host = detail::host_empty(noise_.sizes());
+  rng.fill_normal(detail::elements(host));
+  for (float& x : detail::elements(host)) x = std::copysign(std::sqrt(std::abs(x)), x);
+  noise_.copy_(host);
+}
+
+std::pair<torch::Tensor, torch::Tensor> NoisyLinear::effective() const {
+  if (!is_training()) return Linear::effective();
+  const int64_t in = weight().size(1);
+  const torch::Tensor out_noise = noise_.slice(0, in).clone();  // The graph outlives a resample.
+  return {weight().addcmul(weight_sigma_, torch::outer(out_noise, noise_.slice(0, 0, in))),
+          bias().addcmul(bias_sigma_, out_noise)};
+}
+
+std::shared_ptr<Module> NoisyLinear::rebuild(Cloner& cloner) const {
+  Rng unused;  // The cloner copies the deviations and the noise.
+  return std::make_shared<NoisyLinear>(Linear(cloner(weight()), cloner(bias())), 1, unused);
+}
+
+std::vector<NoisyLinear*> noisy_layers(const torch::nn::Module& root) {
+  std::vector<NoisyLinear*> found;
+  collect_noisy(root, found);
+  return found;
+}
+
+}  // namespace wick

@@ -1,0 +1,74 @@
+#include <wick/objectives/detail/target.h>
+
+#include <wick/core/detail/host.h>
+#include <wick/kernels/elementwise.h>
+#include <wick/modules/normalizer.h>
+
+#include <algorithm>
+
+namespace wick::detail {
+
+Target::Target(const torch::nn::Module& online, std::shared_ptr<torch::nn::Module> copy,
+               const TargetRule& rule)
+    : copy_(std::move(copy)), rule_(rule) {
+  TORCH_CHECK_VALUE(rule.tau > 0 && rule.tau <= 1 && rule.period > 0,
+                    "A target needs 0 < tau ≤ 1 and a positive period, found ", rule.tau, " and ",
+                    rule.period, ".");
+  TORCH_CHECK_VALUE(copy_ && copy_.get() != &online,
+                    "A target's factory must return a new module.");
+  const auto from = parameters_and_buffers(online), to = parameters_and_buffers(*copy_);
+  const auto same_shape = [](const torch::Tensor& a, const torch::Tensor& b) {
+    return a.defined() == b.defined() && (!a.defined() || a.sizes() == b.sizes());
+  };
+  TORCH_CHECK_VALUE(std::ranges::equal(from, to, same_shape), "The target of ", online.name(),
+                    " has other tensors than the network. Build both in the same way.");
+  for (size_t i = 0; i < from.size(); ++i) {
+    if (!from[i].defined()) continue;
+    if (from[i].is_same(to[i])) {
+      TORCH_CHECK_VALUE(!from[i].requires_grad(), "The target of ", online.name(),
+                        " shares a weight with the network. Give it weights of its own.");
+      continue;
+    }
+    const auto tied = std::ranges::find_if(
+        online_, [&](const torch::Tensor& seen) { return seen.is_same(from[i]); });
+    to[i].set_requires_grad(false);
+    if (tied != online_.end()) {
+      if (const torch::Tensor& first = own_[tied - online_.begin()]; !first.is_same(to[i]))
+        to[i].set_data(first);
+      continue;
+    }
+    to[i].set_data(from[i].detach().clone());
+    online_.push_back(from[i]);
+    own_.push_back(to[i]);
+  }
+  copy_->eval();
+}
+
+std::shared_ptr<torch::nn::Module> Target::clone_of(
+    const std::shared_ptr<torch::nn::Module>& online) {
+  Cloner cloner;
+  for (const auto& module : online->modules(false)) {
+    if (dynamic_cast<Normalizer*>(module.get())) cloner.share(module);
+  }
+  return cloner.copy(*online);
+}
+
+void Target::move_towards_online(double tau) const {
+  const torch::NoGradGuard no_grad;
+  std::vector<torch::Tensor> from, to;
+  for (size_t i = 0; i < own_.size(); ++i) {
+    if (tau == 1 || !own_[i].is_floating_point()) {
+      own_[i].copy_(online_[i]);
+    } else if (fast_path() && is_plain_float(own_[i]) && is_plain_float(online_[i]) &&
+               own_[i].numel() == online_[i].numel()) {
+      kernels::lerp(static_cast<float>(tau), elements(online_[i]), elements(own_[i]));
+      mark_written(own_[i]);
+    } else {
+      from.push_back(online_[i]);
+      to.push_back(own_[i]);
+    }
+  }
+  if (!to.empty()) at::_foreach_lerp_(to, from, tau);
+}
+
+}  // namespace wick::detail

@@ -1,0 +1,92 @@
+#pragma once
+#include <wick/modules/q_actors.h>
+#include <wick/objectives/td_loss.h>
+
+// Soft actor-critic. Both losses return loss_actor, loss_qvalue, loss_alpha, alpha, entropy, and
+// td_error, which is the largest absolute error of any Q-network.
+namespace wick {
+
+/// What the two share: the temperature α, which is learnt as the parameter log_alpha.
+class SoftLoss : public EnsembleLoss {
+ public:
+  const torch::Tensor& log_alpha() const { return log_alpha_; }
+
+ protected:
+  struct Temperature {
+    double initial;
+    bool fixed;
+    double target_entropy;
+  };
+  SoftLoss(TDLossOptions options, Networks qvalues, std::optional<TargetRule> rule,
+           Distance distance, const Temperature& temperature);
+
+  torch::Tensor alpha() const { return log_alpha_.detach().exp(); }
+  const torch::Tensor& target_entropy() const { return target_entropy_; }
+
+  /// All the terms, from [*B] tensors: `log_prob` and `actor_value` are E[log π] and E[min Q]
+  /// under the policy. `values` [members, *B] are regressed on `target`.
+  TensorDict soft_terms(const TensorDict& batch, const torch::Tensor& log_prob,
+                        const torch::Tensor& actor_value, const torch::Tensor& values,
+                        const torch::Tensor& target) const;
+
+ private:
+  torch::Tensor log_alpha_, target_entropy_;
+};
+
+struct SACOptions {
+  double gamma = 0.99;
+  Distance loss_function = Distance::kL2;
+  double alpha_init = 1;
+  bool fixed_alpha = false;
+  std::optional<double> target_entropy;  // By default, minus the number of elements of an action.
+  bool delay_qvalue = true;
+  TargetRule target = {.tau = 0.005};
+  bool normalize_weights = false;
+  Reduction reduction = Reduction::kMean;
+  TransitionKeys keys;
+};
+
+/// Haarnoja et al. 2018 (arXiv:1812.05905). With a ~ π(s) and a' ~ π(s'):
+///   Q is regressed on r + γ (min Q_target(s', a') - α log π(a'|s'))
+///   L_actor = α log π(a|s) - min Q(s, a),  L_α = -log α · (log π(a|s) + target entropy)
+/// The samples use noise.next_action and noise.action, if the batch has them.
+class SACLoss : public SoftLoss {
+ public:
+  /// An actor that is not built in needs an explicit `target_entropy`.
+  SACLoss(std::shared_ptr<Actor> actor, const Critics& qvalues, const SACOptions& options = {});
+  TensorDict forward(const TensorDict& batch) override;
+
+ private:
+  std::optional<TensorDict> backward_directly(const TensorDict& batch,
+                                              detail::DirectPass& pass) override;
+  std::shared_ptr<Actor> actor_;
+};
+
+struct DiscreteSACOptions {
+  double gamma = 0.99;
+  Distance loss_function = Distance::kL2;
+  double alpha_init = 1;
+  bool fixed_alpha = false;
+  std::optional<double> target_entropy;  // By default, the weight below times ln(actions).
+  double target_entropy_weight = 0.98;
+  bool delay_qvalue = true;
+  TargetRule target = {.tau = 0.005};
+  bool normalize_weights = false;
+  Reduction reduction = Reduction::kMean;
+  TransitionKeys keys;
+};
+
+/// Christodoulou 2019 (arXiv:1910.07207): SAC with exact expectations over the legal actions.
+class DiscreteSACLoss : public SoftLoss {
+ public:
+  DiscreteSACLoss(std::shared_ptr<CategoricalActor> actor,
+                  const std::vector<std::shared_ptr<QValueActor>>& qvalues, const Spec& action,
+                  const DiscreteSACOptions& options = {});
+  TensorDict forward(const TensorDict& batch) override;
+
+ private:
+  std::shared_ptr<CategoricalActor> actor_;
+  std::shared_ptr<QValueActor> reader_;  // Of the stored actions.
+};
+
+}  // namespace wick

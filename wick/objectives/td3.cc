@@ -1,0 +1,110 @@
+#include <wick/objectives/td3.h>
+
+#include <wick/core/checks.h>
+
+namespace wick {
+namespace {
+
+/// TD3's terms under the names that TorchRL gives DDPG's.
+TensorDict as_ddpg(const TensorDict& terms) {
+  const torch::Tensor value = terms.at("pred_value")[0], target = terms.at("target_value");
+  return {{"loss_actor", terms.at("loss_actor")}, {"loss_value", terms.at("loss_qvalue")},
+          {"td_error", terms.at("td_error")},     {"pred_value", value},
+          {"pred_value_max", value.max()},        {"target_value", target},
+          {"target_value_max", target.max()}};
+}
+
+}  // namespace
+
+torch::Tensor smooth_action(const torch::Tensor& action, const torch::Tensor& noise,
+                            const Operand& sigma, const Operand& limit, const torch::Tensor& low,
+                            const torch::Tensor& high) {
+  check_same_shape("smooth_action", {action, noise});
+  const torch::Tensor bound = limit.to(action.options());
+  return (action + (high - low) / 2 * (sigma.to(action.options()) * noise).clamp(-bound, bound))
+      .clamp(low, high);
+}
+
+TD3Loss::TD3Loss(std::shared_ptr<DeterministicActor> actor, const Critics& qvalues,
+                 const TD3Options& options)
+    : EnsembleLoss(td_options(options), networks_of(qvalues),
+                   options.delay_qvalue ? std::optional(options.target) : std::nullopt,
+                   options.loss_function),
+      actor_(std::move(actor)),
+      policy_noise_(register_coefficient("policy_noise", options.policy_noise)),
+      noise_clip_(register_coefficient("noise_clip", options.noise_clip)),
+      policy_delay_(options.policy_delay) {
+  TORCH_CHECK_VALUE(actor_, "This loss needs an actor.");
+  TORCH_CHECK_VALUE(
+      options.policy_noise >= 0 && options.noise_clip >= 0 && policy_delay_ > 0,
+      "policy_noise and noise_clip cannot be negative, and policy_delay must be positive.");
+  register_module("actor", actor_);
+  target_actor_ = options.delay_actor ? register_target(actor_, options.target) : actor_;
+}
+
+std::vector<ParameterGroup> TD3Loss::parameter_groups() const {
+  std::vector<ParameterGroup> groups = EnsembleLoss::parameter_groups();
+  for (ParameterGroup& group : groups) {
+    if (group.name == "actor") group.period = policy_delay_;
+  }
+  return groups;
+}
+
+TensorDict TD3Loss::forward(const TensorDict& batch) {
+  check_batch_device(batch);
+  const Key& key = actor_->action_key();
+  const torch::Tensor stored = required(batch, key, "the collector").detach();
+  torch::Tensor next_value;
+  {
+    const torch::NoGradGuard no_grad;
+    const TensorDict next = next_step(batch);
+    const torch::Tensor action =
+        smooth_action(target_actor_->action(next), noise(batch, "next_action", stored),
+                      policy_noise_, noise_clip_, actor_->bounds().low, actor_->bounds().high);
+    next_value = action_values(target_qvalues(), next, key, action).amin(0);
+  }
+  const torch::Tensor target = td_target(batch, next_value),
+                      values = action_values(qvalues(), batch, key, stored);
+  TensorDict terms{{"loss_qvalue", qvalue_loss(batch, values, target)},
+                   {"td_error", worst_error(values, target).square()},
+                   {"pred_value", values.detach()},
+                   {"target_value", target},
+                   {"next_state_value", next_value}};
+  const torch::Tensor action = actor_->action(batch);
+  const torch::Tensor loss = actor_loss(action, stored, judge(batch, key, action), terms);
+  return terms.set("loss_actor", reduced(loss));
+}
+
+torch::Tensor TD3Loss::actor_loss(const torch::Tensor& /*action*/, const torch::Tensor& /*stored*/,
+                                  const torch::Tensor& values, TensorDict& terms) const {
+  terms.set("state_action_value_actor", values.detach());
+  return -values[0];
+}
+
+DDPGLoss::DDPGLoss(std::shared_ptr<DeterministicActor> actor, std::shared_ptr<Critic> value,
+                   const DDPGOptions& options)
+    : TD3Loss(
+          std::move(actor), {std::move(value)},
+          {options.gamma, options.loss_function, 0, 0, 1, options.delay_actor, options.delay_value,
+           options.target, options.normalize_weights, options.reduction, options.keys}) {}
+
+TensorDict DDPGLoss::forward(const TensorDict& batch) { return as_ddpg(TD3Loss::forward(batch)); }
+
+std::optional<TensorDict> DDPGLoss::backward_directly(const TensorDict& batch,
+                                                      detail::DirectPass& pass) {
+  const auto terms = direct_td3(typeid(DDPGLoss), batch, pass);
+  return terms ? std::optional(as_ddpg(*terms)) : std::nullopt;
+}
+
+torch::Tensor TD3BCLoss::actor_loss(const torch::Tensor& action, const torch::Tensor& stored,
+                                    const torch::Tensor& values, TensorDict& terms) const {
+  const torch::Tensor value = values[0],
+                      imitation = distance(action, stored, Distance::kL2).mean(-1);
+  const torch::Tensor lambda = alpha_ / value.detach().abs().mean().clamp_min(1e-8);
+  terms.set("state_action_value_actor", value.detach())
+      .set("bc_loss", imitation.detach().mean())
+      .set("lmbd", lambda);
+  return imitation - lambda * value;
+}
+
+}  // namespace wick

@@ -1,0 +1,104 @@
+#pragma once
+#include <wick/modules/deterministic_actor.h>
+#include <wick/objectives/td_loss.h>
+
+// Deterministic policy gradients. td_error is the largest squared error of any Q-network.
+namespace wick {
+
+struct TD3Options {
+  double gamma = 0.99;
+  Distance loss_function = Distance::kL2;
+  double policy_noise = 0.2;  // Both are fractions of the action's half-range.
+  double noise_clip = 0.5;
+  int64_t policy_delay = 2;  // The period of the "actor" parameter group.
+  bool delay_actor = true;   // Whether the actor has a target.
+  bool delay_qvalue = true;
+  TargetRule target = {.tau = 0.005, .period = 2};
+  bool normalize_weights = false;
+  Reduction reduction = Reduction::kMean;
+  TransitionKeys keys;
+};
+
+/// The target action of TD3: clip(action + half-range · clip(σ · noise, ±limit), low, high).
+// action and noise [*B, A]; low and high [A]
+torch::Tensor smooth_action(const torch::Tensor& action, const torch::Tensor& noise,
+                            const Operand& sigma, const Operand& limit, const torch::Tensor& low,
+                            const torch::Tensor& high);
+
+/// Fujimoto et al. 2018 (arXiv:1802.09477). With a' the smoothed action of the target actor:
+///   Q is regressed on r + γ min Q_target(s', a'),  L_actor = -Q₀(s, π(s))
+/// Returns loss_actor, loss_qvalue, td_error, pred_value, target_value, next_state_value and
+/// state_action_value_actor. The smoothing uses noise.next_action, if the batch has it.
+class TD3Loss : public EnsembleLoss {
+ public:
+  TD3Loss(std::shared_ptr<DeterministicActor> actor, const Critics& qvalues,
+          const TD3Options& options = {});
+  TensorDict forward(const TensorDict& batch) override;
+  std::vector<ParameterGroup> parameter_groups() const override;
+
+ protected:
+  /// The actor's loss for each step, from its `action` and that action's `values`, [members, *B].
+  virtual torch::Tensor actor_loss(const torch::Tensor& action, const torch::Tensor& stored,
+                                   const torch::Tensor& values, TensorDict& terms) const;
+  /// Gear 3, if this is exactly a `type`.
+  std::optional<TensorDict> direct_td3(const std::type_info& type, const TensorDict& batch,
+                                       detail::DirectPass& pass);
+
+ private:
+  std::optional<TensorDict> backward_directly(const TensorDict& batch,
+                                              detail::DirectPass& pass) override {
+    return direct_td3(typeid(TD3Loss), batch, pass);
+  }
+  std::shared_ptr<DeterministicActor> actor_, target_actor_;
+  torch::Tensor policy_noise_, noise_clip_;
+  int64_t policy_delay_;
+};
+
+struct DDPGOptions {
+  double gamma = 0.99;
+  Distance loss_function = Distance::kL2;
+  bool delay_actor = false;
+  bool delay_value = true;
+  TargetRule target = {.tau = 0.005};
+  bool normalize_weights = false;
+  Reduction reduction = Reduction::kMean;
+  TransitionKeys keys;
+};
+
+/// Lillicrap et al. 2016 (arXiv:1509.02971): TD3 with one critic, no smoothing and no delay.
+/// Returns loss_actor, loss_value, td_error, and pred_value and target_value with their maxima.
+class DDPGLoss : public TD3Loss {
+ public:
+  DDPGLoss(std::shared_ptr<DeterministicActor> actor, std::shared_ptr<Critic> value,
+           const DDPGOptions& options = {});
+  TensorDict forward(const TensorDict& batch) override;
+
+ private:
+  std::optional<TensorDict> backward_directly(const TensorDict& batch,
+                                              detail::DirectPass& pass) override;
+};
+
+struct TD3BCOptions {
+  double alpha = 2.5;  // The weight of the Q-value against imitation.
+  TD3Options td3;
+};
+
+/// Fujimoto and Gu 2021 (arXiv:2106.06860), for learning from a fixed buffer:
+///   L_actor = -λ Q₀(s, π(s)) + mean (π(s) - a)²,  λ = α / mean |Q₀|
+/// Also returns bc_loss and lmbd.
+class TD3BCLoss : public TD3Loss {
+ public:
+  TD3BCLoss(std::shared_ptr<DeterministicActor> actor, const Critics& qvalues,
+            const TD3BCOptions& options = {})
+      : TD3Loss(std::move(actor), qvalues, options.td3),
+        alpha_(register_coefficient("alpha", options.alpha)) {}
+
+ protected:
+  torch::Tensor actor_loss(const torch::Tensor& action, const torch::Tensor& stored,
+                           const torch::Tensor& values, TensorDict& terms) const override;
+
+ private:
+  torch::Tensor alpha_;
+};
+
+}  // namespace wick

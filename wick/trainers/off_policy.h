@@ -1,0 +1,37 @@
+#pragma once
+#include <wick/replay/replay_buffer.h>
+#include <wick/trainers/trainer.h>
+
+namespace wick {
+
+struct OffPolicyOptions {
+  int64_t steps = 1;              // Of each environment, between rounds of updates.
+  int64_t warmup_frames = 1'000;  // Taken with random actions, before any update.
+  double updates_per_frame = 1;   // Any ratio: 0.1 is an update every tenth frame.
+  int64_t batch_size = 256;
+  /// Its seed is the run's, its device is by default the loss's, and a TDLoss sets its gamma.
+  ReplayOptions replay;
+  std::optional<Schedule> beta_schedule;  // For prioritized replay.
+};
+
+/// Collects into a replay buffer, and learns from batches drawn from it. If the buffer has
+/// priorities, they are set from the loss's td_error.
+class OffPolicyTrainer final : public Trainer {
+ public:
+  OffPolicyTrainer(Environments envs, Agent agent, const OffPolicyOptions& options = {},
+                   RunOptions run = {});
+
+  ReplayBuffer& replay() { return replay_; }
+  void expose(State& state) override;
+
+ private:
+  void iterate() override;
+
+  OffPolicyOptions pace_;
+  ReplayBuffer replay_;
+  std::shared_ptr<Policy> random_;
+  Keys stored_;
+  Device loss_device_;
+};
+
+}  // namespace wick
