@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(wick VERSION 0.1.0 DESCRIPTION "Reinforcement learning in C++20 on LibTorch" LANGUAGES CXX)
 
 option(WICK_DEVELOPER "Add the tests, examples and benchmarks, and make warnings errors" OFF)
+set(WICK_LIBTORCH_DIR "" CACHE PATH "A LibTorch folder to use, instead of find_package(Torch)")
 set(WICK_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)

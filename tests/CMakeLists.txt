@@ -7,20 +7,21 @@ set_target_properties(wick_tests PROPERTIES EXCLUDE_FROM_ALL ON UNITY_BUILD ON U
 target_link_libraries(wick_tests PRIVATE GTest::gtest GTest::gmock rapidcheck nlohmann_json::nlohmann_json)
 target_compile_definitions(wick_tests PRIVATE WICK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
-wick_add_folder(wick_tests support gears.cc main.cc testing.cc)
+wick_add_folder(wick_tests support devices.cc gears.cc main.cc testing.cc)
 wick_add_folder(wick_tests kernels dense_test.cc elementwise_test.cc mlp_test.cc)
 wick_add_folder(wick_tests core execution_test.cc module_test.cc random_test.cc safetensors_test.cc
   small_parts_test.cc spec_test.cc tensor_dict_property_test.cc tensor_dict_test.cc)
 wick_add_folder(wick_tests envs check_env_test.cc env_batch_test.cc transforms_test.cc)
 wick_add_folder(wick_tests modules actors_test.cc distributions_test.cc exploration_test.cc
-  keyed_test.cc mlp_test.cc q_actors_test.cc)
+  keyed_test.cc mlp_test.cc policy_file_test.cc q_actors_test.cc)
 wick_add_folder(wick_tests optim optimizers_test.cc)
 wick_add_folder(wick_tests objectives actor_critic_test.cc direct_pass_test.cc dqn_test.cc
   functional_test.cc loss_module_test.cc policy_gradient_test.cc returns_test.cc target_test.cc
   td_direct_test.cc)
 wick_add_folder(wick_tests replay priorities_test.cc replay_buffer_test.cc)
 wick_add_folder(wick_tests collectors collector_test.cc evaluate_test.cc)
-wick_add_folder(wick_tests trainers off_policy_test.cc on_policy_test.cc)
+wick_add_folder(wick_tests trainers checkpoint_test.cc off_policy_test.cc on_policy_test.cc)
+wick_add_folder(wick_tests devices losses_test.cc parts_test.cc trainers_test.cc)
 wick_add_folder(wick_tests reference envs.cc estimators.cc off_policy.cc on_policy.cc
   reference_file.cc reference_test.cc)
 
@@ -31,7 +32,7 @@ configure_file(discover_reference.cmake.in discover_reference.cmake @ONLY)
 set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/discover_reference.cmake)
 
 # Tests that use the programs as a user does. ./run test sets WICK_PYTHON.
-foreach(name run_script command_line examples docs)
+foreach(name run_script command_line off_policy_configs resume python_weights format_v1 examples docs)
   add_test(NAME Scripts.${name}
            COMMAND sh -c "exec \"\${WICK_PYTHON:-python3}\" -m pytest -q -p no:cacheprovider \"$0\""
                    ${CMAKE_CURRENT_SOURCE_DIR}/scripts/test_${name}.py)
@@ -40,3 +41,4 @@ endforeach()
 
 add_custom_target(wick_all_tests DEPENDS wick_tests)
 include(docs.cmake)
+add_subdirectory(fuzz)

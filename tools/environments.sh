@@ -86,6 +86,25 @@ environment() {
   echo "$prefix"
 }
 
+# Prints the environment file for a choice of LibTorch ($2): the file $1 itself for cpu, and
+# otherwise a copy with the CUDA build, or with none beside the user's own.
+environment_file() {
+  local edit copy
+  case $2 in
+    cpu) echo "$1" && return ;;
+    cuda) edit='s/=cpu_mkl\*/=cuda*/' ;;
+    *)
+      [[ -e $2/include/torch/csrc/api/include/torch/torch.h ]] ||
+        die "WICK_LIBTORCH is $2. It must be cpu, cuda, or a LibTorch folder with include/ and lib/."
+      edit='/- libtorch=/d'
+      ;;
+  esac
+  copy=$WICK_CACHE/files/environment-$(sed "$edit" "$1" | sha256 | cut -c1-12)/environment.yml
+  mkdir -p "$(dirname "$copy")"
+  [[ -e $copy ]] || { sed "$edit" "$1" >"$copy.$$" && mv "$copy.$$" "$copy"; }
+  echo "$copy"
+}
+
 create_virtualenv() {
   local requirements=$1 prefix=$2 base=$3
   [[ ! -e $prefix/.complete ]] || return 0

@@ -4,10 +4,13 @@ wick_compile_settings(wick_kernels)
 target_include_directories(wick_kernels PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 target_link_libraries(wick_kernels PRIVATE hwy::hwy)
 
+configure_file(version.h.in include/wick/version.h)
+
 add_library(wick STATIC)
 add_library(wick::wick ALIAS wick)
 wick_compile_settings(wick)
 set_target_properties(wick PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+target_include_directories(wick PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}/include>)
 target_precompile_headers(wick PRIVATE <torch/torch.h>)
 target_link_libraries(wick
   PUBLIC wick_kernels torch Threads::Threads
@@ -32,15 +35,16 @@ wick_add_folder(wick objectives dqn.cc estimators.cc functional.cc iql.cc loss_m
 wick_add_folder(wick replay replay_buffer.cc detail/priorities.cc detail/ring.cc)
 wick_add_folder(wick collectors collector.cc episodes.cc evaluate.cc detail/row_rollout.cc
   detail/step_record.cc)
-wick_add_folder(wick trainers learner.cc off_policy.cc on_policy.cc trainer.cc detail/metrics_csv.cc
-  detail/run_folder.cc)
+wick_add_folder(wick trainers checkpoint.cc learner.cc off_policy.cc on_policy.cc trainer.cc
+  detail/metrics_csv.cc detail/run_folder.cc detail/trainer_state.cc)
 wick_add_folder(wick cli main.cc detail/commands.cc detail/config.cc detail/context.cc
   detail/document.cc detail/off_policy_losses.cc detail/on_policy_losses.cc
   detail/optimizer_config.cc detail/progress.cc detail/recipe.cc detail/registry.cc
-  detail/spelling.cc)
-set_source_files_properties(cli/main.cc PROPERTIES COMPILE_DEFINITIONS WICK_VERSION="${PROJECT_VERSION}")
+  detail/resume_config.cc detail/signals.cc detail/spelling.cc)
 
 add_executable(wick_program main.cc)
 wick_compile_settings(wick_program)
 set_target_properties(wick_program PROPERTIES OUTPUT_NAME wick RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_link_libraries(wick_program PRIVATE wick::wick)
+# The parser of arguments takes long to compile and seldom changes.
+set_source_files_properties(cli/main.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

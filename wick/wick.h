@@ -27,5 +27,6 @@
 #include <wick/objectives/td3.h>
 #include <wick/optim/optimizers.h>
 #include <wick/replay/replay_buffer.h>
+#include <wick/trainers/checkpoint.h>
 #include <wick/trainers/off_policy.h>
 #include <wick/trainers/on_policy.h>

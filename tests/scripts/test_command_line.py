@@ -50,6 +50,14 @@ def baseline(train):
     return train()
 
 
+@pytest.fixture(scope="module")
+def sac_run(wick, tmp_path_factory):
+    """A run with a replay buffer, for the recipes that learn from one."""
+    folder = tmp_path_factory.mktemp("sac")
+    wick("train", ROOT / "examples/configs/sac_pendulum.yaml", *SHORT, "--out", folder)
+    return folder
+
+
 def policy_bytes(folder):
     return (folder / "policy.safetensors").read_bytes()
 
@@ -76,7 +84,7 @@ def resolved(wick, *arguments):
 
 
 def test_help_and_version(wick):
-    assert {"train", "check", "list"} <= set(wick("--help").stdout.split())
+    assert {"train", "resume", "eval", "check", "list"} <= set(wick("--help").stdout.split())
     assert re.fullmatch(r"\d+\.\d+\.\d+\n", wick("--version").stdout)
 
 
@@ -241,8 +249,9 @@ def test_y4_option_changes_the_weights(train, baseline, override):
 
 
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda path: path.stem)
-def test_recipe_passes_check_which_is_a_fixed_point(wick, config, recipe):
-    once = wick("check", recipe).stdout
+def test_recipe_passes_check_which_is_a_fixed_point(wick, config, sac_run, recipe):
+    needs_replay = "replay.from" in leaves(yaml.safe_load(recipe.read_text()))
+    once = wick("check", recipe, *([f"replay.from={sac_run}"] if needs_replay else [])).stdout
     assert wick("check", config(once)).stdout == once
 
 
@@ -332,13 +341,22 @@ def test_bar_on_a_terminal(build, tmp_path):
     assert max(map(len, bars)) <= 80
 
 
+def listed(wick):
+    """The lines of `wick list`: environments, losses, estimators and optimizers."""
+    return [section.splitlines()[1:] for section in wick("list").stdout.split("\n\n")]
+
+
+def off_policy_task(line):
+    """An environment that fits a listed loss, or None if the loss is on-policy."""
+    kind = re.search(r"; (discrete|bounded continuous) actions$", line)
+    return kind and ("CartPole-v1" if kind[1] == "discrete" else "Pendulum-v1")
+
+
 def test_every_listed_name_trains(wick, train):
-    tasks, losses, estimators, optimizers = (
-        section.splitlines()[1:] for section in wick("list").stdout.split("\n\n")
-    )
+    tasks, losses, estimators, optimizers = listed(wick)
     names = [
         [f"env.name={line.split()[0]}" for line in tasks],
-        [f"loss={{name: {line.split()[0]}}}" for line in losses],
+        [f"loss={{name: {line.split()[0]}}}" for line in losses if not off_policy_task(line)],
         [f"estimator={{name: {name}}}" for name in estimators[0].replace(",", "").split()],
         [f"optimizer={{name: {name}}}" for name in optimizers[0].replace(",", "").split()],
     ]
@@ -349,6 +367,17 @@ def test_every_listed_name_trains(wick, train):
         weights = load_file(folder / "policy.safetensors")
         assert all(np.isfinite(tensor).all() for tensor in weights.values()), overrides
         assert weights["network.4.bias"].any(), overrides  # It starts at zero.
+
+
+def test_every_listed_off_policy_loss_trains(wick, config, tmp_path):
+    tasks = {line.split()[0]: task for line in listed(wick)[1] if (task := off_policy_task(line))}
+    assert len(tasks) >= 9
+    for loss, task in tasks.items():
+        path, folder = config(f"env: {{name: {task}}}\nloss: {{name: {loss}}}\n"), tmp_path / loss
+        wick("train", path, *SHORT, "--out", folder)
+        assert summary(folder)["updates"] == 24, loss  # One a frame, after 1,000 of warm-up.
+        weights = load_file(folder / "policy.safetensors")
+        assert all(np.isfinite(tensor).all() for tensor in weights.values()), loss
 
 
 def test_ppo_learns_cartpole(train):

@@ -3,6 +3,7 @@
 #include <wick/cli/detail/commands.h>
 #include <wick/cli/detail/document.h>
 #include <wick/cli/detail/spelling.h>
+#include <wick/version.h>
 
 #include <c10/util/Exception.h>
 #include <CLI/CLI.hpp>
@@ -50,6 +51,24 @@ void add_commands(CLI::App& app, detail::Arguments& arguments) {
   add_config(
       app.add_subcommand("check", "Check a config, and print it with its defaults filled in"))
       ->callback([&] { detail::check_command(arguments); });
+  const auto add_folder = [&](CLI::App* command) {
+    command->add_option("folder", arguments.folder, "The folder of a run")
+        ->type_name("DIR")
+        ->required();
+    return command;
+  };
+  add_folder(app.add_subcommand("resume", "Continue a run from its checkpoint"))
+      ->callback([&] { detail::resume_command(arguments); })
+      ->add_option("overrides", arguments.overrides,
+                   "Changes, such as total_frames=2e5 device=cuda")
+      ->type_name("KEY=VALUE");
+  CLI::App* eval =
+      add_folder(app.add_subcommand("eval", "Score a run's saved policy on fresh environments"));
+  eval->callback([&] { detail::eval_command(arguments); });
+  eval->add_option("--episodes", arguments.episodes, "How many (default: the run's eval.episodes)")
+      ->type_name("N");
+  eval->add_option("--device", arguments.device, "Where the policy runs (default: cpu)")
+      ->type_name("D");
   app.add_subcommand("list", "List the names that a config can use")
       ->callback(detail::list_command);
 }

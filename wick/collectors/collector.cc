@@ -91,6 +91,7 @@ void Collector::collect_into(TensorDict& batch, std::optional<int64_t> steps) {
   detail::StepRecord record;
   const bool on_host = collect_rows(batch, length, record);
   if (!on_host) batch = collect_tensors(length, record);
+  if (!on_host) raise_faults();  // The rollout has waited for the device already.
   count_episodes(batch, record);
   frames_ += length * envs_->size();
   policy_->set_frames(frames_);

@@ -33,6 +33,14 @@ void State::add_custom(const std::string& name, Custom custom) {
   customs_.emplace(full.empty() ? full : full + ".", std::move(custom));
 }
 
+void State::erase(const std::string& name) {
+  const auto is_under = [prefix = full_name(name) + "."](const auto& entry) {
+    return entry.first.starts_with(prefix);
+  };
+  std::erase_if(variables_, is_under);
+  std::erase_if(customs_, is_under);
+}
+
 NamedTensors State::tensors() const {
   NamedTensors tensors;
   for (const auto& [name, variable] : variables_) {

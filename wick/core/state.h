@@ -45,6 +45,8 @@ class State {
     std::function<std::function<void()>(const NamedTensors&)> prepare;
   };
   void add_custom(const std::string& name, Custom custom);
+  /// Leaves out everything under "name.".
+  void erase(const std::string& name);
 
   /// The tensors themselves, and copies of the numbers.
   NamedTensors tensors() const;

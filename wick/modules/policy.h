@@ -2,6 +2,7 @@
 #include <wick/core/module.h>
 #include <wick/core/random.h>
 #include <wick/core/tensor_dict.h>
+#include <filesystem>
 
 namespace wick {
 
@@ -15,6 +16,9 @@ struct RowRequest;
 /// flat, [*B, A], whatever the shape of their spec.
 class Policy : public Module {
  public:
+  /// A saved policy, ready to act, with no need of its environment or config. It must be made of
+  /// built-in parts; for any other, build it in code and call `load_weights`.
+  static std::shared_ptr<Policy> load(const std::filesystem::path& path, const Device& device = {});
   /// The best action that it knows, without randomness.
   virtual TensorDict act(const TensorDict& step) = 0;
   /// An action to learn from.

@@ -199,7 +199,7 @@ std::function<void()> ReplayBuffer::prepare_load(const NamedTensors& saved) {
                     ", and this one has ", options_.capacity, ".");
   ring_.check_fits(ring);
   const auto found = saved.find("priorities");
-  const torch::Tensor masses = found == saved.end() ? torch::Tensor() : found->second;
+  const torch::Tensor masses = found == saved.end() ? torch::Tensor() : found->second.cpu();
   TORCH_CHECK_VALUE(masses.defined() == tree_.has_value(),
                     "One of the two replay buffers has priorities, and the other has none.");
   TORCH_CHECK_VALUE(

@@ -66,6 +66,10 @@ class ReplayBuffer final : public Stateful {
   /// How many steps have been added. The next goes to slot written() % capacity.
   int64_t written() const { return ring_.written(); }
   const ReplayOptions& options() const { return options_; }
+  /// The stored steps themselves, [size], by slot.
+  TensorDict steps() const {
+    return size() > 0 ? ring_.storage()[at::indexing::Slice(0, size())] : TensorDict({}, {0});
+  }
 
   /// Writes the steps to a .safetensors file.
   void save(const std::filesystem::path& path) const;

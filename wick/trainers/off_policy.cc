@@ -1,6 +1,7 @@
 #include <wick/trainers/off_policy.h>
 
 #include <wick/core/checks.h>
+#include <wick/core/detail/file_format.h>
 #include <wick/modules/exploration.h>
 #include <wick/objectives/td_loss.h>
 
@@ -9,14 +10,10 @@
 namespace wick {
 namespace {
 
-torch::Device device_of_loss(const LossModule& loss) {
-  const auto weights = parameter_options(loss);
-  return weights ? weights->device() : torch::Device(torch::kCPU);
-}
-
-ReplayOptions replay_for(ReplayOptions replay, const LossModule& loss, uint64_t seed) {
+ReplayOptions replay_for(ReplayOptions replay, const LossModule& loss, torch::Device device,
+                         uint64_t seed) {
   replay.seed = seed;
-  if (!replay.device) replay.device = device_of_loss(loss);
+  if (!replay.device) replay.device = device;
   if (const auto* td = dynamic_cast<const TDLoss*>(&loss)) replay.gamma = td->gamma();
   return replay;
 }
@@ -35,8 +32,8 @@ OffPolicyTrainer::OffPolicyTrainer(Environments envs, Agent agent, const OffPoli
                                    RunOptions run)
     : Trainer(std::move(envs), std::move(agent), std::move(run), options.steps),
       pace_(options),
-      replay_(replay_for(options.replay, *this->agent().loss, this->options().seed)),
-      loss_device_(device_of_loss(*this->agent().loss)) {
+      replay_(replay_for(options.replay, *this->agent().loss, loss_device(), this->options().seed)),
+      learning_starts_(options.offline ? 0 : options.warmup_frames) {
   TORCH_CHECK_VALUE(
       options.warmup_frames >= 0 && options.updates_per_frame > 0 && options.batch_size > 0,
       "updates_per_frame and batch_size must be positive, and warmup_frames cannot be negative.");
@@ -57,21 +54,72 @@ OffPolicyTrainer::OffPolicyTrainer(Environments envs, Agent agent, const OffPoli
   stored_.insert(stored_.end(), {"is_init", action, "next"});
 }
 
-void OffPolicyTrainer::iterate() {
+void OffPolicyTrainer::load_replay(const std::filesystem::path& path) {
+  const TensorDict saved = detail::Ring::view(detail::kReplayFormat.load(path).tensors).storage();
+  const EnvSpec& spec = collector().envs().spec();
+  const auto check = [&](const Key& key, c10::IntArrayRef shape, torch::Dtype dtype) {
+    const torch::Tensor* leaf = saved.find(key);
+    TORCH_CHECK_VALUE(leaf && leaf->sizes().slice(1) == shape && leaf->scalar_type() == dtype,
+                      path.string(), " does not fit this environment: each step needs \"", key,
+                      "\" as ", dtype, " ", shape, ", and it has ",
+                      leaf ? c10::str(leaf->dtype(), " ", leaf->sizes().slice(1))
+                           : c10::str("only ", saved.keys()),
+                      ".");
+  };
+  for (const auto& [key, leaf] : spec.observation) {
+    check(key, leaf.shape(), leaf.dtype());
+    check(Key("next") / key, leaf.shape(), leaf.dtype());
+  }
+  const int64_t flat = spec.action.numel();
+  check(agent().policy->action_key(),
+        spec.action.is_discrete() ? spec.action.shape() : c10::IntArrayRef(flat),
+        spec.action.dtype());
+  Keys collected = {"is_init",        agent().policy->action_key(),
+                    "next.reward",    "next.terminated",
+                    "next.truncated", "next.done"};
+  for (const Key& key : spec.observation.keys())
+    collected.insert(collected.end(), {key, Key("next") / key});
+  TORCH_CHECK_VALUE(pace_.offline || std::ranges::is_permutation(collected, saved.keys()),
+                    path.string(), " holds ", saved.keys(),
+                    ", and the steps that this run will add to them have ", collected,
+                    ". Save just those keys.");
+  replay_.extend_from(path);
+  if (frames() == 0) update_normalizers(saved);
+}
+
+bool OffPolicyTrainer::refill_replay() {
+  if (!pace_.offline) {
+    learning_starts_ = frames() + pace_.warmup_frames;
+    earlier_updates_ = learner().updates();
+  }
+  return true;
+}
+
+void OffPolicyTrainer::gather() {
+  if (pace_.offline) {
+    TORCH_CHECK_VALUE(
+        replay_.size() > 0,
+        "The replay buffer is empty, and an offline run collects nothing. Call load_replay first.");
+    return skip_frames(std::min(pace_.steps, options().total_frames - frames()));
+  }
   collector().set_policy(frames() < pace_.warmup_frames ? random_ : agent().acting());
   const TensorDict& batch = collect();
   TensorDict steps = batch.select(stored_);
   if (const torch::Tensor* discarded = batch.find("discarded")) steps.set("discarded", *discarded);
   replay_.extend(steps);
   update_normalizers(batch);
+}
 
+void OffPolicyTrainer::iterate() {
+  gather();
   if (pace_.beta_schedule) replay_.set_beta((*pace_.beta_schedule)(frames()));
   // The small addition keeps 30 · 0.1 from rounding down to 2.
-  const double due = std::floor(
-      static_cast<double>(frames() - pace_.warmup_frames) * pace_.updates_per_frame + 1e-6);
-  while (static_cast<double>(learner().updates()) < due && replay_.size() > 0) {
+  const double due =
+      std::floor(static_cast<double>(frames() - learning_starts_) * pace_.updates_per_frame + 1e-6);
+  const torch::Device device = loss_device();
+  while (static_cast<double>(learner().updates() - earlier_updates_) < due && replay_.size() > 0) {
     TensorDict sample = replay_.sample(pace_.batch_size);
-    if (sample.begin()->value.device() != loss_device_.get()) sample = sample.to(loss_device_);
+    if (sample.begin()->value.device() != device) sample = sample.to(device);
     const TensorDict terms = learn(sample);
     if (pace_.replay.priority)
       replay_.update_priorities(required(terms, "td_error", "a loss that reports it"));
@@ -80,6 +128,8 @@ void OffPolicyTrainer::iterate() {
 
 void OffPolicyTrainer::expose(State& state) {
   Trainer::expose(state);
+  state.add("learning_starts", learning_starts_);
+  state.add("earlier_updates", earlier_updates_);
   state.add("replay", replay_);
 }
 

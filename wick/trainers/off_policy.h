@@ -12,6 +12,9 @@ struct OffPolicyOptions {
   /// Its seed is the run's, its device is by default the loss's, and a TDLoss sets its gamma.
   ReplayOptions replay;
   std::optional<Schedule> beta_schedule;  // For prioritized replay.
+  /// Collect nothing, and learn only from what `load_replay` has added. The run then has
+  /// total_frames · updates_per_frame updates.
+  bool offline = false;
 };
 
 /// Collects into a replay buffer, and learns from batches drawn from it. If the buffer has
@@ -22,16 +25,21 @@ class OffPolicyTrainer final : public Trainer {
                    RunOptions run = {});
 
   ReplayBuffer& replay() { return replay_; }
+  /// Adds saved steps, as demonstrations or for offline training. They must fit the environment.
+  void load_replay(const std::filesystem::path& path);
   void expose(State& state) override;
 
  private:
   void iterate() override;
+  bool refill_replay() override;
+  void gather();
 
   OffPolicyOptions pace_;
   ReplayBuffer replay_;
   std::shared_ptr<Policy> random_;
   Keys stored_;
-  Device loss_device_;
+  // Updates are counted from this frame on, on top of these earlier ones.
+  int64_t learning_starts_, earlier_updates_ = 0;
 };
 
 }  // namespace wick

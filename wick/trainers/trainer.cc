@@ -32,9 +32,10 @@ Trainer::Trainer(Environments envs, Agent agent, RunOptions options, int64_t ste
       steps_(steps),
       collector_(envs_.training, agent_.acting(), {.steps = steps, .seed = options_.seed}),
       learner_(agent_.loss, options_.learner) {
-  TORCH_CHECK_VALUE(options_.total_frames > 0 && options_.log_every_frames.value_or(1) > 0 &&
-                        options_.threads > 0,
-                    "total_frames, log_every_frames and threads must be positive.");
+  TORCH_CHECK_VALUE(
+      options_.total_frames > 0 && options_.log_every_frames.value_or(1) > 0 &&
+          options_.checkpoint.every_frames.value_or(1) > 0 && options_.threads > 0,
+      "total_frames, log_every_frames, checkpoint.every_frames and threads must be positive.");
   TORCH_CHECK_VALUE(options_.eval_episodes >= 0, "eval_episodes cannot be negative.");
   TORCH_CHECK_VALUE(agent_.policy, "The agent needs a policy.");
   agent_.loss->seed(options_.seed);
@@ -47,25 +48,42 @@ Trainer::~Trainer() = default;
 Summary Trainer::train() {
   const FastPathScope gears(options_.fast_path);
   const ThreadScope threads(options_.threads);
-  if (!options_.folder.empty() && !folder_) {
-    folder_ = std::make_unique<detail::RunFolder>(options_.folder, options_.config);
-  }
+  open_folder();
   if (frames() == 0) torch::manual_seed(derive_seed(options_.seed, "libtorch"));
 
   using Clock = std::chrono::steady_clock;
   const int64_t log_every =
       options_.log_every_frames.value_or(std::max<int64_t>(options_.total_frames / 100, 1));
-  for (auto last = Clock::now(); frames() < options_.total_frames;) {
+  const std::optional<int64_t> save_every = options_.checkpoint.every_frames;
+  bool stopped = false;
+  for (auto last = Clock::now(), saved = last; frames() < options_.total_frames && !stopped;) {
     const int64_t before = frames();
     learner_.set_frames(before);
     iterate();
     const auto now = Clock::now();
     seconds_ += std::chrono::duration<double>(now - std::exchange(last, now)).count();
-    if (frames() / log_every > before / log_every || frames() >= options_.total_frames) log();
+
+    const auto passed = [&](int64_t every) { return frames() / every > before / every; };
+    const bool finished = frames() >= options_.total_frames;
+    stopped = !finished && should_stop && should_stop();
+    const bool save_due = finished || stopped ||
+                          (save_every ? passed(*save_every)
+                                      : passed(log_every) && now - saved > std::chrono::minutes(5));
+    // A checkpoint follows a row of the log, so no half-made row needs saving.
+    if (save_due || passed(log_every)) log();
+    if (save_due && folder_) {
+      save();
+      saved = now;
+    }
   }
 
-  Summary summary{frames(), learner_.updates(), seconds_};
-  if (folder_) save_policy(folder_->policy(), *agent_.policy, envs_.training->spec());
+  Summary summary{.frames = frames(),
+                  .updates = learner_.updates(),
+                  .train_seconds = seconds_,
+                  .stopped = stopped};
+  if (stopped) return summary;
+  // A run that was killed between its last checkpoint and its policy comes straight here.
+  if (folder_) save_policy(*folder_ / detail::kPolicyFile, *agent_.policy, envs_.training->spec());
   if (options_.eval_episodes > 0) summary.evaluation = evaluate_policy();
   if (folder_) folder_->write_summary(summary);
   return summary;
@@ -111,6 +129,7 @@ void Trainer::log() {
   }
   for (const auto& [name, value] : envs_.training->take_metrics()) row["env/" + name] = value;
   if (folder_) folder_->metrics().append(row);
+  ++log_rows_;
   if (on_log) on_log(row);
 }
 
@@ -124,11 +143,9 @@ void Trainer::note(const std::string& line) const {
   if (on_note) on_note(line);
 }
 
-void Trainer::expose(State& state) {
-  state.add("seconds", seconds_);
-  state.add("policy", *agent_.acting());
-  state.add("learner", learner_);
-  state.add("collector", collector_);
+torch::Device Trainer::loss_device() const {
+  const auto weights = parameter_options(*agent_.loss);
+  return weights ? weights->device() : torch::Device(torch::kCPU);
 }
 
 }  // namespace wick

@@ -1,5 +1,6 @@
 #pragma once
 #include <wick/collectors/evaluate.h>
+#include <wick/core/safetensors.h>
 #include <wick/modules/normalizer.h>
 #include <wick/objectives/estimators.h>
 #include <wick/trainers/learner.h>
@@ -28,6 +29,12 @@ struct Environments {
   std::function<std::shared_ptr<BatchedEnv>()> evaluation;
 };
 
+struct CheckpointOptions {
+  /// By default, every five minutes or so. There is always one at the end, and on stopping early.
+  std::optional<int64_t> every_frames;
+  bool replay = true;  // If false, a resumed run fills its buffer anew.
+};
+
 /// What both trainers take.
 struct RunOptions {
   uint64_t seed = 0;
@@ -37,7 +44,8 @@ struct RunOptions {
   LearnerOptions learner;
   std::optional<int64_t> log_every_frames;  // By default, a hundredth of the run.
   int64_t eval_episodes = 100;              // Of the final policy; 0 skips them.
-  /// Where to write the run's files, if anywhere. It must be new or empty.
+  CheckpointOptions checkpoint;
+  /// Where to write the run's files, if anywhere. It must be new or empty, unless the run resumes.
   std::filesystem::path folder;
   std::string config;  // If given, it is kept in the folder as config.yaml.
 };
@@ -46,6 +54,7 @@ struct Summary {
   int64_t frames = 0, updates = 0;
   double train_seconds = 0;  // Without start-up and evaluation.
   EpisodeStats evaluation = summarize({});
+  bool stopped = false;  // By `should_stop`, before the end and without an evaluation.
 
   double frames_per_second() const { return static_cast<double>(frames) / train_seconds; }
 };
@@ -61,11 +70,18 @@ class Trainer : public Stateful {
   std::function<void(const Metrics&)> on_log;
   /// Gets lines worth showing, such as which gear is in use.
   std::function<void(const std::string&)> on_note;
+  /// Asked between iterations. If it says so, the trainer saves a checkpoint and returns.
+  std::function<bool()> should_stop;
+
+  /// Takes up the run in the options' folder at its checkpoint, or at the start if it has none.
+  /// Build the trainer as the first one was built. A checkpoint that is damaged or does not fit
+  /// changes neither it nor the folder.
+  void resume();
 
   /// Trains to `total_frames`. It seeds LibTorch's global generator, for modules that draw from it.
   Summary train();
 
-  int64_t frames() const { return collector_.frames(); }
+  int64_t frames() const { return collector_.frames() + idle_frames_; }
   const RunOptions& options() const { return options_; }
   void expose(State& state) override;
 
@@ -74,6 +90,11 @@ class Trainer : public Stateful {
 
   /// Collects one batch and learns from it.
   virtual void iterate() = 0;
+  /// Called after resuming from a checkpoint without replay. Returns whether any was lost.
+  virtual bool refill_replay() { return false; }
+  /// Counts frames that were not collected, for a run that learns from stored steps alone.
+  void skip_frames(int64_t count) { idle_frames_ += count; }
+  torch::Device loss_device() const;
 
   /// The next batch, cut short at the end of the run. It is rewritten by the following call.
   const TensorDict& collect();
@@ -87,6 +108,11 @@ class Trainer : public Stateful {
 
  private:
   void log();
+  void open_folder();
+  void save();
+  void restore(const Safetensors& checkpoint);
+  /// What must stay the same for a resumed run to repeat bit for bit.
+  std::string platform() const;
   EpisodeStats evaluate_policy();
   void note(const std::string& line) const;
 
@@ -99,6 +125,7 @@ class Trainer : public Stateful {
   std::vector<std::pair<Key, std::shared_ptr<Normalizer>>> normalizers_;
   TensorDict batch_;
   double seconds_ = 0;
+  int64_t log_rows_ = 0, idle_frames_ = 0;
   bool gear_noted_ = false;
   std::unique_ptr<detail::RunFolder> folder_;
 };

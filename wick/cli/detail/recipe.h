@@ -11,7 +11,18 @@ struct Recipe {
   std::string title;  // Such as "clip_ppo on CartPole-v1".
 };
 
-/// Throws InputError for any mistake in the config. The trainer will write to `folder`.
-Recipe build_recipe(Node document, const std::filesystem::path& folder = {});
+/// Throws InputError for any mistake in the config. The trainer will write to `folder`. If it is to
+/// resume from a `checkpoint`, the config must fit that.
+Recipe build_recipe(Node document, const std::filesystem::path& folder = {},
+                    const Safetensors* checkpoint = nullptr);
+
+/// The environments that a config's run scores its policy in.
+struct Evaluation {
+  std::shared_ptr<BatchedEnv> envs;
+  int64_t episodes;
+  bool fast_path;
+};
+/// With `zero_is_default`, a config that asks for no episodes gets the usual number.
+Evaluation build_evaluation(Node document, bool zero_is_default);
 
 }  // namespace wick::detail

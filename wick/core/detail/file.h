@@ -28,6 +28,8 @@ class AtomicFile {
 };
 
 void write_file(const std::filesystem::path& path, std::string_view contents);
+/// Waits until what has been written to the file is on the disk.
+void sync_file(const std::filesystem::path& path);
 
 /// A file's bytes in memory, paged in as they are read. Writes to them do not reach the file.
 struct MappedFile {

@@ -15,5 +15,6 @@ struct FileFormat {
 
 constexpr FileFormat kPolicyFormat{"policy", 1};
 constexpr FileFormat kReplayFormat{"replay", 1};
+constexpr FileFormat kCheckpointFormat{"checkpoint", 1};
 
 }  // namespace wick::detail

@@ -10,5 +10,9 @@ namespace wick::detail {
 std::string describe_specs(const EnvSpec& spec);
 /// A module that is not built in is described only by its name.
 std::string describe_policy(const Policy& policy);
+EnvSpec rebuild_specs(const std::string& description);
+/// The policy, with weights yet to be loaded, on the default device. It is an error for it to need
+/// more than `numbers` of them, so a description cannot ask for more memory than its file holds.
+std::shared_ptr<Policy> rebuild_policy(const std::string& description, int64_t numbers);
 
 }  // namespace wick::detail

@@ -18,13 +18,13 @@ torch::Tensor host_flags(const TensorDict& steps, const Key& key) {
   return per_step(steps, key, "the collector").to(torch::kCPU, torch::kBool).contiguous();
 }
 
-const torch::Tensor& saved_part(const NamedTensors& saved, const std::string& name,
-                                torch::Dtype dtype, int64_t dims) {
+torch::Tensor saved_part(const NamedTensors& saved, const std::string& name, torch::Dtype dtype,
+                         int64_t dims) {
   const auto found = saved.find(name);
   TORCH_CHECK_VALUE(
-      found != saved.end() && is_plain(found->second, dtype) && found->second.dim() == dims,
+      found != saved.end() && found->second.scalar_type() == dtype && found->second.dim() == dims,
       "The saved replay buffer's \"", name, "\" is missing or malformed.");
-  return found->second;
+  return found->second.cpu().contiguous();
 }
 
 }  // namespace
@@ -163,13 +163,15 @@ Ring Ring::view(const NamedTensors& saved) {
   constexpr const char* kInconsistent = "The saved replay buffer is inconsistent: ";
   Ring ring(saved_part(saved, "capacity", torch::kLong, 0).item<int64_t>(), torch::kCPU);
   ring.written_ = saved_part(saved, "written", torch::kLong, 0).item<int64_t>();
-  const auto ends = elements<uint8_t>(saved_part(saved, "ends", torch::kByte, 1));
+  const torch::Tensor flags = saved_part(saved, "ends", torch::kByte, 1),
+                      pairs = saved_part(saved, "runs", torch::kLong, 2);
+  const auto ends = elements<uint8_t>(flags);
   TORCH_CHECK_VALUE(ring.capacity_ > 0 && ring.written_ >= 0 && ring.written_ < INT64_MAX / 4 &&
                         std::ssize(ends) == ring.size(),
                     kInconsistent, "its counts disagree.");
   ring.ends_.assign(ends.begin(), ends.end());
 
-  const auto runs = elements<int64_t>(saved_part(saved, "runs", torch::kLong, 2));
+  const auto runs = elements<int64_t>(pairs);
   for (size_t i = 0; i + 1 < runs.size(); i += 2) {
     const bool in_order = i == 0 ? runs[i] <= ring.written_ - ring.size() : runs[i] > runs[i - 2];
     TORCH_CHECK_VALUE(in_order && runs[i] >= 0 && runs[i] < ring.written_ && runs[i + 1] > 0 &&

@@ -28,17 +28,26 @@ std::string cell(double value) {
 
 }  // namespace
 
-MetricsCsv::MetricsCsv(std::filesystem::path path)
+MetricsCsv::MetricsCsv(std::filesystem::path path, int64_t rows)
     : path_(std::move(path)),
-      columns_{"frames", "updates", "seconds", "episodes", "episode_return", "episode_length"} {
+      columns_{"frames", "updates", "seconds", "episodes", "episode_return", "episode_length"},
+      rows_(rows) {
+  if (std::string header; rows > 0 && std::getline(std::ifstream(path_), header)) {
+    columns_.clear();
+    std::istringstream names(header);
+    for (std::string name; std::getline(names, name, ',');) columns_.push_back(name);
+  }
   rewrite();
 }
+
+void MetricsCsv::sync() const { sync_file(path_); }
 
 void MetricsCsv::rewrite() {
   std::string text = c10::Join(",", columns_) + '\n', line;
   std::ifstream old(path_);
   std::getline(old, line);
-  for (int64_t row = 0; row < rows_ && std::getline(old, line); ++row) {
+  const int64_t wanted = std::exchange(rows_, 0);
+  for (; rows_ < wanted && std::getline(old, line) && !old.eof(); ++rows_) {
     const size_t cells = std::ranges::count(line, ',') + 1;
     text += line + std::string(columns_.size() - std::min(cells, columns_.size()), ',') + '\n';
   }

@@ -10,8 +10,11 @@ namespace wick::detail {
 /// lacks is an empty cell.
 class MetricsCsv {
  public:
-  explicit MetricsCsv(std::filesystem::path path);
+  /// Keeps the first `rows` rows of the file, if it has them, and drops the rest.
+  MetricsCsv(std::filesystem::path path, int64_t rows);
   void append(const Metrics& row);
+  int64_t rows() const { return rows_; }
+  void sync() const;
 
  private:
   /// Writes the file anew under the present columns, with its first `rows_` rows.
@@ -19,7 +22,7 @@ class MetricsCsv {
 
   std::filesystem::path path_;
   std::vector<std::string> columns_;
-  int64_t rows_ = 0;
+  int64_t rows_;
   std::ofstream file_;
 };
 

@@ -1,0 +1,21 @@
+#pragma once
+#include <wick/core/device.h>
+
+#include <vector>
+
+// "sim" is a second device for machines without one: LibTorch's PrivateUse1 backend, on host
+// memory. Like a GPU it refuses to mix with CPU tensors, other than single numbers. It proves
+// where tensors are and when they are read, and nothing about a real accelerator's kernels.
+namespace wick::test {
+
+/// Call it once, before any backward pass.
+void register_sim_device();
+
+/// cpu, sim, and cuda or mps if the machine has one.
+std::vector<torch::Device> devices();
+
+/// How often the host has waited for sim so far: a copy to the CPU, an item(), or an operator such
+/// as nonzero whose result's shape depends on the data.
+int64_t sim_reads();
+
+}  // namespace wick::test

@@ -1,0 +1,50 @@
+#include <wick/cli/detail/resume_config.h>
+
+#include <c10/util/StringUtil.h>
+
+#include <algorithm>
+
+namespace wick::detail {
+namespace {
+
+const std::vector<std::string> kFreeKeys = {"total_frames", "device",        "threads",
+                                            "fast_path",    "eval",          "log",
+                                            "checkpoint",   "replay.device", "replay.from"};
+
+std::string value_text(const Node* node) {
+  if (!node || node->kind == Node::Kind::kNull) return "unset";
+  if (node->kind == Node::Kind::kMap) return "a mapping";
+  std::string text = to_yaml(*node);
+  text.pop_back();
+  return text;
+}
+
+void compare_sections(const Config& section, const std::string& prefix, const Node& now,
+                      const Node& saved) {
+  // A key that only `now` has may be one that a newer Wick added; its default changes nothing.
+  std::vector<std::string> keys;
+  for (const Node& entry : saved.children) keys.push_back(entry.key);
+  for (const Node& entry : now.children) {
+    if (!saved.find(entry.key) && section.has(entry.key)) keys.push_back(entry.key);
+  }
+  for (const std::string& key : keys) {
+    if (std::ranges::count(kFreeKeys, prefix + key) > 0) continue;
+    const Node *is = now.find(key), *was = saved.find(key);
+    if (is && was && is->kind == Node::Kind::kMap && was->kind == Node::Kind::kMap) {
+      compare_sections(section.section(key), prefix + key + ".", *is, *was);
+    } else if (value_text(is) != value_text(was)) {
+      section.fail(key, c10::str("the checkpoint was made with ", value_text(was),
+                                 ", so this cannot become ", value_text(is),
+                                 ". A resumed run can change only ", c10::Join(", ", kFreeKeys),
+                                 ". For anything else, start a new run with init.from."));
+    }
+  }
+}
+
+}  // namespace
+
+void check_resumable(const Config& root, const Node& resolved, const Node& saved) {
+  compare_sections(root, "", resolved, saved);
+}
+
+}  // namespace wick::detail

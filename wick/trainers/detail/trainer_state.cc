@@ -1,0 +1,124 @@
+// How a trainer saves itself and resumes.
+#include <wick/kernels/instruction_sets.h>
+#include <wick/modules/policy_file.h>
+#include <wick/trainers/checkpoint.h>
+#include <wick/trainers/detail/run_folder.h>
+#include <wick/version.h>
+
+#include <ATen/CPUGeneratorImpl.h>
+#include <torch/version.h>
+
+namespace wick {
+namespace {
+
+/// LibTorch's global generator on the CPU, which modules such as dropout draw from.
+State::Custom global_generator() {
+  const auto save = [] {
+    at::Generator generator = at::detail::getDefaultCPUGenerator();
+    const std::lock_guard lock(generator.mutex());
+    return NamedTensors{{"state", generator.get_state()}};
+  };
+  const auto prepare = [](const NamedTensors& saved) -> std::function<void()> {
+    TORCH_CHECK_VALUE(saved.size() == 1 && saved.contains("state"),
+                      "The saved state lacks LibTorch's generator.");
+    const torch::Tensor bytes = saved.at("state").cpu().clone();
+    at::detail::createCPUGenerator().set_state(bytes);  // It throws unless they fit.
+    return [bytes] {
+      at::Generator generator = at::detail::getDefaultCPUGenerator();
+      const std::lock_guard lock(generator.mutex());
+      generator.set_state(bytes);
+    };
+  };
+  return {save, prepare};
+}
+
+}  // namespace
+
+void Trainer::expose(State& state) {
+  state.add("seconds", seconds_);
+  state.add("log_rows", log_rows_);
+  state.add("idle_frames", idle_frames_);
+  state.add("policy", *agent_.acting());
+  state.add("learner", learner_);
+  state.add("collector", collector_);
+  state.add_custom("libtorch", global_generator());
+}
+
+std::string Trainer::platform() const {
+  return c10::str(loss_device().str(), ", ",
+                  options_.fast_path ? kernels::instruction_set() : "gear 1", ", ",
+                  options_.threads, options_.threads == 1 ? " thread" : " threads", ", LibTorch ",
+                  TORCH_VERSION, ", Wick ", WICK_VERSION);
+}
+
+void Trainer::save() {
+  // Nothing is saved over a good checkpoint unless the weights are still numbers.
+  for (const auto& weight : agent_.loss->named_parameters()) {
+    TORCH_CHECK_VALUE(weight.value().isfinite().all().item<bool>(), "The weight \"", weight.key(),
+                      "\" is not finite after update ", learner_.updates(), ", frame ", frames(),
+                      ", so nothing was saved. Try a lower learning rate.");
+  }
+  State state;
+  expose(state);
+  if (!options_.checkpoint.replay) state.erase("replay");
+  folder_->metrics().sync();
+  save_checkpoint(
+      *folder_ / detail::kCheckpointFile,
+      {state.tensors(), {{"wick.config", options_.config}, {"wick.platform", platform()}}});
+  save_policy(*folder_ / detail::kPolicyFile, *agent_.policy, envs_.training->spec());
+}
+
+void Trainer::open_folder() {
+  if (folder_ || options_.folder.empty()) return;
+  detail::RunFolder::check_unused(options_.folder);
+  auto folder = std::make_unique<detail::RunFolder>(options_.folder);
+  detail::RunFolder::check_unused(options_.folder);  // Again, now that nobody else can write.
+  folder->begin(options_.config, 0);
+  folder_ = std::move(folder);
+}
+
+void Trainer::resume() {
+  TORCH_CHECK_VALUE(is_directory(options_.folder) && !folder_ && frames() == 0,
+                    "Only a new trainer can resume, and its folder must exist: \"",
+                    options_.folder.string(), "\".");
+  auto folder = std::make_unique<detail::RunFolder>(options_.folder);
+  if (const auto path = *folder / detail::kCheckpointFile; exists(path)) {
+    restore(load_checkpoint(path));
+  } else {
+    // A policy is written only after a checkpoint, so this run did have one.
+    TORCH_CHECK_VALUE(!exists(*folder / detail::kPolicyFile), path.string(),
+                      " is missing, and starting afresh would overwrite the run's policy. Start a "
+                      "new run with init.from.");
+    note("there is no checkpoint yet, so the run starts from the beginning");
+  }
+  folder->begin(options_.config, log_rows_);
+  if (folder->metrics().rows() < log_rows_)
+    note("metrics.csv has lost some of its rows; the log goes on from what is left");
+  log_rows_ = folder->metrics().rows();
+  folder_ = std::move(folder);
+}
+
+void Trainer::restore(const Safetensors& checkpoint) {
+  const bool has_replay = checkpoint.tensors.contains("replay.rng");
+  State state;
+  expose(state);
+  if (!has_replay) state.erase("replay");
+  state.load(checkpoint.tensors);
+  note(c10::str("resumed at frame ", frames()));
+
+  constexpr const char* kInexact = "the run is inexact from here: ";
+  const auto saved_on = checkpoint.metadata.find("wick.platform");
+  if (saved_on != checkpoint.metadata.end() && saved_on->second != platform()) {
+    note(c10::str(kInexact, "it was saved on ", saved_on->second, ", and is now on ", platform()));
+  } else if (!loss_device().is_cpu()) {
+    note(c10::str(kInexact, "only the CPU repeats bit for bit"));
+  }
+  if (!envs_.training->can_save_state()) {
+    collector_.restart();
+    note(c10::str(kInexact, "the environments cannot save their state, so they were reset"));
+  }
+  if (!has_replay && refill_replay())
+    note(c10::str(kInexact, "the checkpoint has no replay buffer, so it fills anew"));
+}
+
+}  // namespace wick
