@@ -5,10 +5,10 @@ import os
 import sys
 from pathlib import Path
 
-from harness import learning, speed
+from harness import cliffs, learning, programs, speed
 from harness.process import BenchError
 
-MODES = ("speed", "learning", "micro")
+MODES = {"speed": speed, "cliffs": cliffs, "programs": programs, "learning": learning}
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -16,7 +16,7 @@ def make_parser() -> argparse.ArgumentParser:
         prog="./run bench", description="Measures Wick. The default mode is speed."
     )
     modes = parser.add_subparsers(required=True, metavar="MODE")
-    for name, mode in (("speed", speed), ("learning", learning)):
+    for name, mode in MODES.items():
         subparser = modes.add_parser(name, help=mode.__doc__, description=mode.__doc__)
         mode.add_arguments(subparser)
         subparser.set_defaults(run=mode.run)
@@ -29,7 +29,7 @@ def main() -> int:
     launcher.add_argument("--build", type=Path, required=True)
     known, words = launcher.parse_known_args()
     build = known.build.resolve()
-    if not words or words[0] not in (*MODES, "-h", "--help"):
+    if not words or words[0] not in (*MODES, "micro", "-h", "--help"):
         words.insert(0, "speed")
     try:
         if words[0] == "micro":

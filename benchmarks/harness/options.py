@@ -10,6 +10,12 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def add_repeats(parser: argparse.ArgumentParser, default: int) -> None:
+    parser.add_argument(
+        "--repeats", type=positive, default=default, help=f"runs of each (default: {default})"
+    )
+
+
 def seeds(text: str) -> list[int]:
     """Expands a list such as 1-3,7 to [1, 2, 3, 7]."""
     result: set[int] = set()

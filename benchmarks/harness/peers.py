@@ -3,10 +3,12 @@
 import json
 import math
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from harness import rltools
 from harness.process import Measurement, run_child
 
 
@@ -19,15 +21,46 @@ class Peer(Protocol):
     def shortens(self, workload: str) -> bool:
         """Whether a run without `full` covers only part of the workload."""
 
-    def train(self, workload: str, seed: int, threads: int, full: bool) -> Measurement: ...
+    def prepare(self, workload: str) -> None:
+        """Does what must come before any timing. Raises BenchError if the peer cannot run."""
+
+    def train(self, workload: str, seed: int, full: bool) -> Measurement:
+        """Trains on one thread."""
+
+
+def run_peer(command: Sequence[str]) -> Measurement:
+    """The command's last line of output is a JSON object with steps, seconds and final_return."""
+    output, peak_bytes = run_child(command, threads=1)
+    result = json.loads(output.splitlines()[-1])
+    return Measurement(
+        steps=result["steps"],
+        seconds=result["seconds"],
+        final_return=math.nan if result["final_return"] is None else result["final_return"],
+        peak_bytes=peak_bytes,
+    )
+
+
+class RLtoolsPeer:
+    title = "RLtools"
+
+    def supports(self, workload: str) -> bool:
+        return workload in rltools.WORKLOADS
+
+    def shortens(self, workload: str) -> bool:
+        return False
+
+    def prepare(self, workload: str) -> None:
+        rltools.program(workload)
+
+    def train(self, workload: str, seed: int, full: bool) -> Measurement:
+        return run_peer([str(rltools.program(workload)), str(seed)])
 
 
 @dataclass(frozen=True)
 class PythonPeer:
-    """A script run as `SCRIPT WORKLOAD --seed N --threads N [--steps N]`.
+    """A script run as `SCRIPT WORKLOAD --seed N [--steps N]`.
 
-    Its last line of output is a JSON object with steps, seconds and final_return. With --steps it
-    times only that many steps, after any random warm-up, and final_return is null.
+    With --steps it times only that many steps, after any random warm-up, and final_return is null.
     """
 
     title: str
@@ -40,27 +73,28 @@ class PythonPeer:
     def shortens(self, workload: str) -> bool:
         return True
 
-    def train(self, workload: str, seed: int, threads: int, full: bool) -> Measurement:
+    def prepare(self, workload: str) -> None:
+        pass
+
+    def train(self, workload: str, seed: int, full: bool) -> Measurement:
         # -P keeps the harness's modules from shadowing those that the peer imports.
-        command = [sys.executable, "-P", str(self.script), workload]
-        command += ["--seed", str(seed), "--threads", str(threads)]
+        command = [sys.executable, "-P", str(self.script), workload, "--seed", str(seed)]
         if not full:
             command += ["--steps", str(self.short_steps[workload])]
-        output, peak_bytes = run_child(command, threads)
-        result = json.loads(output.splitlines()[-1])
-        return Measurement(
-            steps=result["steps"],
-            seconds=result["seconds"],
-            final_return=math.nan if result["final_return"] is None else result["final_return"],
-            peak_bytes=peak_bytes,
-        )
+        return run_peer(command)
 
 
+# Shortened runs are whole iterations, about five seconds of each workload.
 PEERS: dict[str, Peer] = {
+    "rltools": RLtoolsPeer(),
     "sb3": PythonPeer(
         title="Stable-Baselines3",
         script=Path(__file__).with_name("sb3_peer.py"),
-        # Whole iterations, about five seconds of each workload.
         short_steps={"w1": 6 * 4096, "w2": 800, "w3": 36 * 512, "w4": 10_000, "w5": 220},
+    ),
+    "torchrl": PythonPeer(
+        title="TorchRL",
+        script=Path(__file__).with_name("torchrl_peer.py"),
+        short_steps={"w1": 3 * 4096, "w2": 430, "w3": 18 * 512, "w4": 4_600, "w5": 175},
     ),
 }

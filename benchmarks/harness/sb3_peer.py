@@ -120,13 +120,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workload", choices=WORKLOADS)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--steps", type=int, help="time only this many, after the warm-up")
     arguments = parser.parse_args()
     task, envs, total_steps, make_model = WORKLOADS[arguments.workload]
     full = arguments.steps is None
 
-    torch.set_num_threads(arguments.threads)
+    torch.set_num_threads(1)
     torch.manual_seed(arguments.seed)
     model = make_model(make_vec_env(task, n_envs=envs))
     model.set_random_seed(arguments.seed)

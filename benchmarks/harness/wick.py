@@ -5,6 +5,7 @@ import math
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from harness.process import Measurement, run_child
 
@@ -19,6 +20,10 @@ def train(
             command.append(f"threads={threads}")
         _, peak_bytes = run_child([*command, "--out", str(out)], threads)
         summary = json.loads((out / "summary.json").read_text())
+    return from_summary(summary, peak_bytes)
+
+
+def from_summary(summary: dict[str, Any], peak_bytes: int) -> Measurement:
     final_return = summary.get("eval_return_mean")
     return Measurement(
         steps=summary["frames"],
