@@ -43,10 +43,12 @@ int main(int argc, char** argv) {
   for (int trial = 0; trial < 7; ++trial) {
     const auto start = std::chrono::steady_clock::now();
     std::vector<std::thread> workers;
-    for (long i = 0; i < threads; ++i) workers.emplace_back(multiply_and_add, 0.5F / static_cast<float>(argc));
+    for (long i = 0; i < threads; ++i)
+      workers.emplace_back(multiply_and_add, 0.5F / static_cast<float>(argc));
     for (std::thread& worker : workers) worker.join();
     const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
-    best = std::max(best, 2.0 * kLanes * kChains * kRounds * static_cast<double>(threads) / seconds.count());
+    best = std::max(
+        best, 2.0 * kLanes * kChains * kRounds * static_cast<double>(threads) / seconds.count());
   }
   std::cout << best / 1e9 << '\n';
 }

@@ -12,7 +12,8 @@ namespace {
 class OwnPPOLoss : public wick::LossModule {
  public:
   OwnPPOLoss(std::shared_ptr<wick::Actor> actor, std::shared_ptr<wick::Critic> critic)
-      : actor_(register_module("actor", std::move(actor))), critic_(register_module("critic", std::move(critic))) {}
+      : actor_(register_module("actor", std::move(actor))),
+        critic_(register_module("critic", std::move(critic))) {}
 
   wick::TensorDict forward(const wick::TensorDict& batch) override {
     const auto log_prob = actor_->distribution(batch)->log_prob(batch.at("action"));
@@ -20,7 +21,8 @@ class OwnPPOLoss : public wick::LossModule {
     const auto advantage = wick::standardize(wick::per_step(batch, "advantage", "wick::GAE"));
     const auto target = wick::per_step(batch, "value_target", "wick::GAE");
     return {{"loss_objective", wick::clipped_surrogate(log_ratio, advantage, 0.2).mean()},
-            {"loss_critic", 0.5 * wick::distance(critic_->value(batch), target, wick::Distance::kL2).mean()}};
+            {"loss_critic",
+             0.5 * wick::distance(critic_->value(batch), target, wick::Distance::kL2).mean()}};
   }
 
  private:
@@ -40,15 +42,22 @@ int main(int argc, char** argv) {
   const auto normalizer = std::make_shared<wick::Normalizer>(3);
   const auto input = wick::keyed(normalizer, {"observation"}, {"normalized"});
   const auto network = [&](double gain) {
-    const auto layers = wick::mlp({.in = 3, .out = 1, .activation = wick::Activation::kRelu,
-                                   .init = wick::Init::kOrthogonal, .output_gain = gain}, rng);
+    const auto layers = wick::mlp({.in = 3,
+                                   .out = 1,
+                                   .activation = wick::Activation::kRelu,
+                                   .init = wick::Init::kOrthogonal,
+                                   .output_gain = gain},
+                                  rng);
     return wick::sequence({input, wick::keyed(layers, {"normalized"}, {"output"})});
   };
   const auto actor = wick::normal_actor(network(0.01), envs->spec().action, {.initial_std = 4});
   const auto critic = wick::value_critic(network(1));
 
-  wick::ClipPPOLoss built_in(actor, critic, {.entropy_bonus = false, .critic_coeff = 0.5,
-                                             .loss_critic_type = wick::Distance::kL2, .normalize_advantage = true});
+  wick::ClipPPOLoss built_in(actor, critic,
+                             {.entropy_bonus = false,
+                              .critic_coeff = 0.5,
+                              .loss_critic_type = wick::Distance::kL2,
+                              .normalize_advantage = true});
   OwnPPOLoss own(actor, critic);
   wick::LossModule& loss = custom ? static_cast<wick::LossModule&>(own) : built_in;
   wick::Collector collector(envs, actor, {.steps = 1024, .seed = 1});
@@ -67,9 +76,12 @@ int main(int argc, char** argv) {
     }
     normalizer->update(batch.at("observation"));
   }
-  const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  const double seconds =
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 
-  const auto score = wick::evaluate(wick::make_envs<wick::Pendulum>({.num_envs = 10, .seed = 2}), actor);
-  std::cout << R"({"frames": )" << kFrames << R"(, "train_seconds": )" << seconds << R"(, "frames_per_second": )"
-            << kFrames / seconds << R"(, "eval_return_mean": )" << score.return_mean << "}\n";
+  const auto score =
+      wick::evaluate(wick::make_envs<wick::Pendulum>({.num_envs = 10, .seed = 2}), actor);
+  std::cout << R"({"frames": )" << kFrames << R"(, "train_seconds": )" << seconds
+            << R"(, "frames_per_second": )" << kFrames / seconds << R"(, "eval_return_mean": )"
+            << score.return_mean << "}\n";
 }

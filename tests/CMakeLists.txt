@@ -16,8 +16,8 @@ wick_add_folder(wick_tests modules actors_test.cc distributions_test.cc explorat
   keyed_test.cc mlp_test.cc policy_file_test.cc q_actors_test.cc)
 wick_add_folder(wick_tests optim optimizers_test.cc)
 wick_add_folder(wick_tests objectives actor_critic_test.cc direct_pass_test.cc dqn_test.cc
-  functional_test.cc loss_module_test.cc policy_gradient_test.cc returns_test.cc target_test.cc
-  td_direct_test.cc)
+  functional_test.cc fused_formulas_test.cc loss_module_test.cc policy_gradient_test.cc
+  returns_test.cc target_test.cc td_direct_test.cc)
 wick_add_folder(wick_tests replay priorities_test.cc replay_buffer_test.cc)
 wick_add_folder(wick_tests collectors collector_test.cc evaluate_test.cc)
 wick_add_folder(wick_tests trainers checkpoint_test.cc off_policy_test.cc on_policy_test.cc)
@@ -32,7 +32,7 @@ configure_file(discover_reference.cmake.in discover_reference.cmake @ONLY)
 set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/discover_reference.cmake)
 
 # Tests that use the programs as a user does. ./run test sets WICK_PYTHON.
-foreach(name run_script command_line off_policy_configs resume python_weights format_v1 examples docs)
+foreach(name run_script command_line off_policy_configs resume run_notes python_weights format_v1 examples docs)
   add_test(NAME Scripts.${name}
            COMMAND sh -c "exec \"\${WICK_PYTHON:-python3}\" -m pytest -q -p no:cacheprovider \"$0\""
                    ${CMAKE_CURRENT_SOURCE_DIR}/scripts/test_${name}.py)

@@ -92,7 +92,7 @@ environment_file() {
   local edit copy
   case $2 in
     cpu) echo "$1" && return ;;
-    cuda) edit='s/=cpu_mkl\*/=cuda*/' ;;
+    cuda) edit='s/- libtorch=.*/- libtorch >=2.10 cuda*/' ;;
     *)
       [[ -e $2/include/torch/csrc/api/include/torch/torch.h ]] ||
         die "WICK_LIBTORCH is $2. It must be cpu, cuda, or a LibTorch folder with include/ and lib/."

@@ -18,10 +18,10 @@ target_link_libraries(wick
           indicators::indicators)
 
 wick_add_folder(wick_kernels kernels dense.cc distributions.cc elementwise.cc instruction_sets.cc
-  mlp.cc policy_gradient.cc q_learning.cc squashed.cc)
+  mlp.cc policy_gradient.cc q_learning.cc squashed.cc statistics.cc)
 wick_add_folder(wick core checks.cc device.cc execution.cc key.cc minibatches.cc module.cc random.cc
   running_stats.cc safetensors.cc schedule.cc spec.cc state.cc tensor_dict.cc detail/file.cc
-  detail/file_format.cc detail/host.cc)
+  detail/file_format.cc detail/fused_rows.cc detail/host.cc)
 wick_add_folder(wick envs batched_env.cc check_env.cc classic_control.cc env.cc env_batch.cc
   transforms.cc)
 wick_add_folder(wick modules actors.cc critic.cc deterministic_actor.cc distributions.cc

@@ -1,3 +1,4 @@
+#include <wick/envs/classic_control.h>
 #include <wick/modules/exploration.h>
 
 #include <tests/support/testing.h>
@@ -194,6 +195,19 @@ std::vector<ExplorerCase> explorer_cases(int64_t envs) {
   cases.push_back({"Gaussian", env, std::make_shared<GaussianNoise>(actor, box, wide)});
   cases.push_back({"OU", env, std::make_shared<OrnsteinUhlenbeckNoise>(actor, box, drifting)});
   return cases;
+}
+
+TEST(RandomPolicy, DrawsTheSameActionsWithAndWithoutTensors) {
+  const auto actions = [](bool fast, bool discrete) {
+    const FastPathScope gears(fast);
+    const auto envs =
+        discrete ? make_envs<Acrobot>({.num_envs = 3}) : make_envs<Pendulum>({.num_envs = 3});
+    return Collector(envs, std::make_shared<RandomPolicy>(envs->spec().action))
+        .collect(10)
+        .at("action");
+  };
+  for (const bool discrete : {true, false})
+    EXPECT_TRUE(actions(true, discrete).equal(actions(false, discrete)));
 }
 
 TEST(Exploration, TheRowRolloutEqualsTheTensorRollout) {

@@ -22,6 +22,10 @@ std::size_t best_legal(std::span<const float> scores, const bool* mask);
 std::size_t sample_categorical(std::span<const float> logits, const bool* mask,
                                std::span<float> noise, float& log_prob);
 
+/// Each row's normal log-density, and its slopes, [rows, cols]. `scale` may be one shared row.
+void normal_log_prob(ConstMatrix action, ConstMatrix loc, ConstMatrix scale, float* log_prob,
+                     float* d_loc, float* d_scale);
+
 /// The log-density of one number of a squashed action.
 float tanh_normal_log_prob(float action, float loc, float scale, float centre, float radius);
 

@@ -13,9 +13,7 @@ using Column = std::array<float, kBlockRows>;
 
 /// Replaces each log-probability by the objective's slope with respect to it.
 void surrogate_slopes(const Surrogate& s, std::span<float> log_prob, PolicyGradientSums& total) {
-  const auto advantage = [&](size_t r) {
-    return (s.advantage[r] - s.advantage_shift) * s.advantage_scale;
-  };
+  const auto advantage = [&](size_t r) { return s.standardize(s.advantage[r]); };
   PolicyGradientSums sums;
   if (!s.old_log_prob) {
     for (size_t r = 0; r < log_prob.size(); ++r) {
@@ -29,14 +27,13 @@ void surrogate_slopes(const Surrogate& s, std::span<float> log_prob, PolicyGradi
   kernels::exp(log_prob);
   for (size_t r = 0; r < log_prob.size(); ++r) {
     const float ratio = log_prob[r];
-    const float bounded = std::clamp(ratio, 1 - s.clip_epsilon, 1 + s.clip_epsilon);
-    const float gain = ratio * advantage(r), bounded_gain = bounded * advantage(r);
-    sums.objective -= std::min(gain, bounded_gain);
-    sums.clipped += bounded == ratio ? 0 : 1;
+    const auto [loss, slope] = clipped_surrogate(ratio, advantage(r), s.clip_epsilon);
+    sums.objective += loss;
+    sums.clipped += std::abs(ratio - 1) > s.clip_epsilon ? 1 : 0;
     sums.ratio += ratio;
     sums.ratio_squared += double{ratio} * ratio;
     sums.max_ratio = std::max<double>(sums.max_ratio, ratio);
-    log_prob[r] = bounded_gain < gain ? 0 : -gain * s.weight;
+    log_prob[r] = slope * s.weight;
   }
   total += sums;
 }

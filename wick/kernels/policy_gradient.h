@@ -1,6 +1,6 @@
 #pragma once
 #include <wick/kernels/distance.h>
-#include <wick/kernels/matrix.h>
+#include <wick/kernels/statistics.h>
 
 #include <cstdint>
 #include <span>
@@ -8,6 +8,13 @@
 // From an actor's and a critic's outputs to their gradients, for A2C and PPO. Each function takes
 // at most kBlockRows rows. `weight` is one row's share of the loss: 1 / batch size for a mean.
 namespace wick::kernels {
+
+/// -min(r A, clip(r, 1 ± ε) A), and its slope with respect to log r.
+inline ValueAndSlope clipped_surrogate(float ratio, float advantage, float epsilon) {
+  const float gain = ratio * advantage,
+              bounded = std::clamp(ratio, 1 - epsilon, 1 + epsilon) * advantage;
+  return bounded < gain ? ValueAndSlope{-bounded, 0} : ValueAndSlope{-gain, -gain};
+}
 
 /// Sums over rows, from which the loss's terms and diagnostics follow.
 struct PolicyGradientSums {
@@ -21,8 +28,8 @@ struct PolicyGradientSums {
 
 struct Surrogate {
   const float* advantage;
-  float advantage_shift, advantage_scale;  // A = (advantage - shift) · scale
-  const float* old_log_prob;  // Null for -A log π. Otherwise -min(r A, clip(r, 1 ± ε) A).
+  Standardization standardize;  // Of the advantages.
+  const float* old_log_prob;    // Null for -A log π. Otherwise -min(r A, clip(r, 1 ± ε) A).
   float clip_epsilon;
   float entropy_coeff;
   float weight;

@@ -1,6 +1,7 @@
 #include <wick/modules/distributions.h>
 
 #include <wick/core/checks.h>
+#include <wick/core/detail/fused_rows.h>
 #include <wick/kernels/distributions.h>
 
 #include <limits>
@@ -94,7 +95,16 @@ Distribution::Sample Normal::rsample(const torch::Tensor& noise) const {
 torch::Tensor Normal::log_prob(const torch::Tensor& action) const {
   TORCH_CHECK_VALUE(action.sizes() == loc_.sizes(), "Expected actions of shape ", loc_.sizes(),
                     ", found ", action.sizes(), ".");
-  return log_prob_of_noise((action - loc_) / scale_);
+  if (!detail::can_fuse({loc_, scale_}, {action}))
+    return log_prob_of_noise((action - loc_) / scale_);
+  const torch::Tensor value = detail::host_empty(loc_.sizes().slice(0, loc_.dim() - 1));
+  std::vector<float> slopes(2 * loc_.numel());
+  kernels::normal_log_prob(detail::matrix(action), detail::matrix(loc_), detail::matrix(scale_),
+                           detail::elements(value).data(), slopes.data(),
+                           slopes.data() + loc_.numel());
+  return detail::with_slopes(value, {loc_, scale_}, std::move(slopes), [action](at::TensorList in) {
+    return Normal(in[0], in[1]).log_prob(action);
+  });
 }
 
 std::optional<torch::Tensor> Normal::entropy() const {

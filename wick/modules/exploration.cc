@@ -102,6 +102,33 @@ class ActionNoiseRows final : public detail::RowPolicy {
   std::vector<float> draws_;
 };
 
+/// For a categorical action without a mask, or one with finite bounds.
+class RandomRows final : public detail::RowPolicy {
+ public:
+  RandomRows(const Key& key, const Spec& action, const detail::RowRequest& request)
+      : RowPolicy(request), spec_(action), rng_(*request.rng) {
+    if (action.is_discrete()) {
+      choices_ = {add_output<int64_t>(key), rows()};
+    } else {
+      values_ = {add_output<float>(key, action.numel()), rows() * action.numel()};
+    }
+  }
+
+  void act() override {
+    for (int64_t& choice : choices_) choice = rng_.index(spec_.count());
+    for (size_t i = 0; i < values_.size(); ++i) {
+      const size_t a = i % spec_.low().size();
+      values_[i] = static_cast<float>(rng_.uniform(spec_.low()[a], spec_.high()[a]));
+    }
+  }
+
+ private:
+  const Spec& spec_;
+  Rng& rng_;
+  std::span<int64_t> choices_;
+  std::span<float> values_;
+};
+
 }  // namespace
 
 Exploration::Exploration(std::shared_ptr<Policy> policy)
@@ -221,6 +248,14 @@ TensorDict RandomPolicy::explore(const TensorDict& step, Rng& rng) {
   if (!action_.is_discrete())
     action = action.view(detail::join_sizes(step.batch_size(), action_.numel()));
   return {{{action_key(), action}}, step.batch_size()};
+}
+
+std::unique_ptr<detail::RowPolicy> RandomPolicy::row_policy(const detail::RowRequest& request) {
+  const bool plain = action_.kind() == Spec::Kind::kCategorical
+                         ? !request.step.contains(mask_key_)
+                         : action_.has_finite_bounds() && action_.dtype() == torch::kFloat;
+  return plain && request.rng ? std::make_unique<RandomRows>(action_key(), action_, request)
+                              : nullptr;
 }
 
 }  // namespace wick

@@ -107,6 +107,7 @@ class RandomPolicy final : public Policy {
 
   TensorDict act(const TensorDict& step) override;
   TensorDict explore(const TensorDict& step, Rng& rng) override;
+  std::unique_ptr<detail::RowPolicy> row_policy(const detail::RowRequest& request) override;
 
  private:
   Spec action_;

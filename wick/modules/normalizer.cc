@@ -1,7 +1,8 @@
 #include <wick/modules/normalizer.h>
 
-#include <wick/core/detail/host.h>
+#include <wick/core/detail/fused_rows.h>
 #include <wick/kernels/elementwise.h>
+#include <wick/kernels/statistics.h>
 
 namespace wick {
 
@@ -20,7 +21,13 @@ void Normalizer::check_features(const torch::Tensor& input) const {
 
 torch::Tensor Normalizer::forward(const torch::Tensor& input) const {
   check_features(input);
-  return ((input - mean_) / scale_).clamp(-clip_, clip_);
+  if (!detail::can_fuse({}, {input, mean_, scale_}))
+    return ((input - mean_) / scale_).clamp(-clip_, clip_);
+  torch::Tensor output = detail::host_empty(input.sizes());
+  kernels::normalize(detail::matrix(input), detail::elements(mean_).data(),
+                     detail::elements(scale_).data(), static_cast<float>(clip_),
+                     detail::matrix(output));
+  return output;
 }
 
 void Normalizer::update(const torch::Tensor& values) {

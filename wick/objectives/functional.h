@@ -14,9 +14,11 @@ torch::Tensor reduce(const torch::Tensor& per_step_loss, Reduction reduction);
 
 torch::Tensor distance(const torch::Tensor& prediction, const torch::Tensor& target, Distance kind);
 
+constexpr double kDeviationFloor = 1e-6;
+
 /// (x - mean) / max(deviation, floor), with the unbiased deviation of all of x. A lone value has
 /// none, and is left as it is.
-torch::Tensor standardize(const torch::Tensor& x, double floor = 1e-6);
+torch::Tensor standardize(const torch::Tensor& x, double floor = kDeviationFloor);
 
 /// Schulman et al. 2017 (arXiv:1707.06347), eq. 7, negated so that lower is better:
 ///   L = -min(r A, clip(r, 1 - ε, 1 + ε) A),  r = π(a|s) / π_old(a|s)

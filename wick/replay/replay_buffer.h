@@ -61,6 +61,8 @@ class ReplayBuffer final : public Stateful {
   /// The chance that one draw gives this slot.
   double probability(int64_t slot) const;
   void set_beta(double beta);
+  /// Restarts the stream that samples are drawn from.
+  void seed(uint64_t seed) { rng_ = Rng(seed, "replay"); }
 
   int64_t size() const { return ring_.size(); }
   /// How many steps have been added. The next goes to slot written() % capacity.

@@ -48,6 +48,13 @@ void Learner::set_frames(int64_t frames) {
   for (const auto& [name, schedule] : schedules_) loss_->set_coefficient(name, schedule(frames));
 }
 
+bool Learner::has_annealed(int64_t frames) const {
+  return !groups_.empty() && std::ranges::all_of(groups_, [&](const Group& group) {
+    const std::optional<Schedule>& lr = group.options.lr_schedule;
+    return lr && lr->end == 0 && frames >= lr->frames;
+  });
+}
+
 TensorDict Learner::update(const TensorDict& batch) {
   const auto is_due = [&](const Group& group) { return (updates_ + 1) % group.period == 0; };
   std::vector<torch::Tensor> resting;

@@ -37,6 +37,8 @@ class Learner final : public Stateful {
   Metrics take_metrics();
 
   int64_t updates() const { return updates_; }
+  /// Whether every learning rate has been scheduled down to 0 by this frame, for good.
+  bool has_annealed(int64_t frames) const;
   LossModule& loss() const { return *loss_; }
   void expose(State& state) override;
 

@@ -39,6 +39,9 @@ OffPolicyTrainer::OffPolicyTrainer(Environments envs, Agent agent, const OffPoli
       "updates_per_frame and batch_size must be positive, and warmup_frames cannot be negative.");
   TORCH_CHECK_VALUE(!options.beta_schedule || options.replay.priority,
                     "beta_schedule needs prioritized replay.");
+  TORCH_CHECK_VALUE(
+      options.replay.n_step == 1 || !this->options().learner.schedules.contains("gamma"),
+      "gamma cannot have a schedule with n-step returns, whose rewards the buffer discounts.");
   const EnvSpec& spec = collector().envs().spec();
   if (replay_.options().device.value_or(Device()).get().is_cpu()) {
     check_fits_in_memory(step_bytes(spec) * static_cast<double>(options.replay.capacity),
@@ -83,11 +86,16 @@ void OffPolicyTrainer::load_replay(const std::filesystem::path& path) {
                     path.string(), " holds ", saved.keys(),
                     ", and the steps that this run will add to them have ", collected,
                     ". Save just those keys.");
+  TORCH_CHECK_VALUE(saved.numel() <= pace_.replay.capacity, path.string(), " has ", saved.numel(),
+                    " steps, and the replay capacity of ", pace_.replay.capacity,
+                    " would drop some. Raise it.");
   replay_.extend_from(path);
   if (frames() == 0) update_normalizers(saved);
 }
 
 bool OffPolicyTrainer::refill_replay() {
+  replay_.seed(
+      derive_seed(options().seed, "refill", frames()));  // Or the first draws would repeat.
   if (!pace_.offline) {
     learning_starts_ = frames() + pace_.warmup_frames;
     earlier_updates_ = learner().updates();

@@ -49,6 +49,11 @@ Summary Trainer::train() {
   const FastPathScope gears(options_.fast_path);
   const ThreadScope threads(options_.threads);
   open_folder();
+  if (learner_.has_annealed(options_.total_frames - 1)) {
+    note(
+        "the learning rate's schedule reaches 0 before the run ends, and nothing is learnt after "
+        "that. To train a finished run further, start a new one with init.from");
+  }
   if (frames() == 0) torch::manual_seed(derive_seed(options_.seed, "libtorch"));
 
   using Clock = std::chrono::steady_clock;
@@ -81,6 +86,8 @@ Summary Trainer::train() {
                   .updates = learner_.updates(),
                   .train_seconds = seconds_,
                   .stopped = stopped};
+  if (!stopped && summary.updates == 0)
+    note("the run ended before its first update, so the policy is untrained");
   if (stopped) return summary;
   // A run that was killed between its last checkpoint and its policy comes straight here.
   if (folder_) save_policy(*folder_ / detail::kPolicyFile, *agent_.policy, envs_.training->spec());
@@ -112,7 +119,10 @@ TensorDict Trainer::learn(const TensorDict& batch) {
 
 void Trainer::update_normalizers(const TensorDict& batch) {
   for (const auto& [key, normalizer] : normalizers_) {
-    if (const torch::Tensor* values = batch.find(key)) normalizer->update(*values);
+    const torch::Tensor *values = batch.find(key), *discarded = batch.find("discarded");
+    if (values)
+      normalizer->update(discarded ? values->index({discarded->squeeze(-1).logical_not()})
+                                   : *values);
   }
 }
 

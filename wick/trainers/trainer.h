@@ -127,6 +127,7 @@ class Trainer : public Stateful {
   double seconds_ = 0;
   int64_t log_rows_ = 0, idle_frames_ = 0;
   bool gear_noted_ = false;
+  std::string inexact_since_;  // When and why it stopped matching an unbroken run, if it has.
   std::unique_ptr<detail::RunFolder> folder_;
 };
 

@@ -4,6 +4,7 @@
 #include <wick/cli/detail/registry.h>
 #include <wick/cli/detail/resume_config.h>
 #include <wick/envs/transforms.h>
+#include <wick/modules/detail/architecture.h>
 #include <wick/modules/policy_file.h>
 #include <wick/trainers/checkpoint.h>
 #include <wick/trainers/detail/run_folder.h>
@@ -139,7 +140,10 @@ std::filesystem::path read_source(const Config& section) {
 void load_initial_policy(const Agent& agent, std::filesystem::path source) {
   if (is_directory(source)) source /= kPolicyFile;
   const auto* actor = dynamic_cast<const NetworkPolicy*>(agent.policy.get());
-  const NamedTensors tensors = load_safetensors(source).tensors;
+  auto [tensors, metadata] = load_safetensors(source);
+  // Weights of the right shapes still mean something else under another activation or head.
+  const std::string saved = metadata["wick.architecture"];
+  if (!saved.empty()) check_same_architecture(saved, describe_policy(*agent.policy));
   const bool whole = std::ranges::any_of(
       tensors, [](const auto& entry) { return entry.first.starts_with("network."); });
   whole || !actor ? load_weights(*agent.policy, source) : load_weights(*actor->network(), source);
@@ -209,6 +213,10 @@ Recipe build_recipe(Node document, const std::filesystem::path& folder,
   const std::filesystem::path initial_policy = read_source(init);
   const std::filesystem::path initial_replay =
       algorithm.off_policy ? read_source(root.section("replay")) : "";
+  if (!initial_replay.empty() && root.section("env").has_value("clip_rewards")) {
+    root.section("env").fail("clip_rewards",
+                             "would not apply to the steps of replay.from. Remove one of the two.");
+  }
   if (pace.offline && initial_replay.empty())
     loop.fail("offline", "an offline run needs steps to learn from. Set replay.from.");
   Environments envs = env.finish(agent, run.eval_episodes);

@@ -7,9 +7,8 @@
 namespace wick::detail {
 namespace {
 
-const std::vector<std::string> kFreeKeys = {"total_frames", "device",        "threads",
-                                            "fast_path",    "eval",          "log",
-                                            "checkpoint",   "replay.device", "replay.from"};
+const std::vector<std::string> kFreeKeys = {
+    "total_frames", "device", "threads", "fast_path", "eval", "log", "checkpoint", "replay.device"};
 
 std::string value_text(const Node* node) {
   if (!node || node->kind == Node::Kind::kNull) return "unset";
@@ -20,7 +19,7 @@ std::string value_text(const Node* node) {
 }
 
 void compare_sections(const Config& section, const std::string& prefix, const Node& now,
-                      const Node& saved) {
+                      const Node& saved, bool reads_replay) {
   // A key that only `now` has may be one that a newer Wick added; its default changes nothing.
   std::vector<std::string> keys;
   for (const Node& entry : saved.children) keys.push_back(entry.key);
@@ -28,10 +27,12 @@ void compare_sections(const Config& section, const std::string& prefix, const No
     if (!saved.find(entry.key) && section.has(entry.key)) keys.push_back(entry.key);
   }
   for (const std::string& key : keys) {
-    if (std::ranges::count(kFreeKeys, prefix + key) > 0) continue;
+    if (std::ranges::count(kFreeKeys, prefix + key) > 0 ||
+        (reads_replay && prefix + key == "replay.from"))
+      continue;
     const Node *is = now.find(key), *was = saved.find(key);
     if (is && was && is->kind == Node::Kind::kMap && was->kind == Node::Kind::kMap) {
-      compare_sections(section.section(key), prefix + key + ".", *is, *was);
+      compare_sections(section.section(key), prefix + key + ".", *is, *was, reads_replay);
     } else if (value_text(is) != value_text(was)) {
       section.fail(key, c10::str("the checkpoint was made with ", value_text(was),
                                  ", so this cannot become ", value_text(is),
@@ -44,7 +45,10 @@ void compare_sections(const Config& section, const std::string& prefix, const No
 }  // namespace
 
 void check_resumable(const Config& root, const Node& resolved, const Node& saved) {
-  compare_sections(root, "", resolved, saved);
+  // A run that leaves replay out of its checkpoints reads its source again, wherever that now is.
+  const Node *section = saved.find("checkpoint"),
+             *replay = section ? section->find("replay") : nullptr;
+  compare_sections(root, "", resolved, saved, replay && replay->text == "false");
 }
 
 }  // namespace wick::detail

@@ -9,6 +9,7 @@
 #include <wick/kernels/detail/activations-inl.h>
 
 #include <algorithm>
+#include <utility>
 
 // A tile stays in registers only if every loop over it unrolls and every lambda inlines.
 #define WICK_UNROLL _Pragma("GCC unroll 8")
@@ -170,10 +171,10 @@ HWY_INLINE void multiply_panel(const Product& p, size_t column) {
   const size_t depth = p.b_transposed ? p.b.cols : p.b.rows;
   // Rows an even number of cache lines apart crowd into a few cache sets; a copy spreads them.
   const bool crowded = p.c.rows > 16 && p.b.stride % 32 == 0 && depth * p.b.stride > 8192;
-  if (kVectors > 3 || !(p.b_transposed || crowded)) {
+  if (kVectors > 2 || !(p.b_transposed || crowded)) {
     return tiles<kRows, kVectors>(p, {p.b.data + column, p.b.stride, depth, last, last, column});
   }
-  constexpr size_t kWidth = std::min<size_t>(kVectors, 3) * kLanes;
+  constexpr size_t kWidth = std::min<size_t>(kVectors, 2) * kLanes;
   alignas(64) float packed[kMaxDepth * kWidth];
   for (size_t v = 0; v * kLanes < kWidth; ++v) {
     const size_t from = column + (v + 1 == kVectors ? last : v * kLanes);
@@ -200,9 +201,11 @@ HWY_NOINLINE void multiply_shallow(const Product& p) {
   // Few rows need wide tiles to keep eight independent sums in flight.
   if (!p.b_transposed && p.c.rows == 1) take.operator()<1, 8>();
   if (!p.b_transposed && p.c.rows <= 3) take.operator()<3, 4>();
+  if (vectors % 2 == 1) {
+    multiply_panel<8, 1>(p, std::exchange(column, column + kLanes));
+    --vectors;
+  }
   take.operator()<6, 2>();
-  take.operator()<4, 3>();
-  if (vectors == 1) multiply_panel<6, 2>(p, 0);  // n = kLanes: the two vectors coincide.
 }
 
 HWY_INLINE void multiply(const Product& whole) {

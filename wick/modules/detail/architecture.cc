@@ -251,6 +251,17 @@ std::shared_ptr<Policy> rebuild_policy(const std::string& description, int64_t n
                           [&](const Json& json) { return Rebuilder(numbers).policy(json); });
 }
 
+void check_same_architecture(const std::string& saved, const std::string& own) {
+  const auto leaves = [](const Json& json) { return json.flatten(); };
+  const Json theirs = from_description(saved, leaves), ours = from_description(own, leaves);
+  // Only what both have: the shapes of the weights show up the rest.
+  for (const auto& [path, value] : ours.items()) {
+    TORCH_CHECK_VALUE(theirs.value(path, value) == value, "the saved policy has ",
+                      theirs.at(path).dump(), " as its ", path.substr(1), ", and this one has ",
+                      value.dump(), ". Use the same network and policy settings.");
+  }
+}
+
 std::string describe_specs(const EnvSpec& spec) {
   Json observation = Json::array();
   for (const auto& [key, leaf] : spec.observation) {

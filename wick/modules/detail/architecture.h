@@ -10,6 +10,8 @@ namespace wick::detail {
 std::string describe_specs(const EnvSpec& spec);
 /// A module that is not built in is described only by its name.
 std::string describe_policy(const Policy& policy);
+/// Throws at the first difference that would give saved weights another meaning.
+void check_same_architecture(const std::string& saved, const std::string& own);
 EnvSpec rebuild_specs(const std::string& description);
 /// The policy, with weights yet to be loaded, on the default device. It is an error for it to need
 /// more than `numbers` of them, so a description cannot ask for more memory than its file holds.

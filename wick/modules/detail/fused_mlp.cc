@@ -1,6 +1,6 @@
 #include <wick/modules/detail/fused_mlp.h>
 
-#include <wick/core/detail/host.h>
+#include <wick/core/detail/fused_rows.h>
 #include <wick/core/execution.h>
 
 #include <torch/autograd.h>
@@ -51,25 +51,6 @@ struct SavedPass : torch::CustomClassHolder {
   kernels::Buffer hidden;
 };
 
-/// Gradients that can be differentiated again, by running the pass anew in gear 1.
-variable_list differentiable_grads(const SavedPass& pass, at::TensorList inputs,
-                                   const torch::Tensor& dy, AutogradContext* context) {
-  // Through views, a tensor that is tied to two slots gets each slot's share separately.
-  variable_list views, wanted, grads(inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    views.push_back(inputs[i].view_as(inputs[i]));
-    if (context->needs_input_grad(i) && views[i].requires_grad()) wanted.push_back(views[i]);
-  }
-  const torch::Tensor y =
-      reference_mlp(views[0], at::TensorList(views).slice(1), pass.activation, pass.activate_last);
-  const variable_list found =
-      torch::autograd::grad({y}, wanted, {dy}, true, torch::GradMode::is_enabled());
-  for (size_t i = 0, next = 0; next < wanted.size(); ++i) {
-    if (views[i].is_same(wanted[next])) grads[i] = found[next++];
-  }
-  return grads;
-}
-
 struct FusedMlp : torch::autograd::Function<FusedMlp> {
   // inputs: x, then each layer's weight and bias.
   static torch::Tensor forward(AutogradContext* context, at::TensorList inputs, const MLP* mlp) {
@@ -93,7 +74,10 @@ struct FusedMlp : torch::autograd::Function<FusedMlp> {
 
     variable_list grads(inputs.size());
     if (torch::GradMode::is_enabled()) {
-      grads = differentiable_grads(pass, inputs, output_grads[0], context);
+      const auto reference = [&](at::TensorList all) {
+        return reference_mlp(all[0], all.slice(1), pass.activation, pass.activate_last);
+      };
+      grads = differentiable_grads(reference, inputs, output_grads[0], context);
     } else {
       const auto target = [&](size_t i) -> float* {
         if (!context->needs_input_grad(i)) return nullptr;

@@ -1,5 +1,7 @@
 #include <wick/modules/detail/stages.h>
 
+#include <wick/kernels/statistics.h>
+
 #include <algorithm>
 
 namespace wick::detail {
@@ -92,14 +94,9 @@ kernels::ConstMatrix PlainNetwork::input(kernels::ConstMatrix first, kernels::Co
   if (!normalizer && !second_key) return first;
   const kernels::Matrix joined = storage.matrix(first.rows, in_features());
   if (normalizer) {
-    const float* const mean = elements(normalizer->mean()).data();
-    const float* const scale = elements(normalizer->scale()).data();
-    const auto clip = static_cast<float>(normalizer->clip());
-    for (size_t r = 0; r < first.rows; ++r) {
-      for (size_t c = 0; c < first.cols; ++c) {
-        joined(r, c) = std::clamp((first(r, c) - mean[c]) / scale[c], -clip, clip);
-      }
-    }
+    kernels::normalize(first, elements(normalizer->mean()).data(),
+                       elements(normalizer->scale()).data(), static_cast<float>(normalizer->clip()),
+                       joined);
   }
   const auto copy = [&](kernels::ConstMatrix from, size_t column) {
     copy_rows(reinterpret_cast<const std::byte*>(from.data), from.stride * sizeof(float),

@@ -10,22 +10,6 @@ namespace {
 
 using kernels::PolicyGradientSums;
 
-/// Sets the shift and scale that `standardize` would apply.
-void standardize_advantage(kernels::Surrogate& surrogate, size_t rows) {
-  if (rows < 2) return;
-  const std::span<const float> advantage(surrogate.advantage, rows);
-  double sum = 0, squares = 0;  // About the first value, so that little cancels.
-  for (const float value : advantage) {
-    const double offset = double{value} - advantage[0];
-    sum += offset;
-    squares += offset * offset;
-  }
-  const auto count = static_cast<double>(rows);
-  const double variance = std::max(squares - sum * sum / count, 0.0) / (count - 1);
-  surrogate.advantage_shift = static_cast<float>(advantage[0] + sum / count);
-  surrogate.advantage_scale = static_cast<float>(1 / std::max(std::sqrt(variance), 1e-6));
-}
-
 double explained_variance_of(const PolicyGradientSums& sums, double rows) {
   const auto variance = [&](double sum, double squares) {
     return std::max(squares - sum * sum / rows, 0.0) / rows;
@@ -101,8 +85,7 @@ std::optional<TensorDict> PolicyGradientLoss::direct_policy_gradient(
   const DirectActor actor(*actor_, pass);
   kernels::Surrogate surrogate{
       .advantage = pass.column(options_.keys.advantage),
-      .advantage_shift = 0,
-      .advantage_scale = 1,
+
       .old_log_prob = clips ? pass.column(actor_->keys().log_prob) : nullptr,
       .clip_epsilon = clips ? pass.value(clip_epsilon) : 0,
       .entropy_coeff = options_.entropy_bonus ? pass.value(entropy_coeff_) : 0,
@@ -122,7 +105,10 @@ std::optional<TensorDict> PolicyGradientLoss::direct_policy_gradient(
   }
   if (pass.refusal()) return std::nullopt;
 
-  if (options_.normalize_advantage) standardize_advantage(surrogate, pass.rows());
+  if (options_.normalize_advantage) {
+    surrogate.standardize =
+        kernels::standardization({surrogate.advantage, pass.rows()}, kDeviationFloor);
+  }
   const auto sums = pass.run<PolicyGradientSums>([&](detail::DirectBlock& block,
                                                      PolicyGradientSums& own) {
     actor.run(block, surrogate, own);

@@ -62,9 +62,10 @@ void Trainer::save() {
   expose(state);
   if (!options_.checkpoint.replay) state.erase("replay");
   folder_->metrics().sync();
-  save_checkpoint(
-      *folder_ / detail::kCheckpointFile,
-      {state.tensors(), {{"wick.config", options_.config}, {"wick.platform", platform()}}});
+  save_checkpoint(*folder_ / detail::kCheckpointFile, {state.tensors(),
+                                                       {{"wick.config", options_.config},
+                                                        {"wick.platform", platform()},
+                                                        {"wick.inexact", inexact_since_}}});
   save_policy(*folder_ / detail::kPolicyFile, *agent_.policy, envs_.training->spec());
 }
 
@@ -106,19 +107,33 @@ void Trainer::restore(const Safetensors& checkpoint) {
   state.load(checkpoint.tensors);
   note(c10::str("resumed at frame ", frames()));
 
-  constexpr const char* kInexact = "the run is inexact from here: ";
-  const auto saved_on = checkpoint.metadata.find("wick.platform");
-  if (saved_on != checkpoint.metadata.end() && saved_on->second != platform()) {
-    note(c10::str(kInexact, "it was saved on ", saved_on->second, ", and is now on ", platform()));
+  const auto metadata = [&](const char* key) {
+    const auto found = checkpoint.metadata.find(key);
+    return found == checkpoint.metadata.end() ? std::string() : found->second;
+  };
+  const auto inexact = [&](const std::string& reason) {
+    note("the run is inexact from here: " + reason);
+    if (inexact_since_.empty()) inexact_since_ = c10::str("frame ", frames(), ": ", reason);
+  };
+  inexact_since_ = metadata("wick.inexact");
+  if (!inexact_since_.empty()) note("the run has been inexact since " + inexact_since_);
+
+  if (const std::string before = metadata("wick.platform");
+      !before.empty() && before != platform()) {
+    inexact(c10::str("it was saved on ", before, ", and is now on ", platform()));
   } else if (!loss_device().is_cpu()) {
-    note(c10::str(kInexact, "only the CPU repeats bit for bit"));
+    inexact("only the CPU repeats bit for bit");
   }
   if (!envs_.training->can_save_state()) {
     collector_.restart();
-    note(c10::str(kInexact, "the environments cannot save their state, so they were reset"));
+    inexact("the environments cannot save their state, so they were reset");
   }
   if (!has_replay && refill_replay())
-    note(c10::str(kInexact, "the checkpoint has no replay buffer, so it fills anew"));
+    inexact("the checkpoint has no replay buffer, so it fills anew");
+  if (frames() < options_.total_frames &&
+      collector_.frames() % (steps_ * envs_.training->size()) != 0) {
+    inexact("its last batch was cut short by the earlier total_frames");
+  }
 }
 
 }  // namespace wick
