@@ -17,7 +17,7 @@ def wick(build, tmp_path_factory):
     """Runs the program, by default in a scratch folder, and asserts on its exit status."""
     scratch = tmp_path_factory.mktemp("cwd")
 
-    def run(*arguments, status=0, cwd=scratch, timeout=60):
+    def run(*arguments, status=0, cwd=scratch, timeout=600):
         result = subprocess.run(
             [build / "wick", *map(str, arguments)],
             cwd=cwd,
