@@ -3,6 +3,7 @@
 The file has the layout of those in tests/data/reference. Needs torch, safetensors and sb3-contrib.
 """
 
+import itertools
 import json
 from importlib.metadata import version
 from pathlib import Path
@@ -18,7 +19,7 @@ GAMMA = 0.97
 
 def make_layers() -> torch.nn.ModuleList:
     sizes = [FEATURES, HIDDEN, HIDDEN, QUANTILES * ACTIONS]
-    return torch.nn.ModuleList(torch.nn.Linear(a, b) for a, b in zip(sizes, sizes[1:]))
+    return torch.nn.ModuleList(torch.nn.Linear(a, b) for a, b in itertools.pairwise(sizes))
 
 
 def quantiles_of(layers: torch.nn.ModuleList, observation: torch.Tensor) -> torch.Tensor:
@@ -53,7 +54,7 @@ def main() -> None:
     loss.backward()
     each = [
         quantile_huber_loss(row[None], goal[None], sum_over_quantiles=True)
-        for row, goal in zip(current, targets)
+        for row, goal in zip(current, targets, strict=True)
     ]
 
     tensors = {

@@ -41,7 +41,7 @@ def test_offline_resume_without_replay_draws_new_batches(wick, source, tmp_path)
     settings = ["optimizer.lr=0", "checkpoint.replay=false", "log.every_frames=1"]
     wick("train", *offline(source), *settings, "--out", tmp_path)
     wick("resume", tmp_path, "total_frames=8")
-    with open(tmp_path / "metrics.csv") as file:
+    with (tmp_path / "metrics.csv").open() as file:
         assert len({row["loss_qvalue"] for row in csv.DictReader(file)}) == 8
 
 
@@ -55,7 +55,8 @@ def test_loaded_steps_are_used_whole_and_as_they_are(wick, source, setting, reas
 
 def test_init_from_refuses_another_activation(wick, source):
     result = wick("check", *SAC, f"init.from={source}", "network.activation=tanh", status=2)
-    assert '"relu"' in result.stderr and '"tanh"' in result.stderr
+    assert '"relu"' in result.stderr
+    assert '"tanh"' in result.stderr
 
 
 def test_a_finished_run_without_its_checkpoint_is_not_overwritten(wick, tmp_path):

@@ -82,6 +82,7 @@ at::Tensor sim_empty_strided(c10::IntArrayRef size, c10::IntArrayRef stride,
                                            c10::dtype_or_default(dtype));
 }
 
+// NOLINTBEGIN(bugprone-return-const-ref-from-parameter): the signature is resize_'s.
 const at::Tensor& sim_resize(const at::Tensor& self, c10::IntArrayRef size,
                              std::optional<at::MemoryFormat> /*format*/) {
   if (self.sizes() == size) return self;
@@ -96,6 +97,8 @@ const at::Tensor& sim_resize(const at::Tensor& self, c10::IntArrayRef size,
   }
   return self;
 }
+
+// NOLINTEND(bugprone-return-const-ref-from-parameter)
 
 at::Tensor sim_copy(const at::Tensor& from, const at::Tensor& to, bool /*non_blocking*/) {
   if (to.is_cpu() && !in_fallback) ++reads;

@@ -133,7 +133,7 @@ TensorDict ReplayBuffer::sample_slices(int64_t count, int64_t length) {
   };
   // Drawing again after a miss ends only if some slice fits. The first few slots nearly always show
   // it.
-  for (int64_t start = 0; !(probability(start) > 0 && add_slice_from(start)); ++start) {
+  for (int64_t start = 0; probability(start) == 0 || !add_slice_from(start); ++start) {
     TORCH_CHECK_VALUE(start < size(), "No episode in the replay buffer has ", length,
                       " steps stored. Draw shorter slices.");
   }

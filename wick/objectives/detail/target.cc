@@ -57,9 +57,9 @@ void Target::move_towards_online(double tau) const {
   const torch::NoGradGuard no_grad;
   std::vector<torch::Tensor> from, to;
   for (size_t i = 0; i < own_.size(); ++i) {
-    if (tau == 1 || !own_[i].is_floating_point()) {
+    if (!own_[i].is_floating_point()) {
       own_[i].copy_(online_[i]);
-    } else if (fast_path() && is_plain_float(own_[i]) && is_plain_float(online_[i]) &&
+    } else if (tau < 1 && fast_path() && is_plain_float(own_[i]) && is_plain_float(online_[i]) &&
                own_[i].numel() == online_[i].numel()) {
       kernels::lerp(static_cast<float>(tau), elements(online_[i]), elements(own_[i]));
       mark_written(own_[i]);
@@ -68,7 +68,8 @@ void Target::move_towards_online(double tau) const {
       to.push_back(own_[i]);
     }
   }
-  if (!to.empty()) at::_foreach_lerp_(to, from, tau);
+  if (to.empty()) return;
+  tau == 1 ? at::_foreach_copy_(to, from) : at::_foreach_lerp_(to, from, tau);
 }
 
 }  // namespace wick::detail
