@@ -60,14 +60,23 @@ void for_dense_cases(Body body) {
   });
 }
 
-TEST(InstructionSets, ForcingSelectsOneAndResets) {
-  const std::vector<std::string> names = kernels::instruction_sets();
-  ASSERT_FALSE(names.empty());
+TEST(InstructionSets, ForcingSelectsOneAndTheChosenOneComesBack) {
+  const std::string chosen = kernels::instruction_set();
   std::vector<std::string> seen;
   test::on_every_instruction_set([&] { seen.push_back(kernels::instruction_set()); });
-  EXPECT_EQ(seen, names);
-  EXPECT_EQ(kernels::instruction_set(), names.front());
-  EXPECT_TRUE(test::throws([] { kernels::force_instruction_set("ABACUS"); }, {"ABACUS"}));
+  EXPECT_EQ(kernels::instruction_set(), chosen);
+
+  kernels::force_instruction_set("");
+  EXPECT_EQ(kernels::instruction_sets(), seen);
+  kernels::force_instruction_set(chosen);
+}
+
+TEST(InstructionSets, AnUnknownOneChangesNothing) {
+  test::on_every_instruction_set([] {
+    const std::string forced = kernels::instruction_set();
+    EXPECT_TRUE(test::throws([] { kernels::force_instruction_set("ABACUS"); }, {"ABACUS", forced}));
+    EXPECT_EQ(kernels::instruction_set(), forced);
+  });
 }
 
 TEST(DenseKernels, ForwardMatchesScalarTwin) {

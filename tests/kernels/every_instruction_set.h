@@ -16,7 +16,9 @@ namespace wick::test {
 
 template <class Body>
 void on_every_instruction_set(Body body) {
-  const auto reset = c10::make_scope_exit([] { kernels::force_instruction_set(""); });
+  const auto restore = c10::make_scope_exit(
+      [chosen = kernels::instruction_set()] { kernels::force_instruction_set(chosen); });
+  kernels::force_instruction_set("");
   for (const std::string& name : kernels::instruction_sets()) {
     SCOPED_TRACE(name);
     kernels::force_instruction_set(name);

@@ -5,6 +5,7 @@
 #include <wick/cli/detail/plot_command.h>
 #include <wick/cli/detail/spelling.h>
 #include <wick/cli/registry.h>
+#include <wick/kernels/instruction_sets.h>
 #include <wick/version.h>
 
 #include <c10/util/Exception.h>
@@ -16,6 +17,14 @@ namespace wick {
 namespace {
 
 constexpr int kFailure = 1, kBadInput = 2;
+
+void choose_instruction_set() {
+  try {
+    kernels::force_instruction_set_from_environment();
+  } catch (const std::invalid_argument& error) {
+    throw detail::InputError(error.what());
+  }
+}
 
 std::string argument_advice(CLI::App& app, const std::string& unexpected) {
   if (!app.get_subcommands().empty()) return "Config keys are set as key=value, such as seed=2.";
@@ -133,6 +142,7 @@ int main(int argc, const char* const* argv, const Registry& registry) {
   detail::Arguments arguments{registry, program};
   detail::PlotArguments plot;
   try {
+    choose_instruction_set();
     app.set_version_flag("--version", WICK_VERSION);
     app.require_subcommand(0, 1);
     add_commands(app, arguments, plot);
