@@ -10,12 +10,15 @@ set(WICK_HAS_MUJOCO ${wick_has_MUJOCO})
 configure_file(version.h.in include/wick/version.h)
 
 # The program carries the Gymnasium worker's text, so that it needs no file beside it.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS envs/detail/gym_worker.py)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS envs/detail/gym_worker.py
+  envs/detail/wick_spaces.py)
+file(READ envs/detail/wick_spaces.py gym_spaces)
 file(READ envs/detail/gym_worker.py gym_worker)
 file(CONFIGURE OUTPUT include/wick/envs/detail/gym_worker_source.h @ONLY CONTENT [[
 #pragma once
 namespace wick::detail {
 constexpr const char* kGymWorker = R"python(@gym_worker@)python";
+constexpr const char* kGymSpaces = R"python(@gym_spaces@)python";
 }
 ]])
 
@@ -39,15 +42,17 @@ wick_add_folder(wick_kernels kernels dense.cc distributions.cc elementwise.cc in
   mlp.cc policy_gradient.cc q_learning.cc squashed.cc statistics.cc)
 wick_add_folder(wick core checks.cc communicator.cc device.cc execution.cc key.cc minibatches.cc
   module.cc random.cc running_stats.cc safetensors.cc schedule.cc spec.cc state.cc tensor_dict.cc
-  detail/file.cc detail/file_format.cc detail/fused_rows.cc detail/host.cc detail/memory.cc)
+  detail/action_parts.cc detail/file.cc detail/file_format.cc detail/fused_rows.cc detail/host.cc
+  detail/memory.cc)
 wick_add_folder(wick envs batched_env.cc check_env.cc classic_control.cc env.cc env_batch.cc
   frame_stack.cc gymnasium.cc locomotion.cc mujoco.cc small_tasks.cc transforms.cc
   detail/child_process.cc detail/gym_process.cc detail/gym_workers.cc detail/python.cc)
-wick_add_folder(wick modules actors.cc critic.cc deterministic_actor.cc distributions.cc encoders.cc
-  exploration.cc exploration_base.cc keyed.cc linear.cc mlp.cc noisy_linear.cc normalizer.cc
-  policy.cc policy_file.cc q_actors.cc recurrent.cc detail/action_bounds.cc detail/action_noise.cc
-  detail/actor_rows.cc detail/architecture.cc detail/fused_mlp.cc detail/greedy_rows.cc
-  detail/noisy_layers.cc detail/rebuild.cc detail/row_policy.cc detail/stages.cc)
+wick_add_folder(wick modules actors.cc composite_actor.cc critic.cc deterministic_actor.cc
+  distributions.cc encoders.cc exploration.cc exploration_base.cc keyed.cc linear.cc mlp.cc
+  noisy_linear.cc normalizer.cc policy.cc policy_file.cc q_actors.cc recurrent.cc units.cc
+  detail/action_bounds.cc detail/action_noise.cc detail/action_range.cc detail/actor_rows.cc
+  detail/architecture.cc detail/fused_mlp.cc detail/greedy_rows.cc detail/noisy_layers.cc
+  detail/normal_head.cc detail/rebuild.cc detail/row_policy.cc detail/stages.cc)
 wick_add_folder(wick optim optimizer.cc optimizers.cc)
 wick_add_folder(wick objectives check_loss.cc dqn.cc estimators.cc functional.cc iql.cc
   loss_module.cc policy_gradient.cc ppo.cc returns.cc sac.cc td3.cc td_loss.cc detail/direct_pass.cc
@@ -71,8 +76,9 @@ endif()
 wick_add_folder(wick distributed mpi.cc)
 wick_add_folder(wick trainers checkpoint.cc embedded_agent.cc learner.cc off_policy.cc on_policy.cc
   trainer.cc detail/across_ranks.cc detail/chart.cc detail/chart_axis.cc detail/curves.cc
-  detail/event_file.cc detail/metrics_csv.cc detail/printable.cc detail/rank_checkpoint.cc
-  detail/run_folder.cc detail/svg_text.cc detail/trainer_state.cc)
+  detail/event_file.cc detail/metrics_csv.cc detail/normalizers.cc detail/printable.cc
+  detail/rank_checkpoint.cc detail/run_folder.cc detail/svg_text.cc detail/trainer_evaluation.cc
+  detail/trainer_state.cc)
 wick_add_folder(wick export export.cc detail/c_text.cc detail/c_writer.cc detail/graph.cc
   detail/lower.cc detail/lower_module.cc detail/lower_network.cc detail/lower_recurrent.cc)
 if(wick_has_ONNX)
@@ -92,7 +98,7 @@ wick_add_folder(wick cli config.cc context.cc main.cc registry.cc detail/built_i
   detail/plot_command.cc detail/policy_commands.cc detail/progress.cc detail/recipe.cc
   detail/resume_config.cc detail/run_groups.cc detail/seed_jobs.cc detail/seed_options.cc
   detail/seed_plan.cc detail/seed_process.cc detail/seed_results.cc detail/seed_set.cc
-  detail/signals.cc detail/spelling.cc)
+  detail/signals.cc detail/sources.cc detail/spelling.cc detail/unknown_key.cc)
 
 add_executable(wick_program main.cc)
 add_executable(wick::program ALIAS wick_program)

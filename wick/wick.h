@@ -20,6 +20,7 @@
 #include <wick/envs/transforms.h>
 #include <wick/export/export.h>
 #include <wick/modules/actors.h>
+#include <wick/modules/composite_actor.h>
 #include <wick/modules/critic.h>
 #include <wick/modules/deterministic_actor.h>
 #include <wick/modules/encoders.h>
@@ -30,6 +31,7 @@
 #include <wick/modules/policy_file.h>
 #include <wick/modules/q_actors.h>
 #include <wick/modules/recurrent.h>
+#include <wick/modules/units.h>
 #include <wick/objectives/check_loss.h>
 #include <wick/objectives/dqn.h>
 #include <wick/objectives/estimators.h>

@@ -1,7 +1,9 @@
 #include <wick/cli/config.h>
 
 #include <wick/cli/detail/document.h>
+#include <wick/cli/detail/edition.h>
 #include <wick/cli/detail/spelling.h>
+#include <wick/cli/detail/unknown_key.h>
 
 #include <c10/util/StringUtil.h>
 
@@ -41,6 +43,10 @@ void respell(Node& node) {
   const std::string json = json_text(node);
   if (node.text == "None") node.kind = Node::Kind::kNull;
   if (json == "true" || json == "false" || parse_number(json)) node.text = json;
+  // YAML 1.1, which PyYAML reads, takes 1e-05 for text.
+  if (const size_t e = json.find('e');
+      parse_number(json) && e != std::string::npos && json.find('.') == std::string::npos)
+    node.text.insert(e, ".0");
 }
 
 std::string dotted(const std::string& section, const std::string& key) {
@@ -48,6 +54,20 @@ std::string dotted(const std::string& section, const std::string& key) {
 }
 
 using ValidKeys = std::map<std::string, std::vector<std::string>>;  // By section.
+
+/// Long names that share a word, as normalize_rewards and normalize_weights do, are not near.
+std::optional<std::string> nearest_key(const std::string& key,
+                                       const std::vector<std::string>& keys) {
+  auto guess = nearest_name(key, keys, true);
+  if (!guess) return guess;
+  const auto [own, theirs] = std::ranges::mismatch(key, *guess);
+  const size_t word = key.rfind('_', own - key.begin());
+  const bool shares_word = word != std::string::npos &&
+                           word < static_cast<size_t>(own - key.begin()) && own != key.end();
+  if (shares_word && !nearest_name(key.substr(word + 1), {guess->substr(word + 1)}, true))
+    return std::nullopt;
+  return guess;
+}
 
 std::string unknown_key_advice(const ValidKeys& valid, const std::string& section,
                                const std::string& key) {
@@ -58,18 +78,16 @@ std::string unknown_key_advice(const ValidKeys& valid, const std::string& sectio
     return "In a file, nest the keys instead of joining them with dots.";
   if (key.find("\xC2\xA0") != std::string::npos)
     return "It has a no-break space in it; use plain spaces.";
-  std::optional<std::string> guess = nearest_name(key, siblings, true);
+  std::optional<std::string> guess = nearest_key(key, siblings);
   for (const auto& [other, keys] : valid) {
     if (guess) break;
-    if (const auto elsewhere = nearest_name(key, keys, true)) guess = dotted(other, *elsewhere);
+    if (const auto elsewhere = nearest_key(key, keys)) guess = dotted(other, *elsewhere);
   }
   const std::string listed = " Valid here: " + c10::Join(", ", siblings) + ".";
   if (guess) return "Did you mean \"" + *guess + "\"?" + listed;
   // What is valid depends on the names chosen, so this may well be the option of another.
-  const std::string unused = "It is no option of this loss, environment or section's name.";
-  if (siblings.empty()) return unused + " Remove it.";
-  return unused + " The nearest is \"" + nearest_name(key, siblings, false).value_or("") + "\"." +
-         listed;
+  const std::string unused = "Nothing that this config chooses takes it.";
+  return unused + (siblings.empty() ? " Remove it." : listed);
 }
 
 }  // namespace
@@ -77,6 +95,7 @@ std::string unknown_key_advice(const ValidKeys& valid, const std::string& sectio
 struct Config::Shared {
   Node root, resolved;
   ValidKeys valid;
+  std::vector<std::string> notes;
 
   void refuse_unknown(const Node& map, const std::string& section) const {
     for (const Node& entry : map.children) {
@@ -86,8 +105,10 @@ struct Config::Shared {
         if (section.empty() && entry.is_aliased() &&
             !nearest_name(entry.key, valid.at(section), true))
           continue;
-        throw InputError(entry.where + ": unknown key " + in_quotes(name) + ". " +
-                         unknown_key_advice(valid, section, entry.key));
+        const bool has_inner = entry.kind == Node::Kind::kMap && !entry.children.empty();
+        throw UnknownKey(entry.where + ": unknown key " + in_quotes(name) + ". " +
+                             unknown_key_advice(valid, section, entry.key),
+                         entry.where, has_inner ? dotted(name, entry.children[0].key) : name);
       }
       if (entry.kind == Node::Kind::kMap && valid.contains(name)) refuse_unknown(entry, name);
     }
@@ -136,6 +157,27 @@ void Config::resolve(const std::string& key, Node value) const {
 void Config::fail(const std::string& key, const std::string& problem) const {
   const Node* at = has(key) ? node_->find(key) : node_ ? node_ : &shared_->root;
   throw InputError(at->where + ": " + (path(key).empty() ? "" : path(key) + ": ") + problem);
+}
+
+void Config::note(const std::string& key, const std::string& text) const {
+  const std::string line = path(key) + " " + text;
+  if (std::ranges::count(shared_->notes, line) == 0) shared_->notes.push_back(line);
+}
+
+void Config::note_unused(const std::string& key, const std::string& reason) const {
+  if (has_value(key)) note(key, "has no effect " + reason);
+}
+
+const std::vector<std::string>& Config::notes() const { return shared_->notes; }
+
+int64_t Config::edition() const {
+  Config root = *this;
+  root.node_ = &shared_->root;
+  root.path_.clear();
+  root.sparse_ = false;
+  int64_t edition = kEdition;
+  root.read("edition", edition, {.low = 1, .high = kEdition});
+  return edition;
 }
 
 Config Config::section(const std::string& key) const {
@@ -211,7 +253,7 @@ void Config::read_path(const std::string& key, std::string& path, bool or_name) 
     return resolve(key, path.empty() ? Node() : scalar(path));
   }
   read(key, path);
-
+  path = expand_home(path);
   std::error_code absent;
   if ((or_name && path.find_first_of("/.") == std::string::npos) ||
       !std::filesystem::exists(path, absent))

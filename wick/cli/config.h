@@ -81,6 +81,16 @@ class Config {
   /// Throws, naming the file and line of `key`, or of the section if the key is empty or absent.
   [[noreturn]] void fail(const std::string& key, const std::string& problem) const;
 
+  /// Tells the user, without failing, why a key has no effect. It does nothing if the key is
+  /// absent.
+  void note_unused(const std::string& key, const std::string& reason) const;
+  /// Tells the user anything else about a key.
+  void note(const std::string& key, const std::string& text) const;
+  const std::vector<std::string>& notes() const;
+
+  /// The top-level key `edition`: which release's defaults apply.
+  int64_t edition() const;
+
   /// Refuses unknown keys, and returns the resolved config.
   detail::Node finish() const;
 

@@ -2,9 +2,31 @@
 
 #include <wick/cli/detail/built_in.h>
 #include <wick/cli/detail/network_builder.h>
+#include <wick/modules/composite_actor.h>
+#include <wick/modules/detail/action_range.h>
 #include <wick/modules/exploration.h>
 
 namespace wick {
+
+namespace {
+
+/// `deviation` is in the environment's units, whichever the head has.
+void set_deviation(const detail::NormalHead& head, double deviation) {
+  const torch::NoGradGuard no_grad;
+  if (!head.standard) {
+    head.log_std.fill_(std::log(deviation));
+  } else {
+    head.log_std.copy_((deviation / head.standard->radius()).log());
+  }
+}
+
+void note_vast_bounds(const Config& policy, const Spec& action) {
+  if (action.has_finite_bounds() && !detail::ActionRange(action).is_limited)
+    policy.note("", c10::str("takes the vast bounds of the action, ", action,
+                             ", for no limit, and explores on a scale of 1 there"));
+}
+
+}  // namespace
 
 Context::Context(Config root, const Registry& registry, const BatchedEnv& envs, RunOptions& run)
     : root_(std::move(root)),
@@ -37,19 +59,34 @@ std::shared_ptr<Actor> Context::actor() {
     return multi_categorical_actor(
         network({"actor", c10::sum_integers(action.counts()), kActorGain}), action);
   if (action.is_discrete()) {
-    return categorical_actor(network({"actor", action.count(), kActorGain}),
-                             {.one_hot = action.kind() == Spec::Kind::kOneHot});
+    return categorical_actor(
+        network({"actor", action.count(), kActorGain}),
+        {.one_hot = action.kind() == Spec::Kind::kOneHot, .start = action.start()});
   }
-  const bool squashed = policy.pick("distribution", {"normal", "tanh_normal"}, 0) == 1;
-  TanhNormalActorOptions options;
-  policy.read("initial_std", options.initial_std,
-              {.low = squashed ? options.min_std : 0, .open_low = true});
-  if (!squashed) {
-    return normal_actor(network({"actor", action.numel(), kActorGain}), action,
-                        {.initial_std = options.initial_std});
+  const bool is_composite = action.kind() == Spec::Kind::kComposite;
+  if (policy.pick("distribution", {"normal", "tanh_normal"}, 0) == 1) {
+    if (is_composite)
+      policy.fail("distribution",
+                  "must be normal for an action with discrete and continuous parts.");
+    require_continuous_action();
+    TanhNormalActorOptions options{.record_unsquashed = root_.edition() > 1};
+    policy.read("initial_std", options.initial_std, {.low = options.min_std, .open_low = true});
+    return tanh_normal_actor(network({"actor", 2 * action.numel(), kActorGain}), action, options);
   }
-  require_continuous_action();
-  return tanh_normal_actor(network({"actor", 2 * action.numel(), kActorGain}), action, options);
+
+  std::optional<double> initial_std;
+  policy.read("initial_std", initial_std, kPositive);
+  if (root_.edition() > 1) note_vast_bounds(policy, action);
+  if (is_composite) {
+    const auto actor =
+        composite_actor(network({"actor", CompositeActor::outputs(action), kActorGain}), action);
+    if (initial_std) set_deviation(actor->head(), *initial_std);
+    return actor;
+  }
+  const auto actor = normal_actor(network({"actor", action.numel(), kActorGain}), action,
+                                  {.units = detail::units_of(root_)});
+  if (initial_std) set_deviation(actor->head(), *initial_std);
+  return actor;
 }
 
 std::shared_ptr<ValueEstimator> Context::estimator(const std::shared_ptr<Actor>& actor,
@@ -121,7 +158,17 @@ void Context::require_discrete_action() const {
 }
 
 void Context::require_continuous_action() const {
-  if (spec_.action.has_finite_bounds()) return;
+  const Spec& action = spec_.action;
+  if (action.has_finite_bounds() &&
+      (root_.edition() == 1 || detail::ActionRange(action).is_limited))
+    return;
+  if (action.counts().empty()) {
+    root_.section("loss").fail(
+        "name",
+        c10::str("this needs a bounded continuous action, and the environment's is ", action,
+                 ", which has no real limit. Give it the bounds of its useful range, or use "
+                 "clip_ppo with a normal policy."));
+  }
   root_.section("loss").fail(
       "name", c10::str("this needs a bounded continuous action, and the environment's is ",
                        spec_.action, ". `wick list` shows which losses fit."));

@@ -16,7 +16,7 @@ struct Role {
   std::string name;  // Its overrides are under network.<name>.
   int64_t outputs;
   double output_gain = 1;
-  bool reads_action = false;
+  bool reads_action = false;  // It then gets a continuous action in standard units.
   double noisy_sigma = 0;
 };
 

@@ -5,6 +5,7 @@
 #include <wick/cli/detail/plot_command.h>
 #include <wick/cli/detail/spelling.h>
 #include <wick/cli/registry.h>
+#include <wick/core/detail/memory.h>
 #include <wick/kernels/instruction_sets.h>
 #include <wick/version.h>
 
@@ -27,7 +28,12 @@ void choose_instruction_set() {
 }
 
 std::string argument_advice(CLI::App& app, const std::string& unexpected) {
-  if (!app.get_subcommands().empty()) return "Config keys are set as key=value, such as seed=2.";
+  if (!app.get_subcommands().empty()) {
+    const CLI::App& command = *app.get_subcommands()[0];
+    if (command.get_option_no_throw("overrides"))
+      return "Config keys are set as key=value, such as seed=2.";
+    return command.get_name() + " takes no config keys. Its --help lists what it does take.";
+  }
   std::vector<std::string> names;
   for (const CLI::App* command : app.get_subcommands([](const CLI::App*) { return true; }))
     names.push_back(command->get_name());
@@ -93,6 +99,9 @@ void add_commands(CLI::App& app, detail::Arguments& arguments, detail::PlotArgum
   CLI::App* eval =
       add_folder(app.add_subcommand("eval", "Score a run's saved policy on fresh environments"));
   eval->callback([&] { detail::eval_command(arguments); });
+  eval->add_option("overrides", arguments.overrides,
+                   "Changes, such as seed=2 env.max_episode_steps=500")
+      ->type_name("KEY=VALUE");
   eval->add_option("--episodes", arguments.episodes, "How many (default: the run's eval.episodes)")
       ->type_name("N");
   eval->add_option("--device", arguments.device, "Where the policy runs (default: cpu)")
@@ -125,6 +134,20 @@ void add_commands(CLI::App& app, detail::Arguments& arguments, detail::PlotArgum
   app.add_subcommand("list", "List the names that a config can use")->callback([&] {
     detail::list_command(arguments);
   });
+
+  // A shell leaves the ~ in --out=~/runs alone.
+  for (CLI::App* command : app.get_subcommands([](const CLI::App*) { return true; })) {
+    for (const char* path : {"config", "folder", "folders", "--out"}) {
+      if (CLI::Option* option = command->get_option_no_throw(path))
+        option->transform(detail::expand_home);
+    }
+  }
+}
+
+/// A run's results are in its folder, but those of the other commands are what they print.
+void check_output_written(const CLI::App& app) {
+  if (app.got_subcommand("train") || app.got_subcommand("resume") || std::cout.flush()) return;
+  throw std::system_error(errno, std::generic_category(), "Could not write to standard output");
 }
 
 }  // namespace
@@ -134,7 +157,7 @@ int main(int argc, const char* const* argv) { return main(argc, argv, Registry()
 int main(int argc, const char* const* argv, const Registry& registry) {
   const std::string program =
       argc > 0 ? std::filesystem::path(argv[0]).filename().string() : "wick";
-  const auto report = [&](const char* message, int status) {
+  const auto report = [&](const std::string& message, int status) {
     std::cerr << program << ": " << message << '\n';
     return status;
   };
@@ -147,6 +170,7 @@ int main(int argc, const char* const* argv, const Registry& registry) {
     app.require_subcommand(0, 1);
     add_commands(app, arguments, plot);
     app.parse(argc, argv);
+    check_output_written(app);
     if (!app.get_subcommands().empty()) return 0;
     std::cerr << app.help();
     return kBadInput;
@@ -158,11 +182,10 @@ int main(int argc, const char* const* argv, const Registry& registry) {
   } catch (const detail::InputError& error) {
     return report(error.what(), kBadInput);
   } catch (const c10::Error& error) {
-    return report(error.what_without_backtrace(), kFailure);
-  } catch (const std::bad_alloc&) {
-    return report("Out of memory. Choose smaller networks, batches or buffers.", kFailure);
+    return report(detail::out_of_memory_text(error).value_or(error.what_without_backtrace()),
+                  kFailure);
   } catch (const std::exception& error) {
-    return report(error.what(), kFailure);
+    return report(detail::out_of_memory_text(error).value_or(error.what()), kFailure);
   }
 }
 

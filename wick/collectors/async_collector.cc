@@ -1,5 +1,4 @@
 #include <wick/collectors/async_collector.h>
-#include <wick/core/detail/memory.h>
 #include <wick/core/execution.h>
 
 #include <wick/collectors/detail/workers.h>
@@ -42,13 +41,6 @@ AsyncCollector::AsyncCollector(const EnvBatchFactory& make, std::shared_ptr<Poli
     return std::make_unique<Collector>(std::move(envs), copies_[index],
                                        CollectorOptions{.steps = options.steps, .seed = own.seed});
   });
-  double step_bytes = 64;  // Actions and flags.
-  for (const auto& [key, leaf] : spec().observation)
-    step_bytes += 2 * static_cast<double>(leaf.numel() * c10::elementSize(leaf.dtype()));
-  detail::check_fits_in_memory(step_bytes * static_cast<double>(num_envs() * options.steps) *
-                                   static_cast<double>(options.max_lag + 1),
-                               c10::str(options.max_lag + 1, " waiting batches of ", num_envs(),
-                                        " × ", options.steps, " steps"));
 }
 
 AsyncCollector::~AsyncCollector() = default;

@@ -41,6 +41,7 @@ class AsyncCollector final : public BatchSource {
 
   const EnvSpec& spec() const override;
   int64_t num_envs() const override { return options_.envs.num_envs; }
+  int64_t batches_held() const override { return options_.max_lag + 1; }
   int64_t frames() const override { return frames_; }
   std::vector<Episode> take_episodes() override { return episodes_.take(); }
   Metrics take_metrics() override;

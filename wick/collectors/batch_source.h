@@ -15,6 +15,8 @@ class BatchSource : public Stateful {
   virtual const EnvSpec& spec() const = 0;
   /// The frames that one step of every environment makes.
   virtual int64_t num_envs() const = 0;
+  /// How many batches it has in memory at once.
+  virtual int64_t batches_held() const { return 1; }
 
   /// Writes the next batch over `batch`. `steps` asks for that many of each environment.
   virtual void collect_into(TensorDict& batch, std::optional<int64_t> steps) = 0;

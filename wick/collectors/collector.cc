@@ -4,7 +4,6 @@
 #include <wick/collectors/detail/step_record.h>
 #include <wick/core/checks.h>
 #include <wick/core/detail/host.h>
-#include <wick/core/detail/memory.h>
 
 #include <c10/util/ScopeExit.h>
 
@@ -58,12 +57,6 @@ Collector::Collector(std::shared_ptr<BatchedEnv> envs, std::shared_ptr<Policy> p
   }
   returns_.resize(envs_->size());
   lengths_.resize(envs_->size());
-
-  double step_bytes = 64.0 * static_cast<double>(envs_->size());  // Actions, flags and estimates.
-  for (const auto& [key, leaf] : current_) step_bytes += 2.0 * static_cast<double>(leaf.nbytes());
-  detail::check_fits_in_memory(
-      step_bytes * static_cast<double>(options.steps),
-      c10::str("A batch of ", envs_->size(), " × ", options.steps, " steps"), "steps");
 }
 
 void Collector::set_policy(std::shared_ptr<Policy> policy) {

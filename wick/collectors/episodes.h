@@ -23,6 +23,7 @@ struct Outcome {
 struct EpisodeStats {
   int64_t episodes;
   double return_mean, return_std, length_mean;
+  int64_t cut = 0;  // How many of them an evaluation cut short, because they did not end.
 };
 
 EpisodeStats summarize(const std::vector<Episode>& episodes);

@@ -7,6 +7,11 @@ struct EvaluateOptions {
   int64_t episodes = 100;
   /// An environment that takes this many steps without finishing an episode is an error.
   int64_t max_steps = 1'000'000;
+  /// If set, an episode of this length is scored as it stands instead, and its environment plays
+  /// no more. The result then has fewer episodes, and says how many were cut.
+  std::optional<int64_t> cut_after;
+  /// Asked every few steps. If it says so, the result has no episodes.
+  std::function<bool()> should_stop;
 };
 
 /// Scores a policy that acts without randomness. The environments are reset first, and told that
@@ -14,5 +19,11 @@ struct EvaluateOptions {
 /// ones to end would favour short ones.
 EpisodeStats evaluate(const std::shared_ptr<BatchedEnv>& envs,
                       const std::shared_ptr<Policy>& policy, const EvaluateOptions& options = {});
+
+namespace detail {
+/// Where a run cuts its evaluation episodes, if the environment has no time limit: well beyond the
+/// length that they had in training.
+std::optional<int64_t> evaluation_limit(const EnvSpec& spec, double training_length);
+}  // namespace detail
 
 }  // namespace wick

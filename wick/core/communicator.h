@@ -55,4 +55,16 @@ class CommunicatorScope {
   Communicator* previous_;
 };
 
+namespace detail {
+
+/// Runs what only one rank does, or what all do alike, so that nothing in it waits for the others.
+template <class Work>
+auto alone(Work work) {
+  SingleRank single;
+  const CommunicatorScope apart(single);
+  return work();
+}
+
+}  // namespace detail
+
 }  // namespace wick

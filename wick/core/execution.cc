@@ -127,6 +127,17 @@ ThreadScope::ThreadScope(int threads) : previous_(current_pool) {
 
 ThreadScope::~ThreadScope() { current_pool = previous_; }
 
+detail::KeptThreads::KeptThreads(int threads)
+    : pool_(threads > 1 ? std::make_unique<ThreadPool>(threads) : nullptr) {}
+
+detail::KeptThreads::~KeptThreads() = default;
+
+void detail::KeptThreads::run(c10::function_ref<void()> work) const {
+  const ThreadScope restores_the_callers(1);
+  current_pool = pool_.get();
+  work();
+}
+
 int thread_count() { return current_pool ? current_pool->size() : 1; }
 
 void parallel_for(size_t count, c10::function_ref<void(size_t)> task) {

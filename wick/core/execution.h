@@ -45,6 +45,25 @@ class ThreadScope {
   detail::ThreadPool* previous_;
 };
 
+namespace detail {
+
+/// Threads that outlast each piece of work, for a caller that comes back often.
+class KeptThreads {
+ public:
+  explicit KeptThreads(int threads);
+  ~KeptThreads();
+  KeptThreads(const KeptThreads&) = delete;
+  KeptThreads& operator=(const KeptThreads&) = delete;
+
+  /// Runs `work` as in a ThreadScope. Any thread may call it, but only one at a time.
+  void run(c10::function_ref<void()> work) const;
+
+ private:
+  std::unique_ptr<ThreadPool> pool_;
+};
+
+}  // namespace detail
+
 /// The threads of the innermost ThreadScope; 1 without one, and inside a task.
 int thread_count();
 

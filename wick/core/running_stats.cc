@@ -5,6 +5,18 @@
 
 namespace wick {
 
+namespace {
+constexpr double kOutlier = 1e15;
+}
+
+// Such a value would scale every other to nothing for good, and no loss would show it.
+void RunningStats::refuse_outlier(double value, size_t column) const {
+  TORCH_CHECK_VALUE(count_ <= 10 || std::abs(value - mean_[column]) <= kOutlier * scale(column),
+                    "A value of ", value, " cannot be normalised along with the earlier ones, ",
+                    "which are ", mean_[column], " ± ", scale(column), " (element ", column,
+                    "). Fix the environment, or have it discard such episodes.");
+}
+
 // Welford's update, which loses no precision when the mean is far from zero.
 void RunningStats::update(std::span<const float> rows) {
   TORCH_CHECK_VALUE(columns() > 0 && rows.size() % columns() == 0, "RunningStats: ", rows.size(),
@@ -14,6 +26,7 @@ void RunningStats::update(std::span<const float> rows) {
     const double weight = 1 / static_cast<double>(++count_);
     for (size_t c = 0; c < columns(); ++c) {
       const double before = rows[first + c] - mean_[c];
+      if (std::abs(before) > kOutlier) refuse_outlier(rows[first + c], c);
       mean_[c] += before * weight;
       squares_[c] += before * (rows[first + c] - mean_[c]);
     }

@@ -29,6 +29,8 @@ class RunningStats final : public Stateful {
   void expose(State& state) override;
 
  private:
+  void refuse_outlier(double value, size_t column) const;
+
   int64_t count_ = 0;
   std::vector<double> mean_;
   std::vector<double> squares_;  // Σ (x - mean)²

@@ -1,5 +1,6 @@
 #include <wick/core/spec.h>
 
+#include <wick/core/detail/action_parts.h>
 #include <wick/core/detail/host.h>
 
 #include <algorithm>
@@ -53,25 +54,50 @@ Spec Spec::unbounded(c10::IntArrayRef shape, torch::Dtype dtype) {
   return {Kind::kUnbounded, shape, dtype};
 }
 
-Spec Spec::multi_categorical(std::vector<int64_t> counts) {
+Spec Spec::multi_categorical(std::vector<int64_t> counts, std::vector<int64_t> starts) {
   TORCH_CHECK_VALUE(!counts.empty() && std::ranges::min(counts) > 0,
                     "A discrete spec needs positive counts, found ", c10::IntArrayRef(counts), ".");
+  if (starts.empty()) starts.resize(counts.size());
+  TORCH_CHECK_VALUE(starts.size() == counts.size(), "The counts ", c10::IntArrayRef(counts),
+                    " need a start each, found ", c10::IntArrayRef(starts), ".");
   Spec spec(Kind::kMultiCategorical, std::ssize(counts), torch::kLong);
+  spec.starts_ = std::move(starts);
   spec.counts_ = std::move(counts);
   return spec;
 }
 
-Spec Spec::categorical(int64_t count) {
+Spec Spec::categorical(int64_t count, int64_t start) {
   Spec spec(Kind::kCategorical, {}, torch::kLong);
   spec.counts_ = multi_categorical({count}).counts_;
+  spec.starts_ = {start};
   return spec;
 }
 
 Spec Spec::one_hot(int64_t count) {
   Spec spec(Kind::kOneHot, count, torch::kLong);
   spec.counts_ = {count};
+  spec.starts_ = {0};
   return spec;
 }
+
+Spec Spec::rounded(std::vector<bool> which) const {
+  if (which.empty()) which.assign(numel(), true);
+  TORCH_CHECK_VALUE(counts_.empty() && parts_.empty() && std::ssize(which) == numel(),
+                    "rounded() needs a plain continuous spec, and a flag for each element. Found ",
+                    *this, " and ", which.size(), " flags.");
+  Spec spec = *this;
+  for (size_t i = 0; i < low_.size(); ++i) {
+    if (!which[i]) continue;
+    spec.low_[i] = std::ceil(low_[i]);
+    spec.high_[i] = std::floor(high_[i]);
+    TORCH_CHECK_VALUE(spec.low_[i] <= spec.high_[i], "There is no whole number from ", low_[i],
+                      " to ", high_[i], ". Widen the bounds.");
+  }
+  if (std::ranges::count(which, true) > 0) spec.whole_ = std::move(which);
+  return spec;
+}
+
+bool Spec::operator==(const Spec&) const = default;
 
 bool Spec::has_finite_bounds() const {
   const auto finite = [](float bound) { return std::isfinite(bound); };
@@ -85,6 +111,17 @@ int64_t Spec::count() const {
   return counts_[0];
 }
 
+int64_t Spec::start() const { return count() > 0 ? starts_[0] : 0; }
+
+void Spec::round(std::span<float> actions) const {
+  for (size_t i = 0; !whole_.empty() && i < actions.size(); ++i) {
+    const size_t column = i % whole_.size();
+    if (!whole_[column]) continue;
+    actions[i] = std::nearbyint(actions[i]);
+    if (!low_.empty()) actions[i] = std::clamp(actions[i], low_[column], high_[column]);
+  }
+}
+
 torch::Tensor Spec::zero(c10::IntArrayRef batch_size) const {
   return torch::zeros(detail::join_sizes(batch_size, shape_), default_options().dtype(dtype_));
 }
@@ -96,16 +133,18 @@ torch::Tensor Spec::rand(c10::IntArrayRef batch_size, Rng& rng) const {
   const bool whole = !c10::isFloatingType(dtype_);
   for (size_t i = 0; i < values.size(); ++i) {
     const size_t column = i % width;
+    const bool is_rounded = !whole_.empty() && whole_[column];
     if (kind_ == Kind::kOneHot) {
       if (column == 0) values[i + rng.index(counts_[0])] = 1;
     } else if (is_discrete()) {
-      values[i] = static_cast<double>(rng.index(counts_[column]));
-    } else if (kind_ == Kind::kBounded) {
-      values[i] = draw_within(low_[column], high_[column], whole, rng);
+      values[i] = static_cast<double>(starts_[column] + rng.index(counts_[column]));
+    } else if (!low_.empty()) {
+      values[i] = draw_within(low_[column], high_[column], whole || is_rounded, rng);
     } else {
       values[i] =
           whole ? draw_within(0, dtype_ == torch::kBool ? 1 : 127, true, rng) : rng.normal();
     }
+    if (is_rounded) values[i] = std::nearbyint(values[i]);
   }
   return host.to(dtype_).to(default_device());
 }
@@ -121,11 +160,13 @@ bool Spec::contains(const torch::Tensor& value) const {
   if (kind_ == Kind::kOneHot) {
     valid = ((rows == 0) | (rows == 1)) & (rows.sum(1, true) == 1);
   } else if (is_discrete()) {
-    valid = (rows >= 0) & (rows < torch::tensor(counts_));
-  } else if (kind_ == Kind::kBounded) {
+    const torch::Tensor indices = rows - torch::tensor(starts_);
+    valid = (indices >= 0) & (indices < torch::tensor(counts_));
+  } else if (!low_.empty()) {
     const torch::Tensor rounded = rows.to(torch::kFloat);  // As the bounds were.
     valid &= (rounded >= torch::tensor(low_)) & (rounded <= torch::tensor(high_));
   }
+  if (!whole_.empty()) valid &= (rows == rows.round()) | ~detail::flags(whole_);
   return valid.all().item<bool>();
 }
 
@@ -189,11 +230,23 @@ bool CompositeSpec::contains(const TensorDict& values) const {
 }
 
 std::ostream& operator<<(std::ostream& out, const Spec& spec) {
-  if (spec.kind() == Spec::Kind::kCategorical) return out << "categorical(" << spec.count() << ')';
+  if (!spec.parts().empty()) {
+    CompositeSpec parts;
+    for (const auto& [name, part] : spec.parts()) parts.set(name, part);
+    return out << parts;
+  }
   if (spec.kind() == Spec::Kind::kOneHot) return out << "one_hot(" << spec.count() << ')';
-  if (spec.is_discrete())
-    return out << "multi_categorical(" << c10::IntArrayRef(spec.counts()) << ')';
-  out << c10::getDtypeNames(spec.dtype()).first << ' ' << spec.shape();
+  if (spec.kind() == Spec::Kind::kCategorical) {
+    out << "categorical(" << spec.count() << ')';
+    return spec.start() == 0 ? out : out << " from " << spec.start();
+  }
+  if (spec.is_discrete()) {
+    out << "multi_categorical(" << c10::IntArrayRef(spec.counts()) << ')';
+    return detail::has_start(spec.starts()) ? out << " from " << c10::IntArrayRef(spec.starts())
+                                            : out;
+  }
+  out << (spec.whole().empty() ? "" : "rounded ") << c10::getDtypeNames(spec.dtype()).first << ' '
+      << spec.shape();
   if (spec.kind() == Spec::Kind::kUnbounded) return out;
   const auto side = [](const std::vector<float>& bounds) {
     const bool same = std::ranges::min(bounds) == std::ranges::max(bounds);

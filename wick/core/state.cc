@@ -4,6 +4,28 @@
 
 namespace wick {
 
+namespace {
+
+/// The first few names, of those that share the most levels with `wanted`.
+std::string names_beside(const NamedTensors& tensors, std::string wanted) {
+  constexpr size_t kShown = 24;
+  std::vector<std::string> names;
+  while (true) {
+    const size_t dot = tensors.size() > kShown ? wanted.rfind('.') : std::string::npos;
+    wanted.resize(dot == std::string::npos ? 0 : dot);
+    for (const auto& [name, tensor] : tensors) {
+      if (name.starts_with(wanted) && names.size() < kShown) names.push_back(name);
+    }
+    if (!names.empty() || wanted.empty()) break;
+  }
+  return c10::str("[", c10::Join(", ", names), "]",
+                  names.size() < tensors.size()
+                      ? c10::str(" and ", tensors.size() - names.size(), " more")
+                      : "");
+}
+
+}  // namespace
+
 std::string State::full_name(const std::string& name) const {
   if (prefix_.empty() || name.empty()) return prefix_ + name;
   return prefix_ + "." + name;
@@ -62,8 +84,9 @@ void State::load(const NamedTensors& source) const {
   for (const auto& [name, variable] : variables_) {
     const auto found = source.find(name);
     if (found == source.end() && variable.optional) continue;
-    TORCH_CHECK_VALUE(found != source.end(), "The saved state has no \"", name,
-                      "\". It was saved from something built differently.");
+    TORCH_CHECK_VALUE(found != source.end(), "The saved state has no \"", name, "\", only ",
+                      names_beside(source, name),
+                      ". It was saved from something built differently.");
     const torch::Tensor &saved = found->second, &own = variable.view;
     TORCH_CHECK_VALUE(saved.sizes() == own.sizes(), "\"", name, "\" has shape ", saved.sizes(),
                       " in the saved state, but ", own.sizes(), " is needed here.");

@@ -13,7 +13,8 @@ HostEnvs::HostEnvs(EnvSpec spec, int64_t size) : spec_(std::move(spec)), outcome
   TORCH_CHECK_VALUE(spec_.observation.begin() != spec_.observation.end(),
                     "The environment's spec has no observation.");
   TORCH_CHECK_VALUE(spec_.action.is_discrete() || spec_.action.dtype() == torch::kFloat,
-                    "A continuous action must be float32, found ", spec_.action, ".");
+                    "A continuous action must be float32, found ", spec_.action,
+                    ". For whole numbers, use a float32 spec's rounded().");
   TORCH_CHECK_VALUE(spec_.max_episode_steps >= 0, "max_episode_steps cannot be negative, found ",
                     spec_.max_episode_steps, ". Use 0 for no limit.");
   detail::check_observation_names(spec_);

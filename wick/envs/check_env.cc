@@ -1,6 +1,7 @@
 #include <wick/envs/check_env.h>
 
 #include <wick/core/checks.h>
+#include <wick/core/detail/action_parts.h>
 
 namespace wick {
 namespace {
@@ -85,17 +86,16 @@ class RandomPlay {
     const torch::Tensor* mask = current_.find("action_mask");
     if (!mask) return spec.rand({envs_->size()}, rng_);
     TORCH_CHECK_VALUE(mask->scalar_type() == torch::kBool && mask->dim() == 2 &&
-                          spec.is_discrete() && mask->size(1) == c10::sum_integers(spec.counts()),
+                          mask->size(1) == c10::sum_integers(spec.counts()),
                       "check_env: \"action_mask\" must be a bool for each choice of ", spec, ".");
-    std::vector<torch::Tensor> choices;
+    std::vector<torch::Tensor> scores;
     for (const torch::Tensor& legal : mask->split_with_sizes(spec.counts(), 1)) {
       TORCH_CHECK_VALUE(legal.any(1).all().item<bool>(),
                         "check_env: the mask leaves no legal action ", when,
                         ". End the episode instead, or add an action that waits.");
-      choices.push_back((uniform_like(legal, rng_) * legal).argmax(1));
+      scores.push_back(uniform_like(legal, rng_) * legal);
     }
-    if (spec.kind() == Spec::Kind::kOneHot) return torch::one_hot(choices[0], spec.count());
-    return spec.kind() == Spec::Kind::kCategorical ? choices[0] : torch::stack(choices, 1);
+    return detail::highest_scoring(spec, torch::cat(scores, 1), rng_);
   }
 
   std::shared_ptr<BatchedEnv> envs_;

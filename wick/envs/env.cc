@@ -28,6 +28,11 @@ constexpr std::string_view kReservedNames[] = {"action",
                                                "truncated",
                                                "value_target"};
 
+const char* how_to_read(const Spec& action) {
+  if (!action.parts().empty()) return "the name of a part, as in action[\"gear\"].";
+  return action.is_discrete() ? "index() or indices()." : "values().";
+}
+
 }  // namespace
 
 void detail::check_observation_names(const EnvSpec& spec) {
@@ -50,25 +55,38 @@ Metrics detail::metric_means(const MetricTotals& totals) {
   return means;
 }
 
+Action Action::operator[](const Key& name) const {
+  const int64_t* choices = spec_->is_discrete() ? static_cast<const int64_t*>(data_) : as_integers_;
+  int64_t first = 0;
+  for (const auto& [own, part] : spec_->parts()) {
+    if (own != name) {
+      first += part.numel();
+      continue;
+    }
+    if (!part.is_discrete()) return {part, static_cast<const float*>(data_) + first};
+    TORCH_CHECK_VALUE(choices, "This Action was made without its choices as integers.");
+    return {part, choices + first};
+  }
+  TORCH_CHECK_VALUE(false, "The action is ", *spec_, ", which has no part \"", name, "\".");
+}
+
 int64_t Action::index() const {
   const auto* numbers = static_cast<const int64_t*>(data_);
   if (spec_->kind() == Spec::Kind::kCategorical) return *numbers;
   TORCH_CHECK_VALUE(spec_->kind() == Spec::Kind::kOneHot, "The action is ", *spec_,
-                    ", which has no index(). Read it with ",
-                    spec_->is_discrete() ? "indices()." : "values().");
+                    ", which has no index(). Read it with ", how_to_read(*spec_));
   return std::find(numbers, numbers + spec_->count(), 1) - numbers;
 }
 
 std::span<const int64_t> Action::indices() const {
   TORCH_CHECK_VALUE(spec_->kind() == Spec::Kind::kMultiCategorical, "The action is ", *spec_,
-                    ", which has no indices(). Read it with ",
-                    spec_->is_discrete() ? "index()." : "values().");
+                    ", which has no indices(). Read it with ", how_to_read(*spec_));
   return {static_cast<const int64_t*>(data_), spec_->counts().size()};
 }
 
 std::span<const float> Action::values() const {
-  TORCH_CHECK_VALUE(!spec_->is_discrete(), "The action is ", *spec_,
-                    ", which has no values(). Read it with index() or indices().");
+  TORCH_CHECK_VALUE(spec_->counts().empty(), "The action is ", *spec_,
+                    ", which has no values(). Read it with ", how_to_read(*spec_));
   return {static_cast<const float*>(data_), static_cast<size_t>(spec_->numel())};
 }
 

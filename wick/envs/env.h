@@ -20,9 +20,14 @@ struct EnvSpec {
 /// One environment's action.
 class Action {
  public:
-  Action(const Spec& spec, const void* data) : spec_(&spec), data_(data) {}
+  /// For a kComposite spec, `as_integers` is `data` again, with its choices as int64.
+  Action(const Spec& spec, const void* data, const int64_t* as_integers = nullptr)
+      : spec_(&spec), data_(data), as_integers_(as_integers) {}
 
-  /// The choice, for a categorical or one-hot spec.
+  /// A part of a composite action: action["gear"].index().
+  Action operator[](const Key& name) const;
+
+  /// The choice, for a categorical or one-hot spec. It counts from the spec's start.
   int64_t index() const;
   /// The choices, for a multi-categorical spec.
   std::span<const int64_t> indices() const;
@@ -33,6 +38,7 @@ class Action {
  private:
   const Spec* spec_;
   const void* data_;
+  const int64_t* as_integers_;
 };
 
 struct ResetInput {

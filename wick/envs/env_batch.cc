@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 
 namespace wick {
 namespace {
@@ -24,9 +25,11 @@ bool is_legal(const Spec& spec, const std::byte* action) {
     return std::ranges::count(numbers, 1) == 1 &&
            std::ranges::count(numbers, 0) + 1 == spec.count();
   }
-  return std::ranges::equal(numbers, spec.counts(), [](int64_t choice, int64_t count) {
-    return choice >= 0 && choice < count;
-  });
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    const int64_t index = numbers[i] - spec.starts()[i];
+    if (index < 0 || index >= spec.counts()[i]) return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -41,12 +44,13 @@ std::vector<EnvBatch::Slot> EnvBatch::make_slots(const EnvFactory& make,
                   [&] { slots.push_back({make(), Rng(options.seed, "env", i)}); });
     TORCH_CHECK_VALUE(slots.back().env, "The environment factory returned null.");
     if (i > 0) continue;
-    double row_bytes = 2 * sizeof(Slot);
+    double row_bytes = sizeof(Slot);
     for (const auto& [key, leaf] : slots[0].env->spec().observation) {
       row_bytes += static_cast<double>(leaf.numel() * c10::elementSize(leaf.dtype()));
     }
     detail::check_fits_in_memory(row_bytes * static_cast<double>(options.num_envs),
                                  c10::str(options.num_envs, " environments"), "num_envs");
+    slots.reserve(options.num_envs);
   }
   return slots;
 }
@@ -90,9 +94,16 @@ void EnvBatch::step_one(size_t i, const std::byte* action) {
                     " has no episode under way. Reset it first.");
   TORCH_CHECK_VALUE(!spec().action.is_discrete() || is_legal(spec().action, action), "Environment ",
                     i, " was given an action outside ", spec().action,
-                    ". Give the policy one output for each action.");
+                    ". Give the policy one output for each action, and the spec's start.");
   EnvOutput out(columns_, i, slot.metrics);
-  const StepInput in{{slot.rng, static_cast<int64_t>(i), evaluation_}, {spec().action, action}};
+  if (spec().action.kind() == Spec::Kind::kComposite) {
+    const std::vector<bool>& whole = spec().action.whole();
+    slot.as_integers.resize(whole.size());
+    for (size_t a = 0; a < whole.size(); ++a)
+      slot.as_integers[a] = whole[a] ? std::llrint(reinterpret_cast<const float*>(action)[a]) : 0;
+  }
+  const StepInput in{{slot.rng, static_cast<int64_t>(i), evaluation_},
+                     {spec().action, action, slot.as_integers.data()}};
   detail::blame("Environment", i, [&] { slot.env->step(in, out); });
 
   all.reward[i] = all.raw_reward[i] = static_cast<float>(out.reward);
@@ -104,6 +115,7 @@ void EnvBatch::step_one(size_t i, const std::byte* action) {
 }
 
 void EnvBatch::step_rows() {
+  if (!spec().action.whole().empty()) spec().action.round(detail::elements(rows().action));
   const std::byte* const actions = detail::bytes(rows().action);
   const size_t stride = spec().action.numel() * rows().action.itemsize();
   const auto step = [&](size_t i) { step_one(i, actions + i * stride); };

@@ -39,6 +39,7 @@ class EnvBatch final : public HostEnvs {
     Rng rng;
     int64_t steps = -1;  // In this episode; negative when there is none.
     detail::MetricTotals metrics;
+    std::vector<int64_t> as_integers;  // A composite action.
   };
   EnvBatch(std::vector<Slot> slots, const EnvBatchOptions& options);
   static std::vector<Slot> make_slots(const EnvFactory& make, const EnvBatchOptions& options);

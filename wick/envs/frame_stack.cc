@@ -2,7 +2,6 @@
 
 #include <wick/core/checks.h>
 #include <wick/core/detail/host.h>
-#include <wick/core/detail/memory.h>
 #include <wick/envs/transforms.h>
 
 namespace wick {
@@ -26,12 +25,9 @@ Keys keys_to_stack(const CompositeSpec& observation, Keys named) {
   return named;
 }
 
-Spec stacked_leaf(const Spec& leaf, int64_t frames, int64_t num_envs) {
+Spec stacked_leaf(const Spec& leaf, int64_t frames) {
   Spec stacked = Spec::unbounded(detail::join_sizes(frames, leaf.shape()), leaf.dtype());
-  detail::check_fits_in_memory(
-      static_cast<double>(stacked.numel() * c10::elementSize(leaf.dtype())) *
-          static_cast<double>(num_envs),
-      c10::str("Stacks of ", frames, " frames"));
+
   if (leaf.kind() != Spec::Kind::kBounded) return stacked;
   const auto repeated = [&](const std::vector<float>& bounds) {
     std::vector<float> all;
@@ -48,7 +44,7 @@ EnvSpec stacked_spec(const BatchedEnv* inner, int64_t frames, const Keys& keys) 
   const CompositeSpec& observation = inner->spec().observation;
   EnvSpec spec = inner->spec();
   for (const Key& key : keys_to_stack(observation, keys)) {
-    spec.observation.set(key, stacked_leaf(observation.at(key), frames, inner->size()));
+    spec.observation.set(key, stacked_leaf(observation.at(key), frames));
   }
   return spec;
 }

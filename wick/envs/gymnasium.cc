@@ -26,6 +26,15 @@ GymEnvs::GymEnvs(std::unique_ptr<detail::GymWorkers> workers, int64_t size)
 
 GymEnvs::~GymEnvs() = default;
 
+const std::vector<LeftOutObservation>& GymEnvs::left_out() const { return workers_->left_out(); }
+
+void GymEnvs::reseed() { workers_->reseed(); }
+
+std::shared_ptr<GymEnvs> GymEnvs::replace(const EnvBatchOptions& options) && {
+  auto workers = std::make_unique<detail::GymWorkers>(*workers_, options);
+  return std::shared_ptr<GymEnvs>(new GymEnvs(std::move(workers), options.num_envs));
+}
+
 std::string_view GymEnvs::take_observation(std::string_view reply, size_t row) const {
   for (const std::span<std::byte> column : columns_) {
     const size_t width = column.size() / rows().reward.size();

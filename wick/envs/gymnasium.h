@@ -25,6 +25,17 @@ struct GymOptions {
   std::string python;         // Empty means $WICK_GYM_PYTHON, or else python3.
   int64_t processes = 0;      // 0 means one for each core. Never more than the environments.
   std::optional<AtariOptions> atari;
+  /// Keeps all that the spaces say: choices count from their `start`, an integer Box is rounded,
+  /// float64 bounds move inwards, `action_masks()` is obeyed, and the entries of an observation
+  /// that are not numbers are left out. Without it, choices count from 0. Configs set it.
+  bool exact_spaces = false;
+};
+
+/// An entry of a Dict or Tuple observation that no tensor can hold.
+struct LeftOutObservation {
+  Key key;
+  std::string space;  // Such as "Text".
+  bool is_text;
 };
 
 /// Gymnasium environments, in Python processes that end when the batch does. Each environment has
@@ -39,6 +50,12 @@ class GymEnvs final : public HostEnvs {
 
   void reset_rows(std::span<const bool> mask) override;
   void step_rows() override;
+
+  const std::vector<LeftOutObservation>& left_out() const;
+  /// Seeds the environments again as when they were made, so that the same episodes follow.
+  void reseed();
+  /// Closes these environments, and makes others of their kind in the same processes.
+  std::shared_ptr<GymEnvs> replace(const EnvBatchOptions& options) &&;
 
  private:
   GymEnvs(std::unique_ptr<detail::GymWorkers> workers, int64_t size);

@@ -56,6 +56,9 @@ TensorDict host_observation(const TensorDict& from, const TensorDict& like) {
     TORCH_CHECK_VALUE(from.at(key).sizes() == leaf.sizes(), "The environment gave \"", key,
                       "\" the shape ", from.at(key).sizes(), ", and its spec needs ", leaf.sizes(),
                       ".");
+    TORCH_CHECK_VALUE(leaf.is_floating_point() || from.at(key).dtype() == leaf.dtype(),
+                      "The environment gave \"", key, "\" as ", from.at(key).dtype(),
+                      ", and its spec says ", leaf.dtype(), ". Make them agree.");
     host.set(key, torch::empty_like(leaf).copy_(from.at(key).detach()));
   }
   return host;
@@ -119,6 +122,8 @@ void TransformedEnv::step_rows() {
   if (host) {
     step_wrapped_host();
   } else {
+    if (const Spec& inner = wrapped().spec().action; !inner.whole().empty())
+      inner.round(detail::elements(own.action));
     const TensorDict next = wrapped().step(own.action.to(wrapped().device()));
     fetched = host_observation(next, own.observation);
     read_column(next, "reward", own.reward);
@@ -156,8 +161,8 @@ void TransformedEnv::expose(State& state) {
 }
 
 EnvSpec ClipAction::attach(EnvSpec inner, int64_t /*num_envs*/) {
-  TORCH_CHECK_VALUE(inner.action.kind() == Spec::Kind::kBounded,
-                    "ClipAction needs a bounded action, found ", inner.action, ".");
+  TORCH_CHECK_VALUE(!inner.action.low().empty(), "ClipAction needs a bounded action, found ",
+                    inner.action, ".");
   low_ = inner.action.low();
   high_ = inner.action.high();
   return inner;

@@ -59,6 +59,13 @@ float tanh_normal_log_prob(float action, float loc, float scale, float centre, f
          std::log(scale * radius * (1 - squashed) * (1 + squashed));
 }
 
+// 1 - tanh² u = 4e / (1 + e)², with e = exp(-2|u|).
+float unsquashed_log_prob(float sample, float loc, float scale, float radius) {
+  const float noise = (sample - loc) / scale, log_e = -2 * std::abs(sample);
+  return -noise * noise / 2 - static_cast<float>(kHalfLogTwoPi) - std::log(4 * scale * radius) -
+         log_e + 2 * std::log1p(std::exp(log_e));
+}
+
 void softmax(ConstMatrix logits, const bool* mask, Matrix probs, Matrix log_probs, float* scratch) {
   const std::size_t n = logits.cols;
   for (std::size_t r = 0; r < logits.rows; ++r) {

@@ -28,6 +28,8 @@ void normal_log_prob(ConstMatrix action, ConstMatrix loc, ConstMatrix scale, flo
 
 /// The log-density of one number of a squashed action.
 float tanh_normal_log_prob(float action, float loc, float scale, float centre, float radius);
+/// The same from the sample before tanh, which is exact even at the bounds.
+float unsquashed_log_prob(float sample, float loc, float scale, float radius);
 
 /// Row by row: probs = softmax(logits), and log_probs their logarithms, or 0 where illegal. The
 /// outputs have no gaps between rows, and `scratch` has a float for each row.

@@ -19,6 +19,20 @@ void for_elements(ConstMatrix shape, Body body) {
 
 }  // namespace
 
+void stretch(ConstMatrix standard, const float* centre, const float* radius, Matrix action) {
+  for_elements(action, [&](size_t, size_t a, size_t i) {
+    action.data[i] = centre[a] + radius[a] * standard.data[i];
+  });
+}
+
+void divide_columns(Matrix values, const float* radius) {
+  for_elements(values, [&](size_t, size_t a, size_t i) { values.data[i] /= radius[a]; });
+}
+
+void multiply_columns(Matrix values, const float* radius) {
+  for_elements(values, [&](size_t, size_t a, size_t i) { values.data[i] *= radius[a]; });
+}
+
 void squash(Bounds bounds, ConstMatrix output, Matrix action) {
   std::copy_n(output.data, output.rows * output.cols, action.data);
   kernels::tanh({action.data, output.rows * output.cols});
@@ -29,7 +43,8 @@ void squash(Bounds bounds, ConstMatrix output, Matrix action) {
 
 void squash_backward(Bounds bounds, ConstMatrix action, ConstMatrix d_action, Matrix d_output) {
   for_elements(action, [&](size_t, size_t a, size_t i) {
-    const float squashed = (action.data[i] - bounds.centre(a)) / bounds.radius(a);
+    const float squashed =
+        bounds.radius(a) == 0 ? 0 : (action.data[i] - bounds.centre(a)) / bounds.radius(a);
     d_output.data[i] = d_action.data[i] * bounds.radius(a) * (1 - squashed * squashed);
   });
 }

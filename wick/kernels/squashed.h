@@ -10,6 +10,12 @@ struct Bounds {
   float radius(std::size_t a) const { return (high[a] - low[a]) / 2; }
 };
 
+/// action = centre + radius · standard, with a centre and a radius for each column.
+void stretch(ConstMatrix standard, const float* centre, const float* radius, Matrix action);
+/// Divides or multiplies each column by its radius, as the gradients of such a map need.
+void divide_columns(Matrix values, const float* radius);
+void multiply_columns(Matrix values, const float* radius);
+
 /// action = centre + radius · tanh(output)
 void squash(Bounds bounds, ConstMatrix output, Matrix action);
 void squash_backward(Bounds bounds, ConstMatrix action, ConstMatrix d_action, Matrix d_output);

@@ -1,17 +1,12 @@
 #include <wick/modules/actors.h>
 
-#include <wick/core/checks.h>
+#include <wick/modules/detail/recorded.h>
 
 #include <cmath>
 
 namespace wick {
-namespace {
 
-torch::Tensor recorded(const TensorDict& batch, const Key& key) {
-  return required(batch, key, "the collector, with this actor,").detach();
-}
-
-}  // namespace
+using detail::recorded;
 
 NetworkPolicy::NetworkPolicy(const Network& network, ActorKeys keys)
     : Policy(keys.action, keys.mask),
@@ -54,7 +49,7 @@ TensorDict Actor::explore(const TensorDict& step, Rng& rng) {
 std::unique_ptr<Distribution> CategoricalActor::distribution_of(const torch::Tensor& output,
                                                                 const TensorDict& batch) const {
   if (one_hot_) return std::make_unique<OneHotCategorical>(output, mask(batch));
-  return std::make_unique<Categorical>(output, mask(batch));
+  return std::make_unique<Categorical>(output, mask(batch), start_);
 }
 
 std::unique_ptr<Distribution> CategoricalActor::recorded_distribution(
@@ -63,19 +58,19 @@ std::unique_ptr<Distribution> CategoricalActor::recorded_distribution(
 }
 
 std::shared_ptr<Module> CategoricalActor::rebuild(Cloner& cloner) const {
-  return categorical_actor(cloner(network()), {one_hot_, keys()});
+  return categorical_actor(cloner(network()), {one_hot_, keys(), start_});
 }
 
 MultiCategoricalActor::MultiCategoricalActor(const Network& network, const Spec& action,
                                              const MultiCategoricalActorOptions& options)
-    : Actor(network, options.keys), counts_(action.counts()) {
+    : Actor(network, options.keys), spec_(action) {
   TORCH_CHECK_VALUE(action.kind() == Spec::Kind::kMultiCategorical,
                     "This actor needs a multi-categorical action, found ", action, ".");
 }
 
 std::unique_ptr<Distribution> MultiCategoricalActor::distribution_of(
     const torch::Tensor& output, const TensorDict& batch) const {
-  return std::make_unique<MultiCategorical>(output, counts_, mask(batch));
+  return std::make_unique<MultiCategorical>(output, spec_.counts(), mask(batch), spec_.starts());
 }
 
 std::unique_ptr<Distribution> MultiCategoricalActor::recorded_distribution(
@@ -84,23 +79,16 @@ std::unique_ptr<Distribution> MultiCategoricalActor::recorded_distribution(
 }
 
 std::shared_ptr<Module> MultiCategoricalActor::rebuild(Cloner& cloner) const {
-  return multi_categorical_actor(cloner(network()), Spec::multi_categorical(counts_),
-                                 {.keys = keys()});
+  return multi_categorical_actor(cloner(network()), spec_, {.keys = keys()});
 }
 
 NormalActor::NormalActor(const Network& network, const Spec& action,
                          const NormalActorOptions& options)
-    : Actor(network, options.keys), bounds_(*this, action, false) {
-  TORCH_CHECK_VALUE(options.initial_std > 0, "initial_std must be positive, found ",
-                    options.initial_std, ".");
-  log_std_ =
-      register_parameter("log_std", torch::full_like(bounds_.low, std::log(options.initial_std)));
-}
+    : Actor(network, options.keys), head_(*this, action, options.initial_std, options.units) {}
 
 std::unique_ptr<Distribution> NormalActor::distribution_of(const torch::Tensor& output,
                                                            const TensorDict& /*batch*/) const {
-  bounds_.check_output(output, 1);
-  return std::make_unique<Normal>(output, log_std_.exp());
+  return std::make_unique<Normal>(head_.distribution(output));
 }
 
 std::unique_ptr<Distribution> NormalActor::recorded_distribution(const TensorDict& batch) const {
@@ -109,11 +97,13 @@ std::unique_ptr<Distribution> NormalActor::recorded_distribution(const TensorDic
 
 TensorDict NormalActor::act(const TensorDict& step) {
   TensorDict result = Actor::act(step);
-  return result.set(action_key(), result.at(action_key()).clamp(bounds_.low, bounds_.high));
+  return result.set(action_key(), bounds().project(result.at(action_key())));
 }
 
 std::shared_ptr<Module> NormalActor::rebuild(Cloner& cloner) const {
-  return normal_actor(cloner(network()), bounds_.spec, {.keys = keys()});
+  return normal_actor(
+      cloner(network()), bounds().spec,
+      {.keys = keys(), .units = head_.standard ? Units::kStandard : Units::kEnvironment});
 }
 
 TanhNormalActor::TanhNormalActor(const Network& network, const Spec& action,
@@ -125,18 +115,38 @@ TanhNormalActor::TanhNormalActor(const Network& network, const Spec& action,
 }
 
 std::unique_ptr<Distribution> TanhNormalActor::distribution_of(const torch::Tensor& output,
-                                                               const TensorDict& /*batch*/) const {
+                                                               const TensorDict& batch) const {
   bounds_.check_output(output, 2);
   const auto halves = output.chunk(2, -1);
-  return std::make_unique<TanhNormal>(halves[0],
-                                      torch::softplus(halves[1] + shift()) + options_.min_std,
-                                      bounds_.low, bounds_.high);
+  auto policy = std::make_unique<TanhNormal>(
+      halves[0], torch::softplus(halves[1] + shift()) + options_.min_std, bounds_.low, bounds_.high,
+      bounds_.locked);
+  if (const torch::Tensor* drawn = batch.find(keys().unsquashed())) policy->recall(drawn->detach());
+  return policy;
+}
+
+TensorDict TanhNormalActor::act(const TensorDict& step) {
+  TensorDict result = Actor::act(step);
+  return result.set(action_key(), bounds_.project(result.at(action_key())));
+}
+
+TensorDict TanhNormalActor::explore(const TensorDict& step, Rng& rng) {
+  auto [output, result] = run(step);
+  const auto policy = distribution_of(output, step);
+  const torch::Tensor noise = policy->noise(rng), action = policy->rsample(noise).action.detach();
+  auto* squashed = dynamic_cast<TanhNormal*>(policy.get());
+  if (squashed && options_.record_unsquashed) {
+    result.set(keys().unsquashed(), squashed->unsquashed(noise).detach());
+    squashed->recall(result.at(keys().unsquashed()));
+  }
+  result.set(action_key(), action).set(keys().log_prob, policy->log_prob(action));
+  return result.update(policy->parameters());
 }
 
 std::unique_ptr<Distribution> TanhNormalActor::recorded_distribution(
     const TensorDict& batch) const {
   return std::make_unique<TanhNormal>(recorded(batch, "loc"), recorded(batch, "scale"), bounds_.low,
-                                      bounds_.high);
+                                      bounds_.high, bounds_.locked);
 }
 
 std::shared_ptr<Module> TanhNormalActor::rebuild(Cloner& cloner) const {

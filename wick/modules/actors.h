@@ -1,6 +1,6 @@
 #pragma once
 #include <wick/core/spec.h>
-#include <wick/modules/detail/action_bounds.h>
+#include <wick/modules/detail/normal_head.h>
 #include <wick/modules/distributions.h>
 #include <wick/modules/keyed.h>
 #include <wick/modules/policy.h>
@@ -12,6 +12,9 @@ struct ActorKeys {
   Key action = "action";
   Key log_prob = "action_log_prob";
   Key mask = "action_mask";  // Used by discrete actors, when the batch has it.
+
+  /// Where a squashing actor keeps its samples as they were before tanh.
+  Key unsquashed() const { return action.str() + "_unsquashed"; }
 };
 
 /// A policy that turns the output of one network into actions.
@@ -57,14 +60,16 @@ class Actor : public NetworkPolicy {
 struct CategoricalActorOptions {
   bool one_hot = false;
   ActorKeys keys;
+  int64_t start = 0;  // The first action: the spec's start().
 };
 
 /// The network gives a logit for each action.
 class CategoricalActor : public Actor {
  public:
   explicit CategoricalActor(const Network& network, const CategoricalActorOptions& options = {})
-      : Actor(network, options.keys), one_hot_(options.one_hot) {}
+      : Actor(network, options.keys), one_hot_(options.one_hot), start_(options.start) {}
   bool one_hot() const { return one_hot_; }
+  int64_t start() const { return start_; }
 
   std::unique_ptr<Distribution> distribution_of(const torch::Tensor& output,
                                                 const TensorDict& batch) const override;
@@ -74,6 +79,7 @@ class CategoricalActor : public Actor {
   std::shared_ptr<Module> rebuild(Cloner& cloner) const override;
   std::unique_ptr<detail::RowPolicy> row_policy(const detail::RowRequest& request) override;
   bool one_hot_;
+  int64_t start_;
 };
 
 struct MultiCategoricalActorOptions {
@@ -86,28 +92,31 @@ class MultiCategoricalActor : public Actor {
   MultiCategoricalActor(const Network& network, const Spec& action,
                         const MultiCategoricalActorOptions& options = {});
 
-  const std::vector<int64_t>& counts() const { return counts_; }
+  const Spec& spec() const { return spec_; }
+  const std::vector<int64_t>& counts() const { return spec_.counts(); }
   std::unique_ptr<Distribution> distribution_of(const torch::Tensor& output,
                                                 const TensorDict& batch) const override;
   std::unique_ptr<Distribution> recorded_distribution(const TensorDict& batch) const override;
 
  private:
   std::shared_ptr<Module> rebuild(Cloner& cloner) const override;
-  std::vector<int64_t> counts_;
+  Spec spec_;
 };
 
 struct NormalActorOptions {
   double initial_std = 1;
   ActorKeys keys;
+  Units units = Units::kEnvironment;  // Of the network's output, `initial_std` and `log_std`.
 };
 
 /// The network gives the mean; the deviation is a parameter, `log_std`. Samples are unbounded, and
-/// `act` clips the mean to the action's bounds.
+/// `act` clips the mean to the action's bounds, and rounds it if the spec says so.
 class NormalActor : public Actor {
  public:
   NormalActor(const Network& network, const Spec& action, const NormalActorOptions& options = {});
-  const torch::Tensor& log_std() const { return log_std_; }
-  const detail::ActionBounds& bounds() const { return bounds_; }
+  const torch::Tensor& log_std() const { return head_.log_std; }
+  const detail::ActionBounds& bounds() const { return head_.bounds; }
+  const detail::NormalHead& head() const { return head_; }
 
   std::unique_ptr<Distribution> distribution_of(const torch::Tensor& output,
                                                 const TensorDict& batch) const override;
@@ -117,14 +126,16 @@ class NormalActor : public Actor {
  private:
   std::shared_ptr<Module> rebuild(Cloner& cloner) const override;
   std::unique_ptr<detail::RowPolicy> row_policy(const detail::RowRequest& request) override;
-  detail::ActionBounds bounds_;
-  torch::Tensor log_std_;
+  detail::NormalHead head_;
 };
 
 struct TanhNormalActorOptions {
   double initial_std = 1;  // The deviation where the network gives 0.
   double min_std = 0.01;
   ActorKeys keys;
+  /// Whether `explore` records each sample as it was before tanh, so that a loss scores that very
+  /// sample, even where the action has rounded onto a bound.
+  bool record_unsquashed = true;
 };
 
 /// The network gives 2A numbers: the means, then what becomes the deviations,
@@ -139,6 +150,9 @@ class TanhNormalActor : public Actor {
   std::unique_ptr<Distribution> distribution_of(const torch::Tensor& output,
                                                 const TensorDict& batch) const override;
   std::unique_ptr<Distribution> recorded_distribution(const TensorDict& batch) const override;
+
+  TensorDict act(const TensorDict& step) override;
+  TensorDict explore(const TensorDict& step, Rng& rng) override;
 
  private:
   std::shared_ptr<Module> rebuild(Cloner& cloner) const override;

@@ -1,4 +1,5 @@
 #pragma once
+#include <wick/core/spec.h>
 #include <wick/modules/keyed.h>
 
 namespace wick {
@@ -33,5 +34,8 @@ inline std::shared_ptr<Critic> q_critic(const Network& network,
                                         Keys inputs = {"observation", "action"}) {
   return std::make_shared<Critic>(network, std::move(inputs));
 }
+
+/// The same, for a network of plain tensors that sees the action in standard units.
+std::shared_ptr<Critic> q_critic(const Network& network, const Spec& action);
 
 }  // namespace wick

@@ -19,12 +19,12 @@ class DeterministicActor : public NetworkPolicy {
   /// [*B, A], with gradients.
   virtual torch::Tensor action(const TensorDict& batch) const;
 
-  TensorDict act(const TensorDict& step) override {
-    TensorDict result = state_spec().empty() ? TensorDict({}, step.batch_size()) : run(step).second;
-    return result.set(action_key(), action(step));
-  }
+  TensorDict act(const TensorDict& step) override;
+  /// As `act`, but not rounded, so that a little noise can reach the next whole number.
+  TensorDict explore(const TensorDict& step, Rng& rng) override;
 
  private:
+  TensorDict squashed(const TensorDict& step) const;
   std::shared_ptr<Module> rebuild(Cloner& cloner) const override;
   std::unique_ptr<detail::RowPolicy> row_policy(const detail::RowRequest& request) override;
   detail::ActionBounds bounds_;

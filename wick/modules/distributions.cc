@@ -25,7 +25,8 @@ torch::Tensor mask_out(const torch::Tensor& values, const torch::Tensor& mask) {
   return values.masked_fill(mask.logical_not(), kMinusInfinity);
 }
 
-Categorical::Categorical(const torch::Tensor& logits, const torch::Tensor& mask) : logits_(logits) {
+Categorical::Categorical(const torch::Tensor& logits, const torch::Tensor& mask, int64_t start)
+    : logits_(logits), start_(start) {
   TORCH_CHECK_VALUE(logits.dim() > 0 && logits.is_floating_point(),
                     "Categorical needs floating logits [*B, n], found ", logits.dtype(), " ",
                     logits.sizes(), ".");
@@ -76,7 +77,7 @@ torch::Tensor OneHotCategorical::decode(const torch::Tensor& action) const {
 }
 
 MultiCategorical::MultiCategorical(const torch::Tensor& logits, std::vector<int64_t> counts,
-                                   const torch::Tensor& mask)
+                                   const torch::Tensor& mask, const std::vector<int64_t>& starts)
     : logits_(logits), counts_(std::move(counts)) {
   const int64_t total = c10::sum_integers(counts_);
   TORCH_CHECK_VALUE(logits.dim() > 0 && logits.size(-1) == total &&
@@ -87,7 +88,8 @@ MultiCategorical::MultiCategorical(const torch::Tensor& logits, std::vector<int6
   int64_t first = 0;
   for (const int64_t count : counts_) {
     choices_.emplace_back(logits.narrow(-1, first, count),
-                          mask.defined() ? mask.narrow(-1, first, count) : mask);
+                          mask.defined() ? mask.narrow(-1, first, count) : mask,
+                          starts.empty() ? 0 : starts.at(choices_.size()));
     first += count;
   }
 }
@@ -182,8 +184,9 @@ TensorDict Normal::parameters() const {
 }
 
 TanhNormal::TanhNormal(torch::Tensor loc, const torch::Tensor& scale, const Operand& low,
-                       const Operand& high)
-    : base_(std::move(loc), scale) {
+                       const Operand& high, const torch::Tensor& locked)
+    : locked_(locked),
+      base_(locked.defined() ? unless_locked(loc, 0) : std::move(loc), unless_locked(scale, 1)) {
   const torch::Tensor like = base_.mode();
   const torch::Tensor from = low.to(like.options()), to = high.to(like.options());
   for (const torch::Tensor& bound : {from, to}) {
@@ -195,23 +198,37 @@ TanhNormal::TanhNormal(torch::Tensor loc, const torch::Tensor& scale, const Oper
   radius_ = (to - from) / 2;
 }
 
+torch::Tensor TanhNormal::unless_locked(const torch::Tensor& values, double otherwise) const {
+  return locked_.defined() ? values.masked_fill(locked_, otherwise) : values;
+}
+
+torch::Tensor TanhNormal::unsquashed(const torch::Tensor& noise) const {
+  return base_.rsample(unless_locked(noise, 0)).action;
+}
+
 // ln(1 - tanh² u) = 2 (ln 2 - u - softplus(-2u)), which does not round to ln 0 for large u.
 torch::Tensor TanhNormal::log_slope(const torch::Tensor& unsquashed) const {
   const torch::Tensor slope =
       2 * (std::numbers::ln2 - unsquashed - torch::softplus(-2 * unsquashed));
-  return (slope + radius_.log()).sum(-1);
+  // A locked element is scored as a standard normal's 0, and this cancels that density.
+  return (slope + unless_locked(radius_.log(), -kernels::kHalfLogTwoPi)).sum(-1);
 }
 
 Distribution::Sample TanhNormal::rsample(const torch::Tensor& noise) const {
-  const auto [unsquashed, log_prob] = base_.rsample(noise);
+  const auto [unsquashed, log_prob] = base_.rsample(unless_locked(noise, 0));
   return {centre_ + radius_ * unsquashed.tanh(), log_prob - log_slope(unsquashed)};
 }
 
 torch::Tensor TanhNormal::log_prob(const torch::Tensor& action) const {
   TORCH_CHECK_VALUE(action.sizes() == base_.mode().sizes(), "Expected actions of shape ",
                     base_.mode().sizes(), ", found ", action.sizes(), ".");
-  const torch::Tensor unsquashed =
-      ((action - centre_) / radius_).clamp(-kernels::kTanhLimit, kernels::kTanhLimit).atanh();
+  torch::Tensor unsquashed = unless_locked((action - centre_) / unless_locked(radius_, 1), 0)
+                                 .clamp(-kernels::kTanhLimit, kernels::kTanhLimit)
+                                 .atanh();
+  if (recalled_.defined() && recalled_.sizes() == action.sizes()) {
+    const torch::Tensor error = (centre_ + radius_ * recalled_.tanh() - action).abs();
+    unsquashed = torch::where(error <= 1e-6 * (centre_.abs() + radius_), recalled_, unsquashed);
+  }
   return base_.log_prob(unsquashed) - log_slope(unsquashed);
 }
 

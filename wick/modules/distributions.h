@@ -35,11 +35,12 @@ class Distribution {
   virtual TensorDict parameters() const { return {}; }
 };
 
-/// One of n choices, as an int64 index.
+/// One of n choices, as an int64 that counts from `start`.
 class Categorical : public Distribution {
  public:
   /// logits [*B, n]. Where the bool `mask`, of the same shape, is false, the choice is impossible.
-  explicit Categorical(const torch::Tensor& logits, const torch::Tensor& mask = {});
+  explicit Categorical(const torch::Tensor& logits, const torch::Tensor& mask = {},
+                       int64_t start = 0);
 
   /// [*B, n]; minus infinity for an impossible choice.
   const torch::Tensor& log_probs() const { return log_probs_; }
@@ -56,9 +57,15 @@ class Categorical : public Distribution {
   TensorDict parameters() const override { return {{"logits", logits_}}; }
 
  private:
-  virtual torch::Tensor encode(const torch::Tensor& index) const { return index; }
-  virtual torch::Tensor decode(const torch::Tensor& action) const { return action; }
+  virtual torch::Tensor encode(const torch::Tensor& index) const {
+    return start_ == 0 ? index : index + start_;
+  }
+  virtual torch::Tensor decode(const torch::Tensor& action) const {
+    return start_ == 0 ? action : action - start_;
+  }
+
   torch::Tensor logits_, log_probs_;
+  int64_t start_;
 };
 
 /// The same, as an int64 vector with a single 1.
@@ -76,7 +83,7 @@ class MultiCategorical final : public Distribution {
  public:
   /// The logits, and the mask if there is one, have `counts` entries for each choice in turn.
   MultiCategorical(const torch::Tensor& logits, std::vector<int64_t> counts,
-                   const torch::Tensor& mask = {});
+                   const torch::Tensor& mask = {}, const std::vector<int64_t>& starts = {});
 
   torch::Tensor noise(Rng& rng) const override { return uniform_like(logits_, rng); }
   Sample rsample(const torch::Tensor& noise) const override;
@@ -118,14 +125,20 @@ class Normal final : public Distribution {
 /// arXiv:1801.01290, appendix C). Its entropy has no closed form.
 class TanhNormal final : public Distribution {
  public:
-  /// The bounds are numbers, or tensors [A].
+  /// The bounds are numbers, or tensors [A]. Where the bool `locked`, [A], is set they are equal:
+  /// that element of the action is a constant, and counts in no log-probability.
   TanhNormal(torch::Tensor loc, const torch::Tensor& scale, const Operand& low = -1.0,
-             const Operand& high = 1.0);
+             const Operand& high = 1.0, const torch::Tensor& locked = {});
+
+  /// The sample for that noise, before tanh.
+  torch::Tensor unsquashed(const torch::Tensor& noise) const;
+  /// Gives `log_prob` such samples, since an action near a bound no longer tells which it was.
+  void recall(torch::Tensor unsquashed) { recalled_ = std::move(unsquashed); }
 
   torch::Tensor noise(Rng& rng) const override { return base_.noise(rng); }
   /// Its log-probability comes from the value before tanh, so it is exact even at the bounds.
   Sample rsample(const torch::Tensor& noise) const override;
-  /// An action on a bound counts as lying just inside it.
+  /// An action on a bound counts as lying just inside it, unless its sample has been recalled.
   torch::Tensor log_prob(const torch::Tensor& action) const override;
   torch::Tensor mode() const override { return centre_ + radius_ * base_.mode().tanh(); }
   std::optional<torch::Tensor> kl(const Distribution& other) const override;
@@ -133,8 +146,11 @@ class TanhNormal final : public Distribution {
 
  private:
   torch::Tensor log_slope(const torch::Tensor& unsquashed) const;
+  torch::Tensor unless_locked(const torch::Tensor& values, double otherwise) const;
+
+  torch::Tensor locked_;
   Normal base_;
-  torch::Tensor centre_, radius_;
+  torch::Tensor centre_, radius_, recalled_;
 };
 
 /// An int64 [*B, count] with a 1 at each index. Unlike torch::one_hot, it reads nothing back.

@@ -73,8 +73,11 @@ torch::Tensor Flatten::forward(const torch::Tensor& input) const {
   if (!spec_.is_discrete() || spec_.kind() == Spec::Kind::kOneHot)
     return flat.is_floating_point() ? flat : flat.to(torch::kFloat);
   std::vector<torch::Tensor> parts;
-  for (const int64_t count : spec_.counts())
-    parts.push_back(wick::one_hot(flat.select(-1, std::ssize(parts)), count));
+  for (size_t i = 0; i < spec_.counts().size(); ++i) {
+    const torch::Tensor choice = flat.select(-1, static_cast<int64_t>(i));
+    const int64_t start = spec_.starts()[i];
+    parts.push_back(wick::one_hot(start == 0 ? choice : choice - start, spec_.counts()[i]));
+  }
   return torch::cat(parts, -1).to(torch::kFloat);
 }
 
@@ -89,7 +92,7 @@ double ConvNet::count_weights(const ConvNetOptions& options) {
 }
 
 ConvNet::ConvNet(ConvNetOptions options, Rng& rng) : options_(std::move(options)) {
-  detail::check_fits_in_memory(20 * count_weights(options_), "This ConvNet", "features");
+  detail::check_weights_fit(count_weights(options_), "features");
   const std::vector<Planes> planes = planes_of(options_);
   const double gain = options_.init == Init::kOrthogonal ? std::numbers::sqrt2 : 1;
   for (size_t i = 0; i < options_.kernels.size(); ++i) {

@@ -1,6 +1,7 @@
 #include <wick/modules/exploration.h>
 
 #include <wick/core/checks.h>
+#include <wick/core/detail/action_parts.h>
 #include <wick/kernels/distributions.h>
 #include <wick/modules/detail/noisy_layers.h>
 #include <wick/modules/detail/row_policy.h>
@@ -21,14 +22,16 @@ torch::Tensor uniform_beside(const TensorDict& step, c10::IntArrayRef shape, Rng
 torch::Tensor random_choice(const Spec& action, const TensorDict& step, const Key& mask_key,
                             Rng& rng) {
   const torch::Tensor* mask = step.find(mask_key);
-  if (action.kind() == Spec::Kind::kMultiCategorical) {
-    const torch::Tensor scores = uniform_beside(step, c10::sum_integers(action.counts()), rng);
-    return MultiCategorical(scores, action.counts(), mask ? *mask : torch::Tensor()).mode();
+  torch::Tensor scores = uniform_beside(step, c10::sum_integers(action.counts()), rng);
+  if (mask) {
+    TORCH_CHECK_VALUE(mask->sizes() == scores.sizes(), "The action mask must be a bool ",
+                      scores.sizes(), ", found ", mask->dtype(), " ", mask->sizes(), ".");
+    auto each = scores.split_with_sizes(action.counts(), -1);
+    const auto legal = mask->split_with_sizes(action.counts(), -1);
+    for (size_t i = 0; i < each.size(); ++i) each[i] = mask_out(each[i], legal[i]);
+    scores = torch::cat(each, -1);
   }
-  const torch::Tensor index =
-      mask_out(uniform_beside(step, action.count(), rng), mask ? *mask : torch::Tensor())
-          .argmax(-1);
-  return action.kind() == Spec::Kind::kOneHot ? wick::one_hot(index, action.count()) : index;
+  return detail::highest_scoring(action, scores, rng);
 }
 
 class EpsilonGreedyRows final : public detail::RowPolicy {
@@ -38,7 +41,8 @@ class EpsilonGreedyRows final : public detail::RowPolicy {
       : RowPolicy(request),
         inner_(std::move(inner)),
         action_{share_output<int64_t>(*inner_, policy.action_key()),
-                static_cast<size_t>(action.count()), action.kind() == Spec::Kind::kOneHot},
+                static_cast<size_t>(action.count()), action.kind() == Spec::Kind::kOneHot,
+                action.start()},
         epsilon_(static_cast<float>(policy.epsilon())),
         mask_(mask),
         rng_(*request.rng),
@@ -77,7 +81,7 @@ class RandomRows final : public detail::RowPolicy {
   }
 
   void act() override {
-    for (int64_t& choice : choices_) choice = rng_.index(spec_.count());
+    for (int64_t& choice : choices_) choice = spec_.start() + rng_.index(spec_.count());
     for (size_t i = 0; i < values_.size(); ++i) {
       const size_t a = i % spec_.low().size();
       values_[i] = static_cast<float>(rng_.uniform(spec_.low()[a], spec_.high()[a]));
@@ -164,7 +168,7 @@ TensorDict RandomPolicy::act(const TensorDict& /*step*/) {
 }
 
 TensorDict RandomPolicy::explore(const TensorDict& step, Rng& rng) {
-  if (action_.is_discrete() && step.contains(mask_key())) {
+  if (!action_.counts().empty() && step.contains(mask_key())) {
     return {{{action_key(), random_choice(action_, step, mask_key(), rng)}}, step.batch_size()};
   }
   const DeviceScope beside_step(step.empty() ? default_device() : step.begin()->value.device());
@@ -182,7 +186,8 @@ std::shared_ptr<Module> RandomPolicy::rebuild(Cloner& /*cloner*/) const {
 std::unique_ptr<detail::RowPolicy> RandomPolicy::row_policy(const detail::RowRequest& request) {
   const bool plain = action_.kind() == Spec::Kind::kCategorical
                          ? !request.step.contains(mask_key())
-                         : action_.has_finite_bounds() && action_.dtype() == torch::kFloat;
+                         : action_.has_finite_bounds() && action_.dtype() == torch::kFloat &&
+                               action_.whole().empty();
   return plain && request.rng ? std::make_unique<RandomRows>(action_key(), action_, request)
                               : nullptr;
 }

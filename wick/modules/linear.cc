@@ -1,7 +1,6 @@
 #include <wick/modules/linear.h>
 
 #include <wick/core/checks.h>
-#include <wick/core/detail/memory.h>
 
 #include <cmath>
 
@@ -20,9 +19,7 @@ std::pair<torch::Tensor, torch::Tensor> draw_layer(int64_t in, int64_t out, Rng&
                                                    double gain) {
   TORCH_CHECK_VALUE(in > 0 && out > 0, "A layer needs positive sizes, found ", in, " inputs and ",
                     out, " outputs.");
-  // Training holds a gradient and two moments for each weight.
-  detail::check_fits_in_memory(16 * static_cast<double>(in) * static_cast<double>(out),
-                               c10::str("A layer of ", in, " by ", out));
+
   const torch::Device device = default_device();
   const DeviceScope host(torch::kCPU);
   if (init == Init::kOrthogonal) {

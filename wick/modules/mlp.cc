@@ -1,5 +1,6 @@
 #include <wick/modules/mlp.h>
 
+#include <wick/core/detail/memory.h>
 #include <wick/modules/detail/fused_mlp.h>
 #include <wick/modules/noisy_linear.h>
 
@@ -9,6 +10,11 @@ namespace wick {
 namespace {
 
 std::vector<std::shared_ptr<Linear>> draw_layers(const MLPOptions& options, Rng& rng) {
+  double weights = 0, inputs = static_cast<double>(options.in);
+  for (const int64_t width : options.hidden)
+    weights += std::exchange(inputs, width) * static_cast<double>(width);
+  detail::check_weights_fit(weights + inputs * static_cast<double>(options.out), "hidden");
+
   const double hidden_gain = options.init == Init::kOrthogonal ? std::numbers::sqrt2 : 1;
   std::vector<std::shared_ptr<Linear>> layers;
   int64_t in = options.in;

@@ -31,4 +31,12 @@ class Normalizer final : public Module {
   torch::Tensor mean_, scale_;
 };
 
+namespace detail {
+
+/// Runs `forward`, and returns what each Normalizer was given in it.
+std::vector<std::pair<const Normalizer*, torch::Tensor>> normalizer_inputs(
+    c10::function_ref<void()> forward);
+
+}  // namespace detail
+
 }  // namespace wick

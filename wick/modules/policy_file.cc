@@ -18,15 +18,25 @@ auto reading_file(const std::filesystem::path& path, Read read) {
 
 }  // namespace
 
-void save_policy(const std::filesystem::path& path, Policy& policy, const EnvSpec& spec) {
+Safetensors detail::policy_contents(Policy& policy, const EnvSpec& spec) {
   for (const auto& weight : policy.named_parameters()) {
     TORCH_CHECK_VALUE(weight.value().isfinite().all().item<bool>(), "The policy's \"", weight.key(),
                       "\" is not finite, so it was not saved. Try a lower learning rate.");
   }
-  Safetensors file{state_dict(policy), detail::kPolicyFormat.metadata()};
-  file.metadata["wick.specs"] = detail::describe_specs(spec);
-  file.metadata["wick.architecture"] = detail::describe_policy(policy);
-  save_safetensors(path, file);
+  const std::string specs = describe_specs(spec), architecture = describe_policy(policy);
+  NamedTensors tensors = state_dict(policy);
+  // The descriptions show neither of these for every policy.
+  const bool has_units = tensors.contains("locked") || tensors.contains("units.radius");
+  const int version =
+      std::max({oldest_version_of(specs), oldest_version_of(architecture), has_units ? 2 : 1});
+  Safetensors file{std::move(tensors), FileFormat{kPolicyFormat.kind, version}.metadata()};
+  file.metadata["wick.specs"] = specs;
+  file.metadata["wick.architecture"] = architecture;
+  return file;
+}
+
+void save_policy(const std::filesystem::path& path, Policy& policy, const EnvSpec& spec) {
+  save_safetensors(path, detail::policy_contents(policy, spec));
 }
 
 std::shared_ptr<Policy> Policy::load(const std::filesystem::path& path, const Device& device) {

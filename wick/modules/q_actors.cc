@@ -29,22 +29,24 @@ torch::Tensor QValueActor::stored_index(const TensorDict& batch, int64_t count) 
   TORCH_CHECK_VALUE(
       !action.is_floating_point(), "Key \"", action_key(), "\" is ", action.dtype(),
       ", and a Q-value actor needs discrete actions. Use SAC or TD3 for continuous ones.");
-  return per_step(batch, action_key(), "the collector").to(torch::kLong);
+  const torch::Tensor choice = per_step(batch, action_key(), "the collector").to(torch::kLong);
+  return start_ == 0 ? choice : choice - start_;
 }
 
 TensorDict QValueActor::act(const TensorDict& step) {
   auto [output, result] = run(step);
   const torch::Tensor q = values_of(output), index = best_index(q, step);
-  return result.set(action_key(), one_hot_ ? wick::one_hot(index, q.size(-1)) : index);
+  return result.set(action_key(), one_hot_ ? wick::one_hot(index, q.size(-1)) : index + start_);
 }
 
 std::shared_ptr<Module> QValueActor::rebuild(Cloner& cloner) const {
-  return q_actor(cloner(network()), {one_hot_, keys()});
+  return q_actor(cloner(network()), {one_hot_, keys(), start_});
 }
 
 DistributionalQValueActor::DistributionalQValueActor(const Network& network,
                                                      DistributionalQValueActorOptions options)
-    : QValueActor(network, {options.one_hot, options.keys}), options_(std::move(options)) {
+    : QValueActor(network, {options.one_hot, options.keys, options.start}),
+      options_(std::move(options)) {
   TORCH_CHECK_VALUE(
       options_.v_min < options_.v_max && std::isfinite(options_.v_max - options_.v_min),
       "v_min must be below v_max, found ", options_.v_min, " and ", options_.v_max,
@@ -72,7 +74,8 @@ std::shared_ptr<Module> DistributionalQValueActor::rebuild(Cloner& cloner) const
 
 QuantileQValueActor::QuantileQValueActor(const Network& network,
                                          const QuantileQValueActorOptions& options)
-    : QValueActor(network, {options.one_hot, options.keys}), quantiles_(options.quantiles) {
+    : QValueActor(network, {options.one_hot, options.keys, options.start}),
+      quantiles_(options.quantiles) {
   TORCH_CHECK_VALUE(quantiles_ > 0, "There must be at least 1 quantile, found ", quantiles_, ".");
 }
 
@@ -81,7 +84,7 @@ torch::Tensor QuantileQValueActor::quantiles_of(const torch::Tensor& output) con
 }
 
 std::shared_ptr<Module> QuantileQValueActor::rebuild(Cloner& cloner) const {
-  return quantile_q_actor(cloner(network()), {quantiles_, one_hot(), keys()});
+  return quantile_q_actor(cloner(network()), {quantiles_, one_hot(), keys(), start()});
 }
 
 torch::Tensor DuelingHead::forward(const torch::Tensor& value,

@@ -7,14 +7,16 @@ namespace wick {
 struct QValueActorOptions {
   bool one_hot = false;
   ActorKeys keys;
+  int64_t start = 0;  // The first action: the spec's start().
 };
 
 /// The network gives a value for each action.
 class QValueActor : public NetworkPolicy {
  public:
   explicit QValueActor(const Network& network, const QValueActorOptions& options = {})
-      : NetworkPolicy(network, options.keys), one_hot_(options.one_hot) {}
+      : NetworkPolicy(network, options.keys), one_hot_(options.one_hot), start_(options.start) {}
   bool one_hot() const { return one_hot_; }
+  int64_t start() const { return start_; }
 
   /// Q(s, ·), [*B, actions], from the network's `output`.
   virtual torch::Tensor values_of(const torch::Tensor& output) const { return output; }
@@ -33,6 +35,7 @@ class QValueActor : public NetworkPolicy {
   std::shared_ptr<Module> rebuild(Cloner& cloner) const override;
   std::unique_ptr<detail::RowPolicy> row_policy(const detail::RowRequest& request) override;
   bool one_hot_;
+  int64_t start_;
 };
 
 struct DistributionalQValueActorOptions {
@@ -41,6 +44,7 @@ struct DistributionalQValueActorOptions {
   double v_max = 10;
   bool one_hot = false;
   ActorKeys keys;
+  int64_t start = 0;  // The first action: the spec's start().
 };
 
 /// The network gives logits [atoms, actions], flattened: for each action, a distribution of
@@ -67,6 +71,7 @@ struct QuantileQValueActorOptions {
   int64_t quantiles = 32;
   bool one_hot = false;
   ActorKeys keys;
+  int64_t start = 0;  // The first action: the spec's start().
 };
 
 /// The network gives [quantiles, actions], flattened: evenly spaced quantiles of each return.

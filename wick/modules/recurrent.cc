@@ -14,9 +14,8 @@ Recurrent::Recurrent(RecurrentOptions options, Rng& rng)
   const int64_t in = options_.in, size = options_.size;
   TORCH_CHECK_VALUE(in > 0 && size > 0, "A Recurrent needs a positive `in` and `size`, found ", in,
                     " and ", size, ".");
-  detail::check_fits_in_memory(80 * static_cast<double>(in + size) * static_cast<double>(size),
-                               "This recurrent layer", "size");
   const int64_t gates = (options_.cell == Cell::kLSTM ? 4 : 3) * size;
+  detail::check_weights_fit(static_cast<double>(in + size) * static_cast<double>(gates), "size");
   const double limit = 1 / std::sqrt(static_cast<double>(size));
   const auto draw = [&](const char* name, c10::IntArrayRef shape) {
     return register_parameter(name, uniform(-limit, limit, shape, rng));

@@ -36,6 +36,7 @@ class DQNLoss : public detail::QLearningLoss {
  public:
   explicit DQNLoss(std::shared_ptr<QValueActor> actor, const DQNOptions& options = {});
   TensorDict forward(const TensorDict& batch) override;
+  bool squares_td_error() const override { return true; }
 
  private:
   std::optional<TensorDict> backward_directly(const TensorDict& batch,

@@ -1,5 +1,6 @@
 #include <wick/objectives/iql.h>
 
+#include <wick/modules/detail/action_range.h>
 #include <wick/objectives/detail/shared_options.h>
 
 namespace wick {
@@ -23,6 +24,7 @@ IQLLoss::IQLLoss(std::shared_ptr<Actor> actor, const Critics& qvalues,
                     options.expectile, " and ", options.temperature, ".");
   register_module("actor", actor_);
   register_module("value", value_);
+  if (const Spec* action = detail::continuous_action_of(actor_.get())) check_units(*action);
 }
 
 TensorDict IQLLoss::forward(const TensorDict& batch) {

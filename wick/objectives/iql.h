@@ -28,6 +28,7 @@ class IQLLoss : public detail::EnsembleLoss {
   IQLLoss(std::shared_ptr<Actor> actor, const Critics& qvalues, std::shared_ptr<Critic> value,
           const IQLOptions& options = {});
   TensorDict forward(const TensorDict& batch) override;
+  bool squares_td_error() const override { return true; }
 
  private:
   std::shared_ptr<Actor> actor_;

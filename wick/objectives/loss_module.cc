@@ -18,13 +18,35 @@ bool has_fused_mlp(const torch::nn::Module& module) {
                              [](const auto& child) { return has_fused_mlp(*child); });
 }
 
-/// The losses that `loss` has registered as its own children.
+void collect_losses(const torch::nn::Module& module, std::vector<LossModule*>& found) {
+  for (const auto& child : module.children()) {
+    auto* loss = dynamic_cast<LossModule*>(child.get());
+    if (!loss) {
+      collect_losses(*child, found);
+    } else if (std::ranges::count(found, loss) == 0) {
+      found.push_back(loss);
+    }
+  }
+}
+
+/// The losses below `loss`, in containers too, but not those that they hold in turn.
 std::vector<LossModule*> inner_losses(const LossModule& loss) {
   std::vector<LossModule*> inner;
-  for (const auto& child : loss.children()) {
-    if (auto* each = dynamic_cast<LossModule*>(child.get())) inner.push_back(each);
-  }
+  collect_losses(loss, inner);
   return inner;
+}
+
+/// Joins the group of that name and period, if there is one. Names must differ.
+void add_group(std::vector<ParameterGroup>& groups, ParameterGroup group) {
+  const auto same = std::ranges::find(groups, group.name, &ParameterGroup::name);
+  if (same == groups.end()) {
+    groups.push_back(std::move(group));
+  } else if (same->period == group.period) {
+    std::ranges::copy(group.parameters, std::back_inserter(same->parameters));
+  } else {
+    group.name += c10::str("_every_", group.period);
+    add_group(groups, std::move(group));
+  }
 }
 
 }  // namespace
@@ -66,6 +88,15 @@ TensorDict LossModule::backward(const TensorDict& batch) {
 
 void LossModule::after_update(const TensorDict& terms) {
   const torch::NoGradGuard no_grad;
+  c10::SmallVector<const LossModule*, 4> finished;
+  finish_update(terms, finished);
+}
+
+// A loss that two others hold is still updated once.
+void LossModule::finish_update(const TensorDict& terms,
+                               c10::SmallVector<const LossModule*, 4>& finished) {
+  if (std::ranges::count(finished, this) > 0) return;
+  finished.push_back(this);
   ++updates_;
   for (const detail::Target& target : targets_) {
     if (updates_ % target.rule().period == 0) target.move_towards_online(target.rule().tau);
@@ -74,7 +105,7 @@ void LossModule::after_update(const TensorDict& terms) {
     noisy_layers_ = detail::noisy_layers(*this);
     inner_losses_ = inner_losses(*this);
   }
-  for (LossModule* inner : inner_losses_) inner->after_update(terms);
+  for (LossModule* inner : inner_losses_) inner->finish_update(terms, finished);
   for (NoisyLinear* layer : *noisy_layers_) {
     if (layer->is_training()) layer->resample(rng_);
   }
@@ -121,9 +152,12 @@ std::vector<ParameterGroup> LossModule::parameter_groups() const {
   for (const LossModule* inner : inner_losses(*this)) {
     for (ParameterGroup& group : inner->parameter_groups()) {
       if (group.name == "all") continue;
-      for (const torch::Tensor& taken : group.parameters)
-        std::erase_if(rest, [&](const torch::Tensor& other) { return other.is_same(taken); });
-      groups.push_back(std::move(group));
+      // A weight that two losses share stays with the first.
+      std::erase_if(group.parameters, [&](const torch::Tensor& wanted) {
+        return std::erase_if(
+                   rest, [&](const torch::Tensor& other) { return other.is_same(wanted); }) == 0;
+      });
+      if (!group.parameters.empty()) add_group(groups, std::move(group));
     }
   }
   if (groups.empty() || !rest.empty()) groups.push_back({"all", std::move(rest)});
@@ -134,8 +168,11 @@ std::vector<std::string> LossModule::coefficient_names() const {
   std::vector<std::string> names;
   names.reserve(coefficients_.size());
   for (const auto& [name, value] : coefficients_) names.push_back(name);
-  for (const LossModule* inner : inner_losses(*this))
-    std::ranges::copy(inner->coefficient_names(), std::back_inserter(names));
+  for (const LossModule* inner : inner_losses(*this)) {
+    for (const std::string& name : inner->coefficient_names()) {
+      if (std::ranges::count(names, name) == 0) names.push_back(name);
+    }
+  }
   return names;
 }
 
@@ -154,6 +191,14 @@ const torch::Tensor& LossModule::coefficient(std::string_view name) const {
 
 void LossModule::set_coefficient(std::string_view name, double value) {
   coefficient(name).fill_(value);
+  for (LossModule* inner : inner_losses(*this)) {
+    if (std::ranges::count(inner->coefficient_names(), name) > 0)
+      inner->set_coefficient(name, value);
+  }
+}
+
+bool LossModule::squares_td_error() const {
+  return std::ranges::any_of(inner_losses(*this), &LossModule::squares_td_error);
 }
 
 void LossModule::expose(State& state) {

@@ -38,7 +38,7 @@ struct GearReport {
 /// The base of every loss. A custom one needs only `forward`.
 ///
 /// A loss has no device of its own: it is wherever its parameters are, and never moves a batch.
-/// One that registers another as a child passes on `after_update`, seeds and coefficients to it.
+/// One that holds others, at any depth, passes on `after_update`, seeds and coefficients to them.
 class LossModule : public Module {
  public:
   LossModule();
@@ -64,6 +64,9 @@ class LossModule : public Module {
   /// The keys that `forward` reads, so that minibatches can leave out the rest. Empty means all.
   virtual Keys in_keys() const { return {}; }
 
+  /// Whether the td_error that it reports is a square. By default, whether an inner loss's is.
+  virtual bool squares_td_error() const;
+
   /// What an optimizer should take: each parameter that needs a gradient, once.
   std::vector<torch::Tensor> trainable_parameters() const;
   /// By default the groups of any inner losses, and the rest as "all".
@@ -72,6 +75,7 @@ class LossModule : public Module {
   /// Coefficients are buffers: they move with `to`, are saved, and may be changed at any time.
   std::vector<std::string> coefficient_names() const;
   const torch::Tensor& coefficient(std::string_view name) const;
+  /// Sets it in this loss and in every inner one that has it.
   void set_coefficient(std::string_view name, double value);
 
   /// Restarts the loss's own random stream.
@@ -129,6 +133,7 @@ class LossModule : public Module {
   virtual std::optional<TensorDict> backward_directly(const TensorDict& batch,
                                                       detail::DirectPass& pass);
   void place_coefficients();
+  void finish_update(const TensorDict& terms, c10::SmallVector<const LossModule*, 4>& finished);
   std::shared_ptr<torch::nn::Module> add_target(const std::shared_ptr<torch::nn::Module>& network,
                                                 std::shared_ptr<torch::nn::Module> copy,
                                                 const TargetRule& rule, std::string name);

@@ -1,6 +1,8 @@
 #include <wick/objectives/policy_gradient.h>
 
 #include <wick/core/checks.h>
+#include <wick/modules/composite_actor.h>
+#include <wick/modules/detail/action_range.h>
 #include <wick/modules/detail/stages.h>
 
 #include <algorithm>
@@ -19,6 +21,9 @@ PolicyGradientLoss::PolicyGradientLoss(std::shared_ptr<Actor> actor, std::shared
   TORCH_CHECK_VALUE(options_.critic_coeff >= 0 && options_.clip_value.value_or(0) >= 0,
                     "critic_coeff and clip_value cannot be negative.");
   register_module("actor", actor_);
+  if (const auto* normal = dynamic_cast<const NormalActor*>(actor_.get());
+      normal && !normal->head().standard)
+    detail::warn_of_units(normal->bounds().spec, "This NormalActor", "Give it Units::kStandard");
   if (options_.entropy_bonus)
     entropy_coeff_ = register_coefficient("entropy_coeff", options_.entropy_coeff);
   if (!critic_) return;
@@ -97,10 +102,10 @@ torch::Tensor PolicyGradientLoss::log_ratio(const Scored& steps, TensorDict& ter
 
 Keys PolicyGradientLoss::keys_read_by(const std::type_info& type) const {
   const Actor& policy = *actor_;
-  const bool known_actor = typeid(policy) == typeid(CategoricalActor) ||
-                           typeid(policy) == typeid(MultiCategoricalActor) ||
-                           typeid(policy) == typeid(NormalActor) ||
-                           typeid(policy) == typeid(TanhNormalActor);
+  const bool known_actor =
+      typeid(policy) == typeid(CategoricalActor) ||
+      typeid(policy) == typeid(MultiCategoricalActor) || typeid(policy) == typeid(CompositeActor) ||
+      typeid(policy) == typeid(NormalActor) || typeid(policy) == typeid(TanhNormalActor);
   if (typeid(*this) != type || !known_actor) return {};
   Keys keys = {policy.keys().action,    policy.keys().log_prob,    policy.mask_key(), "noise",
                options_.keys.advantage, options_.keys.value_target};

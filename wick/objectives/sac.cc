@@ -1,6 +1,7 @@
 #include <wick/objectives/sac.h>
 
 #include <wick/core/checks.h>
+#include <wick/modules/detail/action_range.h>
 #include <wick/objectives/detail/shared_options.h>
 #include <wick/objectives/dqn.h>
 
@@ -14,18 +15,26 @@ std::optional<TargetRule> qvalue_rule(const Options& options) {
   return options.delay_qvalue ? std::optional(options.target) : std::nullopt;
 }
 
+double log_volume_of(const Actor* actor, const SACOptions& options) {
+  if (options.units == Units::kEnvironment) return 0;
+  const Spec* action = detail::continuous_action_of(actor);
+  TORCH_CHECK_VALUE(action,
+                    "SACLoss cannot tell the range of this actor's action. Leave `units` out.");
+  return detail::ActionRange(*action).log_volume();
+}
+
 double target_entropy_of(const Actor* actor, const SACOptions& options) {
   TORCH_CHECK_VALUE(
       actor && !dynamic_cast<const CategoricalActor*>(actor),
       "SACLoss needs an actor of continuous actions. Use DiscreteSACLoss for discrete ones.");
   if (options.target_entropy) return *options.target_entropy;
-  if (const auto* squashed = dynamic_cast<const TanhNormalActor*>(actor)) {
-    return -static_cast<double>(squashed->bounds().spec.numel());
-  }
-  const auto* normal = dynamic_cast<const NormalActor*>(actor);
-  TORCH_CHECK_VALUE(normal,
+  const Spec* action = detail::continuous_action_of(actor);
+  TORCH_CHECK_VALUE(action,
                     "SACLoss cannot tell the size of this actor's action. Set target_entropy.");
-  return -static_cast<double>(normal->bounds().spec.numel());
+  int64_t elements = action->numel();
+  for (size_t i = 0; dynamic_cast<const TanhNormalActor*>(actor) && i < action->low().size(); ++i)
+    elements -= action->low()[i] == action->high()[i] ? 1 : 0;
+  return log_volume_of(actor, options) - static_cast<double>(elements);
 }
 
 /// [members, *B, actions]
@@ -52,8 +61,15 @@ std::pair<torch::Tensor, torch::Tensor> expectations(const Actor& actor, const T
 SACLoss::SACLoss(std::shared_ptr<Actor> actor, const Critics& qvalues, const SACOptions& options)
     : SoftLoss(detail::td_options(options), networks_of(qvalues), qvalue_rule(options),
                options.loss_function,
-               {options.alpha_init, options.fixed_alpha, target_entropy_of(actor.get(), options)}),
-      actor_(register_module("actor", std::move(actor))) {}
+               {options.alpha_init, options.fixed_alpha, target_entropy_of(actor.get(), options),
+                log_volume_of(actor.get(), options)}),
+      actor_(register_module("actor", std::move(actor))) {
+  const Spec* action = detail::continuous_action_of(actor_.get());
+  if (!action) return;
+  check_units(*action);
+  if (options.units == Units::kEnvironment)
+    detail::warn_of_units(*action, "This SACLoss", "Give it Units::kStandard");
+}
 
 TensorDict SACLoss::forward(const TensorDict& batch) {
   check_batch_device(batch);
@@ -65,7 +81,7 @@ TensorDict SACLoss::forward(const TensorDict& batch) {
     const TensorDict next = next_step(batch);
     const auto [action, log_prob] =
         actor_->distribution(next)->rsample(noise(batch, "next_action", stored));
-    target = td_target(batch, lowest_target(next, key, action) - alpha() * log_prob);
+    target = td_target(batch, lowest_target(next, key, action) - entropy_cost(log_prob));
   }
   const auto [action, log_prob] =
       actor_->distribution(batch)->rsample(noise(batch, "action", stored));
@@ -84,7 +100,16 @@ DiscreteSACLoss::DiscreteSACLoss(std::shared_ptr<CategoricalActor> actor,
       actor_(std::move(actor)) {
   TORCH_CHECK_VALUE(actor_, "DiscreteSACLoss needs an actor.");
   register_module("actor", actor_);
-  reader_ = q_actor(qvalues[0]->network(), {actor_->one_hot(), actor_->keys()});
+  reader_ = q_actor(qvalues[0]->network(), {actor_->one_hot(), actor_->keys(), actor_->start()});
+  if (options.target_follows_mask) masked_weight_ = options.target_entropy_weight;
+}
+
+torch::Tensor DiscreteSACLoss::entropy_goal(const TensorDict& batch) const {
+  const torch::Tensor mask = actor_->mask(batch);
+  if (!mask.defined() || !masked_weight_) return {};
+  const torch::Tensor reachable =
+      *masked_weight_ * mask.sum(-1, false, target_entropy().scalar_type()).log();
+  return torch::where(mask.all(-1), target_entropy(), torch::minimum(target_entropy(), reachable));
 }
 
 TensorDict DiscreteSACLoss::forward(const TensorDict& batch) {
@@ -94,14 +119,14 @@ TensorDict DiscreteSACLoss::forward(const TensorDict& batch) {
     const torch::NoGradGuard no_grad;
     const TensorDict next = next_step(batch, actor_->mask_key());
     const auto [log_prob, value] = expectations(*actor_, next, all_values(target_qvalues(), next));
-    target = td_target(batch, value - alpha() * log_prob);
+    target = td_target(batch, value - entropy_cost(log_prob));
   }
   const torch::Tensor values = all_values(qvalues(), batch);
   const auto [log_prob, value] = expectations(*actor_, batch, values.detach());
   const torch::Tensor index = reader_->stored_index(batch, values.size(-1));
   return soft_terms(batch, log_prob, value,
                     select_action(values, index.expand(values.sizes().slice(0, values.dim() - 1))),
-                    target);
+                    target, entropy_goal(batch));
 }
 
 }  // namespace wick

@@ -12,12 +12,15 @@ struct SACOptions {
   Distance loss_function = Distance::kL2;
   double alpha_init = 1;
   bool fixed_alpha = false;
-  std::optional<double> target_entropy;  // By default, minus the number of elements of an action.
+  /// Of actions in the environment's units, as is the `entropy` that is reported. By default it is
+  /// -1 in `units` for each element of the action that is not locked.
+  std::optional<double> target_entropy;
   bool delay_qvalue = true;
   TargetRule target = {.tau = 0.005};
   bool normalize_weights = false;
   Reduction reduction = Reduction::kMean;
   TransitionKeys keys;
+  Units units = Units::kEnvironment;  // Of the log π that α weighs.
 };
 
 /// Haarnoja et al. 2018 (arXiv:1812.05905). With a ~ π(s) and a' ~ π(s'):
@@ -48,6 +51,8 @@ struct DiscreteSACOptions {
   bool normalize_weights = false;
   Reduction reduction = Reduction::kMean;
   TransitionKeys keys;
+  /// Where a mask leaves fewer actions, the target is at most the weight times ln(those).
+  bool target_follows_mask = true;
 };
 
 /// Christodoulou 2019 (arXiv:1910.07207): SAC with exact expectations over the legal actions.
@@ -59,7 +64,12 @@ class DiscreteSACLoss : public detail::SoftLoss {
   TensorDict forward(const TensorDict& batch) override;
 
  private:
+  /// The target entropy of each step, [*B]; undefined if it is the same for all.
+  torch::Tensor entropy_goal(const TensorDict& batch) const;
+
   std::shared_ptr<CategoricalActor> actor_;
+
+  std::optional<double> masked_weight_;
   std::shared_ptr<QValueActor> reader_;  // Of the stored actions.
 };
 

@@ -1,6 +1,7 @@
 #include <wick/objectives/td3.h>
 
 #include <wick/core/checks.h>
+#include <wick/modules/detail/action_range.h>
 #include <wick/objectives/detail/shared_options.h>
 
 namespace wick {
@@ -46,6 +47,7 @@ TD3Loss::TD3Loss(std::shared_ptr<DeterministicActor> actor, const Critics& qvalu
                     "policy_noise and noise_clip cannot be negative.");
   const TargetRule rule = td3_target_rule(options);
   register_module("actor", actor_);
+  check_units(actor_->bounds().spec);
   target_actor_ = options.delay_actor ? register_target(actor_, rule) : actor_;
 }
 
@@ -125,12 +127,24 @@ TD3BCLoss::TD3BCLoss(std::shared_ptr<DeterministicActor> actor, const Critics& q
                .normalize_weights = options.normalize_weights,
                .reduction = options.reduction,
                .keys = options.keys}),
-      alpha_(register_coefficient("alpha", options.alpha)) {}
+      alpha_(register_coefficient("alpha", options.alpha)) {
+  const Spec& action = action_spec();
+  if (options.units == Units::kEnvironment) {
+    detail::warn_of_units(action, "This TD3BCLoss", "Give it Units::kStandard");
+  } else if (StandardAction::changes(action)) {
+    standard_ = register_module("units", std::make_shared<StandardAction>(action));
+    standard_->to(alpha_.device(), alpha_.scalar_type());
+  }
+}
 
 torch::Tensor TD3BCLoss::actor_loss(const torch::Tensor& action, const torch::Tensor& stored,
                                     const torch::Tensor& values, TensorDict& terms) const {
+  const auto in_units = [&](const torch::Tensor& x) {
+    return standard_ ? standard_->forward(x) : x;
+  };
   const torch::Tensor value = values[0],
-                      imitation = distance(action, stored, Distance::kL2).mean(-1);
+                      imitation =
+                          distance(in_units(action), in_units(stored), Distance::kL2).mean(-1);
   const torch::Tensor lambda = alpha_ / value.detach().abs().mean().clamp_min(1e-8);
   terms.set("state_action_value_actor", value.detach())
       .set("bc_loss", imitation.detach().mean())

@@ -1,5 +1,6 @@
 #pragma once
 #include <wick/modules/deterministic_actor.h>
+#include <wick/modules/units.h>
 #include <wick/objectives/detail/ensemble_loss.h>
 
 // Deterministic policy gradients. td_error is the largest squared error of any Q-network.
@@ -43,8 +44,10 @@ class TD3Loss : public detail::EnsembleLoss {
           const TD3Options& options = {});
   TensorDict forward(const TensorDict& batch) override;
   std::vector<ParameterGroup> parameter_groups() const override;
+  bool squares_td_error() const override { return true; }
 
  protected:
+  const Spec& action_spec() const { return actor_->bounds().spec; }
   /// The actor's loss for each step, from its `action` and that action's `values`, [members, *B].
   virtual torch::Tensor actor_loss(const torch::Tensor& action, const torch::Tensor& stored,
                                    const torch::Tensor& values, TensorDict& terms) const;
@@ -102,6 +105,7 @@ struct TD3BCOptions {
   bool normalize_weights = false;
   Reduction reduction = Reduction::kMean;
   TransitionKeys keys;
+  Units units = Units::kEnvironment;  // Of π(s) - a.
 };
 
 /// Fujimoto and Gu 2021 (arXiv:2106.06860), for learning from a fixed buffer:
@@ -118,6 +122,7 @@ class TD3BCLoss : public TD3Loss {
 
  private:
   torch::Tensor alpha_;
+  std::shared_ptr<StandardAction> standard_;  // Null where it would change nothing.
 };
 
 }  // namespace wick

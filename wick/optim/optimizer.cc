@@ -88,6 +88,17 @@ void Optimizer::step() {
   for (const Cohort& cohort : cohorts) update(cohort);
 }
 
+torch::Tensor Optimizer::moments_are_finite() const {
+  torch::Tensor finite = torch::ones({}, torch::kBool);
+  for (const auto& all : moments_) {
+    for (const torch::Tensor& moment : all) {
+      if (detail::is_plain_float(moment) && kernels::all_finite(detail::elements(moment))) continue;
+      finite = finite.to(moment.device()).logical_and(moment.isfinite().all());
+    }
+  }
+  return finite;
+}
+
 void Optimizer::zero_grad() {
   for (const torch::Tensor& parameter : parameters_) parameter.mutable_grad().reset();
 }

@@ -15,6 +15,10 @@ class Optimizer : public Stateful {
   /// Removes the gradients, as LibTorch's optimizers do.
   void zero_grad();
 
+  /// False once a huge gradient has overflowed a moment, after which its weight never moves again.
+  /// It is a bool beside the parameters: nothing is read back from the device.
+  torch::Tensor moments_are_finite() const;
+
   double lr() const { return lr_; }
   void set_lr(double lr);
   /// Each once, however often it was given.

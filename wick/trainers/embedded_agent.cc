@@ -66,9 +66,11 @@ RunOptions EmbeddedAgent::run_for(RunOptions run) const {
 
 EmbeddedAgent::Round EmbeddedAgent::run_round(bool learns) {
   const FastPathScope gears(trainer_->options().fast_path);
-  const ThreadScope threads(trainer_->options().threads);
-  Round round{.stopped = learns && trainer_->advance()};
-  if (trainer_->is_finished()) round.summary = trainer_->finish(false);
+  Round round;
+  threads_->run([&] {
+    round.stopped = learns && trainer_->advance();
+    if (trainer_->is_finished()) round.summary = trainer_->finish(false);
+  });
   return round;
 }
 
@@ -87,6 +89,7 @@ bool EmbeddedAgent::settle(bool wait) {
 
 void EmbeddedAgent::begin() {
   if (begun_) return;
+  threads_.emplace(trainer_->options().threads);
   trainer_->begin();
   begun_ = true;
   take(run_round(false));

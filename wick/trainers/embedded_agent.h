@@ -1,4 +1,5 @@
 #pragma once
+#include <wick/core/execution.h>
 #include <wick/trainers/off_policy.h>
 #include <wick/trainers/on_policy.h>
 #include <future>
@@ -104,6 +105,7 @@ class EmbeddedAgent {
   int64_t batch_frames_;
   std::shared_ptr<detail::Recorder> recorder_;
   std::unique_ptr<Trainer> trainer_;
+  std::optional<detail::KeptThreads> threads_;
   std::optional<Summary> summary_;
   bool begun_ = false, frozen_ = false;
   std::future<Round> background_;  // Last, so that it is waited for before the rest goes.

@@ -122,6 +122,12 @@ Metrics Learner::take_metrics() {
     metrics[total.key.str()] = sum / total.count;
   }
   for (const Group& group : groups_) {
+    TORCH_CHECK_VALUE(
+        group.optimizer->moments_are_finite().item<bool>(),
+        "A gradient was so large that the optimizer's moments are not finite by update ", updates_,
+        ", frame ", frames_, ", and weights have stopped moving.", kDivergenceAdvice);
+  }
+  for (const Group& group : groups_) {
     metrics[groups_.size() == 1 ? "lr" : "lr/" + group.name] = group.optimizer->lr();
   }
   for (const auto& [name, schedule] : schedules_) metrics[name] = schedule(frames_);

@@ -1,11 +1,12 @@
 #include <wick/trainers/off_policy.h>
 
 #include <wick/core/checks.h>
-#include <wick/core/detail/memory.h>
 
+#include <wick/core/detail/action_parts.h>
 #include <wick/modules/exploration.h>
 #include <wick/objectives/td_loss.h>
 #include <wick/replay/detail/images.h>
+#include <wick/trainers/detail/step_bytes.h>
 
 #include <cmath>
 
@@ -25,28 +26,17 @@ ReplayOptions replay_for(ReplayOptions replay, const LossModule& loss, const Env
   return replay;
 }
 
-/// The least that a step can take. Under each of the `image_keys`, it has one new frame.
-double step_bytes(const EnvSpec& spec, const Keys& image_keys = {}) {
-  double bytes =
-      9 + static_cast<double>(spec.action.numel() * c10::elementSize(spec.action.dtype()));
-  for (const auto& [key, leaf] : spec.observation) {
-    const bool once = std::ranges::count(image_keys, key) > 0;
-    const int64_t numbers =
-        once ? leaf.numel() / detail::stack_depth(leaf.shape()) : 2 * leaf.numel();
-    bytes += static_cast<double>(numbers * c10::elementSize(leaf.dtype()));
-  }
-  return bytes;
-}
-
 }  // namespace
 
 OffPolicyTrainer::OffPolicyTrainer(Environments envs, Agent agent, const OffPolicyOptions& options,
                                    RunOptions run)
     : Trainer(std::move(envs), std::move(agent), std::move(run), options.steps),
       pace_(options),
-      replay_(replay_for(options.replay, *this->agent().loss, this->spec(), loss_device(),
-                         ranks().own_seed(this->options().seed))),
+      replay_(fitted(replay_for(options.replay, *this->agent().loss, this->spec(), loss_device(),
+                                ranks().own_seed(this->options().seed)))),
       remembers_(!this->agent().policy->state_spec().empty()),
+      takes_root_(options.priority == Priority::kAbsolute &&
+                  this->agent().loss->squares_td_error()),
       learning_starts_(options.offline ? 0 : options.warmup_frames) {
   TORCH_CHECK_VALUE(
       options.warmup_frames >= 0 && options.updates_per_frame > 0 && options.batch_size > 0,
@@ -59,16 +49,7 @@ OffPolicyTrainer::OffPolicyTrainer(Environments envs, Agent agent, const OffPoli
   TORCH_CHECK_VALUE(!remembers_ || (options.sequence_length > 0 && options.replay.n_step == 1),
                     "A recurrent policy needs a positive sequence_length, and an n_step of 1.");
   const EnvSpec& spec = this->spec();
-  if (replay_.options().device.value_or(Device()).get().is_cpu() ||
-      !replay_.options().image_keys.empty()) {
-    const double bytes = step_bytes(spec, replay_.options().image_keys);
-    detail::check_fits_in_memory(bytes * static_cast<double>(options.replay.capacity),
-                                 c10::str("A replay capacity of ", options.replay.capacity),
-                                 "capacity");
-  }
-  detail::check_fits_in_memory(
-      step_bytes(spec) * static_cast<double>(options.batch_size * options.replay.n_step),
-      c10::str("A batch_size of ", options.batch_size), "batch_size");
+
   const Key& action = this->agent().policy->action_key();
   const Key& mask = this->agent().policy->mask_key();
   random_ = std::make_shared<RandomPolicy>(spec.action, ActorKeys{.action = action, .mask = mask});
@@ -78,6 +59,18 @@ OffPolicyTrainer::OffPolicyTrainer(Environments envs, Agent agent, const OffPoli
   for (const Key& key : spec.observation.keys()) stored_.push_back(Key("next") / key);
   stored_.insert(stored_.end(), {"next.reward", "next.terminated", "next.truncated", "next.done"});
   std::ranges::copy(this->agent().policy->state_spec().keys(), std::back_inserter(stored_));
+}
+
+ReplayOptions OffPolicyTrainer::fitted(ReplayOptions replay) const {
+  constexpr double kPriorityBytes = 4 * sizeof(double);  // A sum and a minimum, in two trees.
+  const bool on_host = replay.device->get().is_cpu() || !replay.image_keys.empty();
+  const double stored = (on_host ? detail::step_bytes(spec(), replay.image_keys) : 0) +
+                        (replay.priority ? kPriorityBytes : 0);
+  check_memory({{stored * static_cast<double>(replay.capacity),
+                 c10::str("a replay capacity of ", replay.capacity), "capacity"},
+                {detail::step_bytes(spec()) * static_cast<double>(pace_.batch_size),
+                 c10::str("a batch_size of ", pace_.batch_size), "batch_size"}});
+  return replay;
 }
 
 void OffPolicyTrainer::load_replay(const std::filesystem::path& path) {
@@ -100,6 +93,15 @@ void OffPolicyTrainer::load_replay(const std::filesystem::path& path) {
   check(agent().policy->action_key(),
         spec.action.is_discrete() ? spec.action.shape() : c10::IntArrayRef(flat),
         spec.action.dtype());
+  // Steps that were saved with their choices counted from 0 would be misread.
+  CompositeSpec with_action = spec.observation;
+  for (const auto& [key, leaf] : with_action.set(agent().policy->action_key(), spec.action)) {
+    if (!leaf.is_discrete() || !detail::has_start(leaf.starts()) || saved.numel() == 0) continue;
+    const auto [lowest, highest] = saved.at(key).aminmax(0);
+    TORCH_CHECK_VALUE(leaf.contains(lowest) && leaf.contains(highest), path.string(),
+                      " does not fit this environment: its \"", key, "\" has values outside ", leaf,
+                      ".");
+  }
   TORCH_CHECK_VALUE(pace_.offline || std::ranges::is_permutation(stored_, saved.keys()),
                     path.string(), " holds ", saved.keys(),
                     ", and the steps that this run will add to them have ", stored_,
@@ -107,15 +109,18 @@ void OffPolicyTrainer::load_replay(const std::filesystem::path& path) {
   TORCH_CHECK_VALUE(saved.numel() <= pace_.replay.capacity, path.string(), " has ", saved.numel(),
                     " steps, and the replay capacity of ", pace_.replay.capacity,
                     " would drop some. Raise it.");
+  const int64_t first = replay_.written();
   replay_.extend_from(path);
-  // Every rank reads the same file, so its steps must not be counted once for each.
-  SingleRank alone;
-  const CommunicatorScope apart(alone);
-  Keys unread;  // The images that `peek` has only stood in for.
-  for (const auto& [key, leaf] : saved) {
-    if (leaf.stride(0) == 0) unread.push_back(key);
+
+  if (frames() > 0 || normalizers().empty()) return;
+  constexpr int64_t kPiece = 1024;
+  for (int64_t start = first; start < replay_.written(); start += kPiece) {
+    std::vector<int64_t> slots;
+    for (int64_t step = start; step < std::min(start + kPiece, replay_.written()); ++step)
+      slots.push_back(step % pace_.replay.capacity);
+    // Every rank reads the same file, so its steps must not be counted once for each.
+    detail::alone([&] { normalizers().update(replay_.steps(slots)); });
   }
-  if (frames() == 0) update_normalizers(saved.exclude(unread));
 }
 
 bool OffPolicyTrainer::refill_replay() {
@@ -145,7 +150,7 @@ void OffPolicyTrainer::gather() {
   TensorDict steps = batch.select(stored_);
   if (const torch::Tensor* discarded = batch.find("discarded")) steps.set("discarded", *discarded);
   replay_.extend(steps);
-  update_normalizers(batch);
+  normalizers().update(batch);
 }
 
 TensorDict OffPolicyTrainer::sample() {
@@ -168,8 +173,9 @@ void OffPolicyTrainer::iterate() {
     if (sample.begin()->value.device() != device) sample = sample.to(device);
     if (agent().hooks.before_estimate) agent().hooks.before_estimate(sample);
     const TensorDict terms = learn(sample);
-    if (pace_.replay.priority)
-      replay_.update_priorities(required(terms, "td_error", "a loss that reports it"));
+    if (!pace_.replay.priority) continue;
+    const torch::Tensor& error = required(terms, "td_error", "a loss that reports it");
+    replay_.update_priorities(takes_root_ ? error.sqrt() : error);
   }
 }
 

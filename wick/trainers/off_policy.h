@@ -4,6 +4,12 @@
 
 namespace wick {
 
+/// What a step's priority is, before the exponent α.
+enum class Priority {
+  kReported,  // The loss's td_error as it is, which DQN, TD3, DDPG and IQL square, as in TorchRL.
+  kAbsolute,  // The absolute error for those too, as in Schaul et al. 2016.
+};
+
 struct OffPolicyOptions {
   int64_t steps = 1;              // Of each environment, between rounds of updates.
   int64_t warmup_frames = 1'000;  // Taken with random actions, before any update.
@@ -18,6 +24,7 @@ struct OffPolicyOptions {
   bool offline = false;
   /// A recurrent policy learns from batch_size / sequence_length sequences of this many steps.
   int64_t sequence_length = 16;
+  Priority priority = Priority::kReported;
 };
 
 /// Collects into a replay buffer, and learns from batches drawn from it. If the buffer has
@@ -38,6 +45,8 @@ class OffPolicyTrainer final : public Trainer {
   std::string pace_text() const override;
   std::shared_ptr<Policy> collecting_policy() const override;
   bool refill_replay() override;
+  /// The options of the buffer, once it is known to fit.
+  ReplayOptions fitted(ReplayOptions replay) const;
   void gather();
   TensorDict sample();
 
@@ -46,6 +55,7 @@ class OffPolicyTrainer final : public Trainer {
   std::shared_ptr<Policy> random_;
   Keys stored_;
   bool remembers_;
+  bool takes_root_;  // Of td_error, for a priority.
   // Updates are counted from this frame on, on top of these earlier ones.
   int64_t learning_starts_, earlier_updates_ = 0;
 };

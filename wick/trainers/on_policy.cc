@@ -28,6 +28,7 @@ OnPolicyTrainer::OnPolicyTrainer(Environments envs, Agent agent, const OnPolicyO
   TORCH_CHECK_VALUE(
       options.epochs > 0 && options.minibatch_size.value_or(1) > 0 && options.sequence_length > 0,
       "epochs, minibatch_size and sequence_length must be positive.");
+  check_memory({});
 }
 
 void OnPolicyTrainer::iterate() {
@@ -47,10 +48,13 @@ void OnPolicyTrainer::iterate() {
   if (steps.numel() == 0) return;
 
   Keys used = agent().loss->in_keys();
+  // A loss cannot know that its actor reads this.
+  if (const auto* actor = dynamic_cast<const Actor*>(agent().policy.get()); actor && !used.empty())
+    used.push_back(actor->keys().unsquashed());
   std::erase_if(used, [&](const Key& key) { return !steps.contains(key); });
   if (!used.empty()) steps = steps.select(used);
   pass_over(remembers ? steps : steps.flatten());
-  update_normalizers(batch);
+  normalizers().update(batch);
 }
 
 void OnPolicyTrainer::pass_over(const TensorDict& steps) {

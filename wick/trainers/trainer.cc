@@ -2,28 +2,17 @@
 #include <wick/trainers/detail/across_ranks.h>
 #include <wick/trainers/trainer.h>
 
+#include <wick/core/detail/memory.h>
 #include <wick/kernels/instruction_sets.h>
 #include <wick/modules/policy_file.h>
 #include <wick/trainers/detail/run_folder.h>
+#include <wick/trainers/detail/step_bytes.h>
 
 #include <algorithm>
 #include <chrono>
 
 namespace wick {
 namespace {
-
-using Normalizers = std::vector<std::pair<Key, std::shared_ptr<Normalizer>>>;
-
-void find_normalizers(const torch::nn::Module& root, Normalizers& found) {
-  for (const auto& module : root.modules(false)) {
-    const auto* stage = dynamic_cast<const Keyed*>(module.get());
-    auto normalizer = stage ? std::dynamic_pointer_cast<Normalizer>(stage->module()) : nullptr;
-    if (normalizer &&
-        std::ranges::none_of(found, [&](const auto& f) { return f.second == normalizer; })) {
-      found.emplace_back(stage->in_keys()[0], std::move(normalizer));
-    }
-  }
-}
 
 /// A batch holds only the policy's state, which would mean nothing to another layer.
 void check_shared_memory(const Agent& agent) {
@@ -36,14 +25,6 @@ void check_shared_memory(const Agent& agent) {
         "The loss has a Recurrent layer that the policy does not run, so no batch has its state. "
         "Start each network's Sequence with the policy's own layer.");
   }
-}
-
-/// Runs what only rank 0 does, so that nothing in it waits for the others.
-template <class Work>
-auto alone(Work work) {
-  SingleRank single;
-  const CommunicatorScope apart(single);
-  return work();
 }
 
 }  // namespace
@@ -69,20 +50,32 @@ Trainer::Trainer(Environments envs, Agent agent, RunOptions options, int64_t ste
   TORCH_CHECK_VALUE(!envs_.source || !envs_.training,
                     "Give training environments or a source of batches, not both.");
   const EvalOptions& eval = options_.eval;
-  TORCH_CHECK_VALUE(eval.every_frames.value_or(1) > 0 && eval.periodic_episodes > 0 &&
-                        eval.patience.value_or(1) > 0,
-                    "eval.every_frames, periodic_episodes and patience must be positive.");
+  TORCH_CHECK_VALUE(
+      eval.every_frames.value_or(1) > 0 && eval.periodic_episodes > 0 &&
+          eval.patience.value_or(1) > 0 && eval.max_episode_steps.value_or(1) > 0,
+      "eval.every_frames, periodic_episodes, patience and max_episode_steps must be positive.");
   TORCH_CHECK_VALUE(eval.every_frames || (!eval.target_return && !eval.patience),
                     "eval.target_return and patience apply to evaluations during the run. Set "
                     "eval.every_frames too.");
   TORCH_CHECK_VALUE(!eval.every_frames || envs_.evaluation || envs_.training,
                     "Periodic evaluation needs environments. Set Environments::evaluation.");
   agent_.loss->seed(ranks_.own_seed(options_.seed));
-  find_normalizers(*agent_.policy, normalizers_);
-  find_normalizers(*agent_.loss, normalizers_);
+  normalizers_.add(*agent_.policy);
+  normalizers_.add(*agent_.loss);
 }
 
 Trainer::~Trainer() = default;
+
+void Trainer::check_memory(std::vector<MemoryNeed> needs) const {
+  const double steps = static_cast<double>(source_->num_envs()) * static_cast<double>(steps_);
+  needs.push_back(
+      {detail::step_bytes(spec()) * steps * static_cast<double>(source_->batches_held()),
+       c10::str("batches of ", source_->num_envs(), " × ", steps_, " steps"), "steps"});
+  double total = 0;
+  for (const MemoryNeed& need : needs) total += need.bytes;
+  const MemoryNeed& largest = *std::ranges::max_element(needs, {}, &MemoryNeed::bytes);
+  detail::check_fits_in_memory(total, "With " + largest.what + ", the run", largest.option);
+}
 
 Summary Trainer::train() {
   const FastPathScope gears(options_.fast_path);
@@ -90,6 +83,12 @@ Summary Trainer::train() {
   const CommunicatorScope together(ranks_);
   begin();
   bool stopped = false;
+  if (std::exchange(record_.interrupted, false) && options_.eval.every_frames) {
+    const std::optional<double> score = evaluate_periodically();
+    if (score) note(c10::str("the evaluation that was interrupted gives a return of ", *score));
+    if (score) save();
+    stopped = !score;
+  }
   while (!is_finished() && !stopped) stopped = advance();
   return finish(stopped);
 }
@@ -154,8 +153,8 @@ bool Trainer::advance() {
   const bool save_due =
       save_every ? passed(*save_every)
                  : passed(log_interval()) && ranks_.any(now - saved_at_ > std::chrono::minutes(5));
-  if (save_due || stopped || is_finished()) save();
-  return stopped && !is_finished();
+  if (save_due || stopped || record_.interrupted || is_finished()) save();
+  return record_.interrupted || (stopped && !is_finished());
 }
 
 bool Trainer::ended_early() const {
@@ -174,14 +173,23 @@ Summary Trainer::finish(bool stopped) {
                   .best_frames = record_.best_frames,
                   .ranks = ranks_.size()};
   if (stopped || !leads()) return summary;
-  if (summary.updates == 0)
-    note("the run ended before its first update, so the policy is untrained");
+  if (kept_best_) std::tie(summary.best_return, summary.best_frames) = *kept_best_;
+  if (summary.updates == 0) {
+    note(c10::str("the run ended before its first update, so the policy is ",
+                  options_.pretrained ? "the one that it started from" : "untrained"));
+  } else if (!normalizers_.all_updated()) {
+    note(
+        "a Normalizer was never updated, because the collected batches lack its input. It only "
+        "clips");
+  }
   // A run that was killed between its last checkpoint and its policy comes straight here.
   if (folder_ && saved_frames_ != frames())
     save_policy(*folder_ / detail::kPolicyFile, *agent_.policy, spec());
-  if (options_.eval.episodes > 0 && (envs_.evaluation || envs_.training))
+  if (options_.eval.episodes > 0 && (envs_.evaluation || envs_.training)) {
     summary.evaluation = evaluate_policy(options_.eval.episodes);
-  if (folder_) folder_->write_summary(summary);
+    summary.stopped = summary.evaluation.episodes == 0;
+  }
+  if (folder_ && !summary.stopped) folder_->write_summary(summary);
   return summary;
 }
 
@@ -208,15 +216,6 @@ TensorDict Trainer::learn(const TensorDict& batch) {
   return terms;
 }
 
-void Trainer::update_normalizers(const TensorDict& batch) {
-  for (const auto& [key, normalizer] : normalizers_) {
-    const torch::Tensor *values = batch.find(key), *discarded = batch.find("discarded");
-    if (values)
-      normalizer->update(discarded ? values->index({discarded->squeeze(-1).logical_not()})
-                                   : *values);
-  }
-}
-
 void Trainer::log(std::optional<double> eval_return) {
   Metrics row = learner_.take_metrics();
   row["frames"] = static_cast<double>(frames());
@@ -234,6 +233,7 @@ void Trainer::log(std::optional<double> eval_return) {
   if (episodes > 0) {
     row["episode_return"] = returns / episodes;
     row["episode_length"] = lengths / episodes;
+    record_.training_length = std::max(record_.training_length, lengths / episodes);
   }
   if (eval_return) row["eval_return"] = *eval_return;
   for (const auto& [name, value] : source_->take_metrics()) row["env/" + name] = value;
@@ -246,30 +246,13 @@ void Trainer::log(std::optional<double> eval_return) {
   if (folder_) folder_->log(row);
   ++log_rows_;
   logged_frames_ = frames();
-  if (on_log && leads()) alone([&] { on_log(row); });
+  if (on_log && leads()) detail::alone([&] { on_log(row); });
   if (ranks_.any(agent_.hooks.end_early && agent_.hooks.end_early(row)))
     record_.ended_by_hook = true;
 }
 
-EpisodeStats Trainer::evaluate_policy(int64_t episodes) {
-  if (!envs_.evaluation) source_->restart();
-  return alone([&] {
-    return evaluate(envs_.evaluation ? envs_.evaluation() : envs_.training, agent_.policy,
-                    {.episodes = episodes});
-  });
-}
-
-double Trainer::evaluate_periodically() {
-  const double score = ranks_.gather_numbers(
-      leads() ? evaluate_policy(options_.eval.periodic_episodes).return_mean : 0)[0];
-  if (record_.add(score, frames(), !is_warming_up()) && folder_)
-    save_policy(*folder_ / detail::kBestPolicyFile, *agent_.policy, spec());
-  timed_until_ = Clock::now();
-  return score;
-}
-
 void Trainer::note(const std::string& line) const {
-  if (on_note && leads()) alone([&] { on_note(line); });
+  if (on_note && leads()) detail::alone([&] { on_note(line); });
 }
 
 torch::Device Trainer::loss_device() const {

@@ -2,9 +2,9 @@
 #include <wick/collectors/evaluate.h>
 #include <wick/core/communicator.h>
 #include <wick/core/safetensors.h>
-#include <wick/modules/normalizer.h>
 #include <wick/trainers/agent.h>
 #include <wick/trainers/detail/best_so_far.h>
+#include <wick/trainers/detail/normalizers.h>
 #include <wick/trainers/learner.h>
 
 #include <chrono>
@@ -37,6 +37,9 @@ struct EvalOptions {
   int64_t periodic_episodes = 10;
   std::optional<double> target_return;  // The run ends once such an evaluation reaches it,
   std::optional<int64_t> patience;      // or after this many in a row without a new best.
+  /// Where an episode is cut short. By default, only in an environment without a time limit: at
+  /// 10,000 steps, or at four times the length of training episodes if that is more.
+  std::optional<int64_t> max_episode_steps;
 };
 
 struct LogOptions {
@@ -55,15 +58,16 @@ struct RunOptions {
   CheckpointOptions checkpoint;
   /// Where to write the run's files, if anywhere. It must be new or empty, unless the run resumes.
   std::filesystem::path folder;
-  std::string config;  // If given, it is kept in the folder as config.yaml.
+  std::string config;       // If given, it is kept in the folder as config.yaml.
+  bool pretrained = false;  // Whether the first weights were loaded. It changes only the notes.
 };
 
 struct Summary {
   int64_t frames = 0, updates = 0;
   double train_seconds = 0;  // Without start-up and evaluation.
   EpisodeStats evaluation = summarize({});
-  bool stopped = false;               // By `should_stop`, before the end and without an evaluation.
-  bool ended_early = false;           // By a target, by patience or by a hook.
+  bool stopped = false;      // By `should_stop` or `should_interrupt`, without an evaluation.
+  bool ended_early = false;  // By a target, by patience or by a hook.
   std::optional<double> best_return;  // Of the periodic evaluations,
   int64_t best_frames = 0;            // and when it was reached.
   int ranks = 1;
@@ -73,8 +77,8 @@ struct Summary {
 
 /// The loop that both trainers share: iterate, log, then evaluate and save.
 ///
-/// A Normalizer in the agent's networks is updated from each collected batch: on-policy, after that
-/// has been learnt from.
+/// A Normalizer anywhere in the agent's networks is updated from each collected batch: on-policy,
+/// after that has been learnt from.
 ///
 /// One that is made in a CommunicatorScope trains together with the other ranks, from rank 0's
 /// weights. Frames then count every rank's steps, and batch sizes are of each rank.
@@ -88,6 +92,8 @@ class Trainer : public Stateful {
   std::function<void(const std::string&)> on_note;
   /// Asked between iterations. If it says so, the trainer saves a checkpoint and returns.
   std::function<bool()> should_stop;
+  /// Asked during evaluations, with the same effect. A resumed run makes that evaluation again.
+  std::function<bool()> should_interrupt;
 
   /// Takes up the run in the options' folder at its checkpoint, or at the start if it has none.
   /// Build the trainer as the first one was built. A checkpoint that is damaged or does not fit
@@ -126,7 +132,14 @@ class Trainer : public Stateful {
   const TensorDict& collect();
   /// One update.
   TensorDict learn(const TensorDict& batch);
-  void update_normalizers(const TensorDict& batch);
+  const detail::Normalizers& normalizers() const { return normalizers_; }
+
+  struct MemoryNeed {
+    double bytes;
+    std::string what, option;
+  };
+  /// Throws unless the collected batches and these further `needs` fit in memory together.
+  void check_memory(std::vector<MemoryNeed> needs) const;
 
   const Agent& agent() const { return agent_; }
   Learner& learner() { return learner_; }
@@ -148,7 +161,10 @@ class Trainer : public Stateful {
   void start_ranks_alike();
   int64_t log_interval() const;
   void log(std::optional<double> eval_return = {});
-  double evaluate_periodically();
+  /// Nothing if it was interrupted.
+  std::optional<double> evaluate_periodically();
+  void keep_if_best(double score);
+  void find_kept_best();
   void open_folder();
   void save();
   void restore(const Safetensors& checkpoint);
@@ -164,14 +180,17 @@ class Trainer : public Stateful {
   int64_t steps_;
   std::shared_ptr<BatchSource> source_;
   Learner learner_;
-  std::vector<std::pair<Key, std::shared_ptr<Normalizer>>> normalizers_;
+  detail::Normalizers normalizers_;
   TensorDict batch_;
   detail::BestSoFar record_;
+  /// The score of the folder's best policy, and its frame. After a kill it may be ahead of
+  /// `record_`.
+  std::optional<std::pair<double, int64_t>> kept_best_;
   Clock::time_point timed_until_, saved_at_;
   double seconds_ = 0;
   int64_t logged_frames_ = 0, saved_frames_ = -1;
   int64_t log_rows_ = 0, idle_frames_ = 0;
-  bool gear_noted_ = false;
+  bool gear_noted_ = false, cut_noted_ = false;
   std::string inexact_since_;  // When and why it stopped matching an unbroken run, if it has.
   std::unique_ptr<detail::RunFolder> folder_;
 };

@@ -3,6 +3,7 @@
 #include <wick/cli/registry.h>
 #include <wick/core/checks.h>
 #include <wick/core/detail/memory.h>
+#include <wick/modules/units.h>
 #include <wick/objectives/functional.h>
 
 namespace wick::detail {
@@ -32,10 +33,18 @@ auto blaming(const Config& section, const std::string& key, Build build) {
   } catch (const TooLarge& error) {
     section.fail(key.empty() && section.has(error.option()) ? error.option() : key, error.msg());
   } catch (const c10::ValueError& error) {
-    section.fail(key, error.msg());
+    section.fail(key, out_of_memory_text(error).value_or(error.msg()));
   } catch (const std::system_error& error) {
     section.fail(key, error.what() + std::string("."));
+  } catch (const std::exception& error) {
+    if (const auto text = out_of_memory_text(error)) section.fail(key, *text);
+    throw;
   }
+}
+
+/// What the config's edition has networks and losses measure actions in.
+inline Units units_of(const Config& config) {
+  return config.edition() > 1 ? Units::kStandard : Units::kEnvironment;
 }
 
 /// A number or a schedule, as a schedule.

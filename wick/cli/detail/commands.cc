@@ -10,6 +10,7 @@
 #include <wick/cli/detail/recipe.h>
 
 #include <wick/cli/detail/signals.h>
+#include <wick/cli/detail/spelling.h>
 #include <wick/core/detail/file_format.h>
 #include <wick/trainers/detail/run_folder.h>
 
@@ -19,13 +20,31 @@
 namespace wick::detail {
 namespace {
 
-/// runs/<recipe>, or else runs/<recipe>_2 and so on.
-std::filesystem::path unused_folder(const std::filesystem::path& config) {
-  const std::string base = "runs/" + config.stem().string();
-  std::filesystem::path folder = base;
-  for (int n = 2; exists(folder); ++n) folder = base + "_" + std::to_string(n);
-  return folder;
-}
+/// The folder of a new run: --out, or else the first of runs/<recipe>, runs/<recipe>_2 and so on
+/// that is free. Such a one is claimed at once, and given up again if nothing is written to it.
+class NewFolder {
+ public:
+  explicit NewFolder(const Arguments& arguments) {
+    const std::filesystem::path base = "runs" / std::filesystem::path(arguments.config).stem();
+    claimed_ = arguments.folder.empty() && communicator().rank() == 0;
+    made_parent_ = claimed_ && !exists(base.parent_path());
+    path_ = communicator().gather(claimed_ ? RunFolder::claim_new_folder(base).string()
+                                           : arguments.folder)[0];
+  }
+  ~NewFolder() {
+    std::error_code not_empty;
+    if (claimed_) std::filesystem::remove(path_, not_empty);
+    if (made_parent_) std::filesystem::remove(path_.parent_path(), not_empty);
+  }
+  NewFolder(const NewFolder&) = delete;
+  NewFolder& operator=(const NewFolder&) = delete;
+
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+  bool claimed_, made_parent_;
+};
 
 const char* early_end_advice(const EvalOptions& eval, const Summary& summary) {
   if (eval.target_return && summary.best_return >= *eval.target_return)
@@ -36,7 +55,7 @@ const char* early_end_advice(const EvalOptions& eval, const Summary& summary) {
 void run_recipe(const Arguments& arguments, const Recipe& recipe, bool resume) {
   Trainer& trainer = *recipe.trainer;
   const RunOptions& run = trainer.options();
-  trainer.should_stop = stop_requested;
+  trainer.should_stop = trainer.should_interrupt = stop_requested;
   if (communicator().rank() > 0) {
     if (resume) as_input([&] { trainer.resume(); });
     trainer.train();
@@ -49,6 +68,7 @@ void run_recipe(const Arguments& arguments, const Recipe& recipe, bool resume) {
       recipe.title, ": ", with_commas(static_cast<double>(run.total_frames)), " frames, seed ",
       run.seed, communicator().size() > 1 ? c10::str(", ", communicator().size(), " ranks") : "",
       ", into ", run.folder.string()));
+  for (const std::string& note : recipe.notes) progress.note("note: " + note);
   if (resume) as_input([&] { trainer.resume(); });
 
   const Summary summary = trainer.train();
@@ -57,7 +77,7 @@ void run_recipe(const Arguments& arguments, const Recipe& recipe, bool resume) {
         "stopped at frame ", with_commas(static_cast<double>(summary.frames)),
         " and saved. To go on: ",
         communicator().size() > 1 ? c10::str("mpirun -n ", communicator().size(), " ") : "",
-        arguments.program, " resume ", run.folder.string()));
+        arguments.program, " resume ", shell_word(run.folder.string())));
     return;
   }
   if (summary.ended_early) {
@@ -99,14 +119,14 @@ void check_alone() {
 }
 
 void train_run(const Arguments& arguments) {
-  const std::filesystem::path folder = communicator().gather(
-      arguments.folder.empty() ? unused_folder(arguments.config).string() : arguments.folder)[0];
+  const NewFolder claimed(arguments);
+  const std::filesystem::path& folder = claimed.path();
   if (!arguments.seeds.empty()) {
     check_alone();
     return train_seeds(arguments, folder);
   }
-  const Recipe recipe =
-      build_recipe(arguments.registry, read_config(arguments.config, arguments.overrides), folder);
+  const Recipe recipe = build_new_recipe(
+      arguments.registry, read_config(arguments.config, arguments.overrides), folder);
   if (communicator().rank() == 0) as_input([&] { RunFolder::check_unused(folder); });
   run_recipe(arguments, recipe, false);
 }
@@ -141,9 +161,10 @@ void resume_command(const Arguments& arguments) {
 }
 
 void check_command(const Arguments& arguments) {
-  std::cout << to_yaml(
-      build_recipe(arguments.registry, read_config(arguments.config, arguments.overrides))
-          .resolved);
+  const Recipe recipe =
+      build_new_recipe(arguments.registry, read_config(arguments.config, arguments.overrides));
+  for (const std::string& note : recipe.notes) std::cerr << "note: " << note << '\n';
+  std::cout << to_yaml(recipe.resolved);
 }
 
 void list_command(const Arguments& arguments) {

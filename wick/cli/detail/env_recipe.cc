@@ -17,28 +17,38 @@ const Registry::EnvEntry& pick_env(const Config& section, const Registry& regist
   return pick_named(section, registry.envs());
 }
 
+std::shared_ptr<BatchedEnv> stacked(std::shared_ptr<BatchedEnv> envs, int64_t frames) {
+  return frames == 1 ? envs : std::make_shared<FrameStack>(std::move(envs), frames);
+}
+
+/// Null if the simulator cannot be made twice in a process.
+std::shared_ptr<GymEnvs> try_to_replace(GymEnvs& envs, const EnvBatchOptions& options) {
+  try {
+    return std::move(envs).replace(options);
+  } catch (const std::exception&) {
+    return nullptr;
+  }
+}
+
 }  // namespace
 
-EnvRecipe::EnvRecipe(const Config& section, const Registry& registry, uint64_t seed)
-    : section_(section), options_{.seed = seed} {
-  const Registry::EnvEntry& task = pick_env(section, registry);
+EnvRecipe::EnvRecipe(const Config& root, const Registry& registry, uint64_t seed)
+    : root_(root), section_(root.section("env")), options_{.seed = seed} {
+  const Registry::EnvEntry& task = pick_env(section_, registry);
   name_ = task.name;
-  if (name_.ends_with(':')) name_ += section.read_after("name", name_);
-  section.read("num_envs", options_.num_envs);
-  section.read("max_episode_steps", options_.max_episode_steps, kNotNegative);
-  make_ = blaming(section, "", [&] { return task.read(section); });
-  int64_t frames = 1;
-  section.read("frame_stack", frames, {.low = 1, .high = 16});
-  if (frames == 1) return;
-  make_ = [make = make_, frames](const EnvBatchOptions& options) {
-    return std::make_shared<FrameStack>(make(options), frames);
-  };
+  if (name_.ends_with(':')) name_ += section_.read_after("name", name_);
+  section_.read("num_envs", options_.num_envs);
+  section_.read("max_episode_steps", options_.max_episode_steps, kNotNegative);
+  make_ = blaming(section_, "", [&] { return task.read(section_); });
+  section_.read("frame_stack", frames_, {.low = 1, .high = 16});
+  read_collector(root.section("collector"));
 }
 
 void EnvRecipe::read_collector(const Config& section) {
   section.read("workers", workers_, {.low = 0, .high = 1024});
   if (workers_ == 0) {
     if (section.has("max_lag")) section.read("max_lag", max_lag_, kNotNegative);
+    section.note_unused("max_lag", "without collector.workers");
     return;
   }
   section.read("max_lag", max_lag_, {.low = 0, .high = 1000});
@@ -57,23 +67,64 @@ const BatchedEnv& EnvRecipe::batch() {
   if (batch_) return *batch_;
   EnvBatchOptions share = training_options();
   share.num_envs /= std::max<int64_t>(workers_, 1);
-  batch_ = blaming(section_, "", [&] { return make_(share); });
+  batch_ = blaming(section_, "", [&] {
+    const std::shared_ptr<BatchedEnv> envs = make_(share);
+    gym_ = std::dynamic_pointer_cast<GymEnvs>(envs);
+    return stacked(envs, frames_);
+  });
+  if (const auto gym = gym_.lock()) read_left_out(*gym);
   if (!batch_ || batch_->size() != share.num_envs)
     section_.fail("num_envs", "the environment's factory did not make a batch of this size.");
   const EnvSpec& spec = batch_->spec();
   std::optional<int64_t> limit = spec.max_episode_steps;
   section_.read("max_episode_steps", limit, kNotNegative);  // So that the resolved config has it.
-  clip_actions_ = spec.action.kind() == Spec::Kind::kBounded;
+  clip_actions_ = !spec.action.low().empty();
   if (clip_actions_) section_.read("clip_actions", clip_actions_);
   section_.read("clip_rewards", clip_rewards_, kPositive);
   return *batch_;
 }
 
-std::function<std::shared_ptr<BatchedEnv>()> EnvRecipe::evaluation(int64_t episodes) const {
+void EnvRecipe::read_left_out(const GymEnvs& gym) const {
+  for (const auto& [key, space, is_text] : gym.left_out()) {
+    const Config encoder = root_.section("network").section("encoders").section(key.str("/"));
+    const std::string what = c10::str("a ", space, " space, which no network can read");
+    if (!encoder.has("name") && !is_text)
+      encoder.fail("", "this is " + what +
+                           ". Convert it with a wrapper, or leave it out with {name: ignore}.");
+    if (!encoder.has("name")) encoder.note("", "is ignored: it is " + what);
+    encoder.pick("name", {"ignore"}, 0);
+  }
+}
+
+int64_t EnvRecipe::evaluation_size(int64_t episodes) const {
+  constexpr int64_t kMost = 10;
+  const int64_t together = options_.num_envs / std::max<int64_t>(workers_, 1);
+  return std::clamp<int64_t>(episodes, 1, root_.edition() == 1 ? kMost : std::min(kMost, together));
+}
+
+// Gymnasium's are kept from one evaluation to the next, because Python is slow to start. A run that
+// asks for one process, and is scored only at its end, needs no second Python at all.
+std::function<std::shared_ptr<BatchedEnv>()> EnvRecipe::evaluation(int64_t size,
+                                                                   bool only_at_end) const {
   EnvBatchOptions fresh = options_;
   fresh.seed = derive_seed(options_.seed, "evaluation");
-  fresh.num_envs = std::clamp<int64_t>(episodes, 1, 10);
-  return [make = make_, fresh] { return make(fresh); };
+  fresh.num_envs = size;
+  std::optional<int64_t> processes;
+  if (name_.starts_with("gym:")) section_.read("processes", processes);
+  const std::weak_ptr<GymEnvs> finished =
+      only_at_end && processes == 1 && root_.edition() > 1 ? gym_ : std::weak_ptr<GymEnvs>();
+
+  return [make = make_, frames = frames_, fresh, finished,
+          kept = std::shared_ptr<GymEnvs>()]() mutable {
+    if (kept) {
+      kept->reseed();
+    } else if (const auto training = finished.lock()) {
+      kept = try_to_replace(*training, fresh);
+    }
+    const std::shared_ptr<BatchedEnv> envs = kept ? kept : make(fresh);
+    kept = std::dynamic_pointer_cast<GymEnvs>(envs);
+    return stacked(envs, frames);
+  };
 }
 
 EnvRecipe::Wrapper EnvRecipe::read_transforms(const Agent& agent) const {
@@ -90,11 +141,12 @@ EnvRecipe::Wrapper EnvRecipe::read_transforms(const Agent& agent) const {
   };
 }
 
-Environments EnvRecipe::finish(const Agent& agent, int64_t steps, int64_t eval_episodes,
+Environments EnvRecipe::finish(const Agent& agent, int64_t steps, const EvalOptions& eval,
                                bool fresh) {
   batch();
   const Wrapper transformed = read_transforms(agent);
-  Environments envs{.evaluation = fresh ? evaluation(eval_episodes) : nullptr};
+  const int64_t size = evaluation_size(eval.episodes > 0 ? eval.episodes : 10);
+  Environments envs{.evaluation = fresh ? evaluation(size, !eval.every_frames) : nullptr};
   if (workers_ == 0) {
     envs.training = transformed(batch_);
     return envs;
@@ -102,8 +154,8 @@ Environments EnvRecipe::finish(const Agent& agent, int64_t steps, int64_t eval_e
   batch_ = nullptr;
   envs.source = blaming(section_, "", [&] {
     return std::make_shared<AsyncCollector>(
-        [&](const EnvBatchOptions& own) { return transformed(make_(own)); }, agent.acting(),
-        AsyncCollectorOptions{workers_, training_options(), steps, max_lag_});
+        [&](const EnvBatchOptions& own) { return transformed(stacked(make_(own), frames_)); },
+        agent.acting(), AsyncCollectorOptions{workers_, training_options(), steps, max_lag_});
   });
   return envs;
 }

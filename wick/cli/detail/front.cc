@@ -4,6 +4,7 @@
 #include <wick/modules/encoders.h>
 #include <wick/replay/detail/images.h>
 
+#include <array>
 #include <numbers>
 
 namespace wick::detail {
@@ -13,10 +14,16 @@ bool is_float_vector(const Spec& spec) {
   return spec.shape().size() == 1 && c10::isFloatingType(spec.dtype());
 }
 
+bool has_channels_last(c10::IntArrayRef shape) { return shape.size() > 2 && shape.back() <= 4; }
+
+bool uses_whole_byte(const Spec& bytes) {
+  return bytes.high().empty() || std::ranges::max(bytes.high()) >= 128;
+}
+
 ConvNetOptions read_conv(const Config& section, const Spec& image, Init init) {
   const c10::IntArrayRef shape = image.shape();
   ConvNetOptions options{
-      .shape = shape.vec(), .channels_last = shape.size() > 2 && shape.back() <= 4, .init = init};
+      .shape = shape.vec(), .channels_last = has_channels_last(shape), .init = init};
   section.read("channels_last", options.channels_last);
   section.read("channels", options.channels);
   section.read("kernels", options.kernels);
@@ -24,6 +31,22 @@ ConvNetOptions read_conv(const Config& section, const Spec& image, Init init) {
   section.read("features", options.features);
   section.choose("activation", options.activation, kActivationNames);
   return options;
+}
+
+/// Whether bytes in rows and columns are a picture that the usual convolutions fit. A board or a
+/// grid of small codes is not.
+bool suits_convolutions(const Spec& spec) {
+  constexpr int64_t kSmallestSide = 36;
+  const c10::IntArrayRef shape = spec.shape();
+  const size_t rows = shape.size() - (has_channels_last(shape) ? 3 : 2);
+  return uses_whole_byte(spec) && shape.size() <= 4 &&
+         std::min(shape[rows], shape[rows + 1]) >= kSmallestSide;
+}
+
+bool sets_convolutions(const Config& section) {
+  return std::ranges::any_of(
+      std::array{"channels_last", "channels", "kernels", "strides", "features", "activation"},
+      [&](const char* key) { return section.has(key); });
 }
 
 }  // namespace
@@ -57,21 +80,47 @@ EncoderRecipe::EncoderRecipe(const Config& root, const Registry& registry,
     const bool usual = key == "observation" && is_float_vector(spec) && !network.has("encoders");
     const Config section =
         (usual ? network.overrides("encoders") : network.section("encoders")).section(key.str("/"));
+    const bool is_picture = is_image(spec) && (root.edition() == 1 || suits_convolutions(spec) ||
+                                               sets_convolutions(section));
     Input input{unused_name(key), key, spec, section,
-                kinds[section.pick("name", kinds, is_image(spec) ? 1 : 0)]};
+                kinds[section.pick("name", kinds, is_picture ? 1 : 0)]};
     if (input.kind == "ignore") continue;
-    if (normalize && input.kind != "conv" && c10::isFloatingType(spec.dtype()) &&
-        !spec.shape().empty()) {
-      const std::string suffix = key == "observation" ? "" : "_" + input.name;
-      input.key = "normalized" + suffix;
-      start_.add("normalizer" + suffix,
-                 keyed(std::make_shared<Normalizer>(spec.shape().back()), {key}, {input.key}), 0);
+    if (root.edition() == 1) {
+      if (normalize && input.kind != "conv" && c10::isFloatingType(spec.dtype()) &&
+          !spec.shape().empty())
+        add_normalizer(input, spec.shape().back());
+    } else if (input.kind != "conv" && !spec.is_discrete()) {
+      // A small picture would otherwise reach the network as numbers up to 255.
+      bool own = normalize || (is_image(spec) && uses_whole_byte(spec));
+      if (own != normalize || section.has("normalize")) section.read("normalize", own);
+      if (own) normalize_each_element(input);
     }
     inputs_.push_back(std::move(input));
   }
+  if (normalize && start_.stages.empty())
+    root.section("env").note_unused("normalize_observations",
+                                    "on images and discrete observations, and there are no others");
   if (inputs_.empty())
     network.fail("encoders",
                  c10::str("none of the observations ", observation.keys(), " is used."));
+}
+
+void EncoderRecipe::add_normalizer(Input& input, int64_t features) {
+  const std::string suffix = input.name == "observation" ? "" : "_" + input.name;
+  const Key from = std::exchange(input.key, Key("normalized" + suffix));
+  start_.add("normalizer" + suffix,
+             keyed(std::make_shared<Normalizer>(features), {from}, {input.key}), 0);
+}
+
+void EncoderRecipe::normalize_each_element(Input& input) {
+  if (!is_float_vector(input.spec)) {
+    const std::string name = "flatten_" + input.name;
+    start_.add(name,
+               keyed(std::make_shared<Flatten>(input.spec), {input.key}, {Key::literal(name)}), 0);
+    input.key = start_.key;
+    input.spec = Spec::unbounded({input.spec.numel()});
+  }
+  add_normalizer(input, input.spec.numel());
 }
 
 std::string EncoderRecipe::unused_name(const Key& key) const {

@@ -34,6 +34,8 @@ class EncoderRecipe {
     Config section;
     std::string kind;
   };
+  void add_normalizer(Input& input, int64_t features);
+  void normalize_each_element(Input& input);
   /// What to call the stages for this observation.
   std::string unused_name(const Key& key) const;
   void add_encoder(Front& front, const Input& input, const MLPOptions& defaults, Rng& rng) const;

@@ -37,6 +37,7 @@ EnvBatchFactory read_gym(const Config& env) {
   env.read("processes", processes);
   gym.processes = processes.value_or(0);
   gym.atari = read_atari(env);
+  gym.exact_spaces = env.edition() > 1;
   return [gym](const EnvBatchOptions& batch) -> std::shared_ptr<BatchedEnv> {
     return std::make_shared<GymEnvs>(gym, batch);
   };

@@ -1,6 +1,7 @@
 #include <wick/cli/detail/inputs.h>
 #include <wick/cli/detail/seed_set.h>
 
+#include <wick/cli/detail/edition.h>
 #include <wick/trainers/detail/run_folder.h>
 
 namespace wick::detail {
@@ -9,6 +10,11 @@ Node read_config(const std::filesystem::path& path, const std::vector<std::strin
   Node document = load_document(path);
   for (const std::string& assignment : overrides) apply_override(document, assignment);
   return document;
+}
+
+Node read_saved_config(const std::filesystem::path& path,
+                       const std::vector<std::string>& overrides) {
+  return with_saved_edition(read_config(path, overrides));
 }
 
 Node read_run_config(const std::filesystem::path& folder,
@@ -20,7 +26,7 @@ Node read_run_config(const std::filesystem::path& folder,
     throw InputError(folder.string() + " is not the folder of a run: it has no " + kConfigFile +
                      ".");
   }
-  return read_config(folder / kConfigFile, overrides);
+  return read_saved_config(folder / kConfigFile, overrides);
 }
 
 }  // namespace wick::detail

@@ -7,6 +7,9 @@
 namespace wick::detail {
 
 Node read_config(const std::filesystem::path& path, const std::vector<std::string>& overrides);
+/// The same for one that Wick wrote, which keeps its edition.
+Node read_saved_config(const std::filesystem::path& path,
+                       const std::vector<std::string>& overrides);
 Node read_run_config(const std::filesystem::path& folder,
                      const std::vector<std::string>& overrides);
 

@@ -16,6 +16,8 @@ bool has_td_loss(const torch::nn::Module& module) {
 void read_sequence_length(const Config& section, const Agent& agent, int64_t& length) {
   if (!agent.policy->state_spec().empty() || section.has("sequence_length"))
     section.read("sequence_length", length, {.low = 1, .high = 1e5});
+  if (agent.policy->state_spec().empty())
+    section.note_unused("sequence_length", "without network.recurrent");
 }
 
 }  // namespace
@@ -53,11 +55,24 @@ OffPolicyOptions read_off_policy(const Config& root, const Agent& agent, int64_t
   }
   bool prioritized = false;
   replay.read("prioritized", prioritized);
+  if (options.offline) {
+    loop.note_unused("warmup_frames", "in an offline run");
+    root.note_unused("exploration", "in an offline run");
+  }
+  if (bool normalized = false;
+      !prioritized && root.section("loss").has("normalize_weights") && has_td_loss(*agent.loss)) {
+    root.section("loss").read("normalize_weights", normalized);
+    if (normalized)
+      root.section("loss").note_unused("normalize_weights", "without replay.prioritized");
+  }
   if (!prioritized) return options;
   PriorityOptions& priority = options.replay.priority.emplace();
   replay.read("alpha", priority.alpha, kFraction);
   replay.read_scheduled("beta", priority.beta, options.beta_schedule, total_frames, kFraction);
   replay.read("eps", priority.eps, kNotNegative);
+  if (root.edition() > 1) options.priority = Priority::kAbsolute;
+  replay.choose("priority", options.priority,
+                {{"absolute", Priority::kAbsolute}, {"reported", Priority::kReported}});
   return options;
 }
 

@@ -18,14 +18,8 @@ void read_layers(const Config& section, MLPOptions& options) {
 
 std::shared_ptr<MLP> checked_mlp(const std::vector<Config>& sections, const MLPOptions& options,
                                  Rng& rng) {
-  double weights = 0, width = static_cast<double>(options.in);
-  for (const int64_t next : options.hidden)
-    weights += std::exchange(width, next) * static_cast<double>(next);
-  weights += width * static_cast<double>(options.out);
-  // Each weight has a gradient, two moments and perhaps a target; an agent has several networks.
-  blaming(sections.back().has("hidden") ? sections.back() : sections.front(), "hidden",
-          [&] { check_fits_in_memory(3 * 20 * weights, "These networks", "hidden"); });
-  return mlp(options, rng);
+  return blaming(sections.back().has("hidden") ? sections.back() : sections.front(), "hidden",
+                 [&] { return mlp(options, rng); });
 }
 
 }  // namespace
@@ -84,6 +78,7 @@ void NetworkBuilder::add_memory(Front& front) {
                            .keys = {.input = front.key}};
   own.read("size", options.size);
   has_memory_ = kind != 2;
+  if (!has_memory_) own.note_unused("size", "without a recurrent layer");
   if (has_memory_)
     front.add("recurrent", blaming(own, "", [&] { return recurrent(options, rng_); }),
               options.size);
@@ -135,12 +130,30 @@ NetworkRequest NetworkBuilder::request_for(const Role& role, const Config& own,
 std::shared_ptr<TensorDictModule> NetworkBuilder::network(const Role& role) {
   const Config own = section().overrides(role.name);
   const Registry::NetworkEntry& kind = kind_of(own);
-  const Front front = front_for(role);
+  Front front = front_for(role);
+  const NetworkRequest request = request_for(role, own, front);
   Keys inputs = {front.key};
   if (role.reads_action) inputs.emplace_back("action");
-  auto whole = front.before(kind.build(request_for(role, own, front)).reading(inputs));
+  if (role.reads_action && units_of(root_) == Units::kStandard &&
+      StandardAction::changes(spec_.action)) {
+    inputs.back() = "standard_action";
+    front.add("units",
+              keyed(std::make_shared<StandardAction>(spec_.action), {"action"}, {inputs.back()}),
+              0);
+  }
+  const Network head = kind.build(request);
+  auto whole = front.before(head.reading(inputs));
   whole->to(default_device());  // LibTorch's own layers start on the CPU.
+  count_weights(*whole);
   return whole;
+}
+
+void NetworkBuilder::count_weights(const torch::nn::Module& network) {
+  std::ranges::copy(network.parameters(), std::back_inserter(weights_));
+  weights_ = unique_tensors(weights_);
+  double total = 0;
+  for (const torch::Tensor& weight : weights_) total += static_cast<double>(weight.numel());
+  blaming(section(), "", [&] { check_weights_fit(total, "hidden"); });
 }
 
 std::shared_ptr<TensorDictModule> NetworkBuilder::dueling_network(const Role& role, int64_t atoms) {

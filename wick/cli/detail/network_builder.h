@@ -29,6 +29,8 @@ class NetworkBuilder {
   void add_memory(Front& front);
   /// What comes before the next network's own layers.
   Front front_for(const Role& role);
+  /// Fails once all the networks so far cannot be trained in this machine's memory.
+  void count_weights(const torch::nn::Module& network);
 
   Config root_;
   const Registry& registry_;
@@ -36,6 +38,7 @@ class NetworkBuilder {
   Rng rng_;
   EncoderRecipe encoders_;
   MLPOptions defaults_;
+  std::vector<torch::Tensor> weights_;
   std::optional<Front> shared_;  // Once there is a trunk or a memory.
   bool may_share_ = false, has_trunk_ = false, has_memory_ = false;
 };

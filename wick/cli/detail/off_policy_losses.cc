@@ -10,6 +10,15 @@ namespace wick::detail {
 namespace {
 
 template <class Options>
+bool has_targets(const Options& options) {
+  bool delays = true;
+  if constexpr (requires { options.delay_value; }) delays = options.delay_value;
+  if constexpr (requires { options.delay_qvalue; }) delays = options.delay_qvalue;
+  if constexpr (requires { options.delay_actor; }) delays = delays || options.delay_actor;
+  return delays;
+}
+
+template <class Options>
 void read_td_options(const Config& loss, Context& context, Options& options) {
   context.default_network({.activation = Activation::kRelu});
   loss.read("gamma", options.gamma, kFraction);
@@ -27,6 +36,12 @@ void read_td_options(const Config& loss, Context& context, Options& options) {
     read_target(loss, options.target);
   }
   loss.read("normalize_weights", options.normalize_weights);
+  if (has_targets(options)) return;
+  for (const char* key : {"tau", "period"})
+    loss.section("target").note_unused(key, "without a target network");
+  if constexpr (requires { options.double_dqn; }) {
+    if (options.double_dqn) loss.note_unused("double_dqn", "without a target network");
+  }
 }
 
 int64_t read_ensemble_size(const Config& loss) {
@@ -47,6 +62,8 @@ Critics read_critics(Context& context, int64_t count) {
 bool is_one_hot(const Context& context) {
   return context.spec().action.kind() == Spec::Kind::kOneHot;
 }
+
+int64_t start_of(const Context& context) { return context.spec().action.start(); }
 
 /// The network of a Q-value actor, with `each` numbers for every action, and how it explores.
 class QRecipe {
@@ -80,7 +97,8 @@ Agent dqn_agent(const Config& loss, Context& context) {
   DQNOptions options;
   read_td_options(loss, context, options);
   const QRecipe recipe(context, 1);
-  const auto actor = q_actor(recipe.network(), {is_one_hot(context)});
+  const auto actor =
+      q_actor(recipe.network(), {.one_hot = is_one_hot(context), .start = start_of(context)});
   return recipe.agent(std::make_shared<DQNLoss>(actor, options), actor);
 }
 
@@ -88,7 +106,7 @@ Agent distributional_dqn_agent(const Config& loss, Context& context) {
   context.require_discrete_action();
   DistributionalDQNOptions options;
   read_td_options(loss, context, options);
-  DistributionalQValueActorOptions head{.one_hot = is_one_hot(context)};
+  DistributionalQValueActorOptions head{.one_hot = is_one_hot(context), .start = start_of(context)};
   loss.read("atoms", head.atoms, {.low = 2, .high = 10'000});
   loss.read("v_min", head.v_min);
   loss.read("v_max", head.v_max);
@@ -106,7 +124,7 @@ Agent quantile_dqn_agent(const Config& loss, Context& context) {
   context.require_discrete_action();
   QuantileDQNOptions options;
   read_td_options(loss, context, options);
-  QuantileQValueActorOptions head{.one_hot = is_one_hot(context)};
+  QuantileQValueActorOptions head{.one_hot = is_one_hot(context), .start = start_of(context)};
   loss.read("quantiles", head.quantiles, {.low = 1, .high = 1'000});
   loss.read("kappa", options.kappa, kPositive);
   const QRecipe recipe(context, head.quantiles);
@@ -124,12 +142,22 @@ void read_temperature(const Config& loss, Context& context, Options& options) {
   } else {
     loss.read("target_entropy", options.target_entropy);
   }
+  if (options.fixed_alpha) loss.note_unused("target_entropy", "with fixed_alpha");
+}
+
+/// α grows without end while the entropy stays under its target.
+template <class Options>
+void note_unreachable_entropy(const Config& loss, const Options& options, double highest) {
+  if (options.fixed_alpha || options.target_entropy.value_or(-INFINITY) < highest) return;
+  loss.note("target_entropy", c10::str("is out of reach, so alpha will grow without end: no policy "
+                                       "over this action has an entropy above ",
+                                       highest));
 }
 
 std::shared_ptr<Actor> read_squashed_actor(Context& context) {
   const Spec& action = context.spec().action;
   const Config policy = context.root().section("policy");
-  TanhNormalActorOptions options;
+  TanhNormalActorOptions options{.record_unsquashed = false};  // Replay does not keep them.
   policy.read("min_std", options.min_std, kNotNegative);
   policy.read("initial_std", options.initial_std, {.low = options.min_std, .open_low = true});
   return tanh_normal_actor(context.network({"actor", 2 * action.numel()}), action, options);
@@ -137,8 +165,15 @@ std::shared_ptr<Actor> read_squashed_actor(Context& context) {
 
 Agent sac_agent(const Config& loss, Context& context) {
   context.require_continuous_action();
-  SACOptions options;
+  SACOptions options{.units = units_of(loss)};
   read_temperature(loss, context, options);
+  double uniform_entropy = 0;
+  const Spec& action = context.spec().action;
+  for (size_t i = 0; i < action.low().size(); ++i) {
+    if (action.high()[i] > action.low()[i])
+      uniform_entropy += std::log(action.high()[i] - action.low()[i]);
+  }
+  note_unreachable_entropy(loss, options, uniform_entropy);
   const auto actor = read_squashed_actor(context);
   return {
       std::make_shared<SACLoss>(actor, read_critics(context, read_ensemble_size(loss)), options),
@@ -147,12 +182,20 @@ Agent sac_agent(const Config& loss, Context& context) {
 
 Agent discrete_sac_agent(const Config& loss, Context& context) {
   context.require_discrete_action();
-  DiscreteSACOptions options;
+  DiscreteSACOptions options{.target_follows_mask = loss.edition() > 1};
   read_temperature(loss, context, options);
   loss.read("target_entropy_weight", options.target_entropy_weight, kFraction);
   const Spec& action = context.spec().action;
+  if (options.fixed_alpha) {
+    loss.note_unused("target_entropy_weight", "with fixed_alpha");
+  } else if (options.target_entropy && !context.spec().observation.find("action_mask")) {
+    loss.note_unused("target_entropy_weight",
+                     "beside target_entropy, unless there is an action mask");
+  }
+  note_unreachable_entropy(loss, options, std::log(action.count()));
   const auto actor =
-      categorical_actor(context.network({"actor", action.count()}), {is_one_hot(context)});
+      categorical_actor(context.network({"actor", action.count()}),
+                        {.one_hot = is_one_hot(context), .start = start_of(context)});
   std::vector<std::shared_ptr<QValueActor>> critics(read_ensemble_size(loss));
   for (auto& critic : critics) critic = q_actor(context.network({"qvalue", action.count()}));
   return {std::make_shared<DiscreteSACLoss>(actor, critics, action, options), actor};
@@ -199,6 +242,7 @@ Agent td3_agent(const Config& loss, Context& context) {
 
 Agent td3_bc_agent(const Config& loss, Context& context) {
   auto options = read_td3_options<TD3BCOptions>(loss, context);
+  options.units = units_of(loss);
   context.coefficient(loss, "alpha", options.alpha, kNotNegative);
   return deterministic_agent(context, [&](const auto& actor) {
     return std::make_shared<TD3BCLoss>(actor, read_critics(context, read_ensemble_size(loss)),

@@ -29,6 +29,12 @@ void read_shared_options(const Config& loss, Context& context, Options& options)
               {{"mean", Reduction::kMean}, {"sum", Reduction::kSum}});
 }
 
+bool share_weights(const torch::nn::Module& first, const torch::nn::Module& second) {
+  std::vector<torch::Tensor> both = unique_parameters(first);
+  std::ranges::copy(unique_parameters(second), std::back_inserter(both));
+  return unique_tensors(both).size() < both.size();
+}
+
 template <class Loss, class Options>
 Agent policy_gradient_agent(const Config& loss, Context& context, Options options,
                             const std::string& estimator = "gae") {
@@ -37,6 +43,12 @@ Agent policy_gradient_agent(const Config& loss, Context& context, Options option
   context.share_trunk();
   const auto actor = context.actor();
   const auto critic = value_critic(context.network({"critic", 1}));
+  if constexpr (requires { options.samples_mc_entropy; }) {
+    if (options.samples_mc_entropy != 1 && !dynamic_cast<const TanhNormalActor*>(actor.get()))
+      loss.note_unused("samples_mc_entropy", "where the entropy has a closed form");
+  }
+  if (options.separate_losses && !share_weights(*actor, *critic))
+    loss.note_unused("separate_losses", "unless the actor and the critic share weights");
   return {.loss = std::make_shared<Loss>(actor, critic, options),
           .policy = actor,
           .estimator = context.estimator(actor, critic, estimator)};

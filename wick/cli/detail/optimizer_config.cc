@@ -24,6 +24,8 @@ void read_constants(const Config& section, SGDOptions& options) {
   section.read("momentum", options.momentum, kUnderOne);
   section.read("dampening", options.dampening, kUnderOne);
   section.read("nesterov", options.nesterov);
+  if (options.momentum == 0 && options.dampening != 0)
+    section.note_unused("dampening", "without momentum");
   if (options.nesterov && (options.momentum == 0 || options.dampening != 0)) {
     section.fail("nesterov", "needs a positive momentum and no dampening.");
   }

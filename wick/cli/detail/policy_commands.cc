@@ -18,7 +18,8 @@ namespace {
 std::filesystem::path policy_file_of(const Arguments& arguments) {
   std::filesystem::path folder = arguments.folder;
   if (is_regular_file(folder) && !arguments.best) return folder;
-  read_run_config(folder, {});
+  // A run that was started from C++ need not have a config.
+  if (!exists(folder / kPolicyFile)) read_run_config(folder, {});
   const char* name = arguments.best ? kBestPolicyFile : kPolicyFile;
   if (exists(folder / name)) return folder / name;
   throw InputError(folder.string() + " has no " + name +
@@ -32,11 +33,33 @@ std::shared_ptr<Policy> load_run_policy(const Arguments& arguments,
   return as_input([&] {
     if (!has_custom_parts(kPolicyFormat.load(path).metadata["wick.architecture"]))
       return Policy::load(path, arguments.device);
+    if (!exists(std::filesystem::path(arguments.folder) / kConfigFile))
+      return Policy::load(path, arguments.device);  // It says what to do.
     auto policy =
         build_policy(arguments.registry, read_run_config(arguments.folder, {}), arguments.device);
     load_weights(*policy, path);
     return policy;
   });
+}
+
+void check_evaluation_keys(const std::vector<std::string>& overrides) {
+  const std::vector<std::string> keys = {"seed", "eval.episodes", "eval.max_episode_steps",
+                                         "env.max_episode_steps"};
+  for (const std::string& assignment : overrides) {
+    if (std::ranges::count(keys, assignment.substr(0, assignment.find('='))) == 0)
+      throw InputError(c10::str("argument \"", assignment, "\": eval can change only ",
+                                c10::Join(", ", keys), "."));
+  }
+}
+
+/// The highest episode_length in the run's log.
+double training_length(const std::filesystem::path& folder) {
+  double longest = 0;
+  if (!exists(folder / kMetricsFile)) return longest;
+  read_metrics_csv(folder / kMetricsFile, [&](const Metrics& row) {
+    if (row.contains("episode_length")) longest = std::max(longest, row.at("episode_length"));
+  });
+  return longest;
 }
 
 std::string as_identifier(std::string name) {
@@ -48,7 +71,8 @@ std::string as_identifier(std::string name) {
 }  // namespace
 
 void eval_command(const Arguments& arguments) {
-  Node document = read_run_config(arguments.folder, {});
+  check_evaluation_keys(arguments.overrides);
+  Node document = read_run_config(arguments.folder, arguments.overrides);
   if (!arguments.episodes.empty()) {
     document["eval"]["episodes"] = {.kind = Node::Kind::kScalar,
                                     .key = "episodes",
@@ -56,12 +80,14 @@ void eval_command(const Arguments& arguments) {
                                     .where = "--episodes"};
   }
   const auto policy = load_run_policy(arguments, policy_file_of(arguments));
-  const Evaluation evaluation = as_input([&] {
+  Evaluation evaluation = as_input([&] {
     return build_evaluation(arguments.registry, std::move(document), arguments.episodes.empty());
   });
+  const EnvSpec& spec = evaluation.envs->spec();
+  if (!evaluation.options.cut_after && spec.max_episode_steps == 0)
+    evaluation.options.cut_after = evaluation_limit(spec, training_length(arguments.folder));
   const FastPathScope gears(evaluation.fast_path);
-  std::cout << score_text(evaluate(evaluation.envs, policy, {.episodes = evaluation.episodes}))
-            << '\n';
+  std::cout << score_text(evaluate(evaluation.envs, policy, evaluation.options)) << '\n';
 }
 
 void export_command(const Arguments& arguments) {

@@ -24,7 +24,10 @@ std::string with_commas(double count) {
 std::string score_text(const EpisodeStats& score) {
   return c10::str("return ", with_decimals(score.return_mean, 1), " ± ",
                   with_decimals(score.return_std, 1), " over ", score.episodes,
-                  score.episodes == 1 ? " episode" : " episodes");
+                  score.episodes == 1 ? " episode" : " episodes",
+                  score.cut > 0 ? c10::str(", of which ", score.cut, " did not end and ",
+                                           score.cut == 1 ? "was" : "were", " cut short")
+                                : "");
 }
 
 Progress::Progress(int64_t total_frames) : total_frames_(total_frames) {

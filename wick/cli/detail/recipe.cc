@@ -7,8 +7,12 @@
 #include <wick/cli/detail/optimizer_config.h>
 #include <wick/cli/detail/resume_config.h>
 
+#include <wick/cli/detail/edition.h>
+#include <wick/cli/detail/sources.h>
+#include <wick/cli/detail/spelling.h>
+#include <wick/cli/detail/unknown_key.h>
+#include <wick/core/detail/action_parts.h>
 #include <wick/modules/detail/architecture.h>
-#include <wick/modules/policy_file.h>
 #include <wick/trainers/checkpoint.h>
 #include <wick/trainers/detail/run_folder.h>
 #include <wick/trainers/off_policy.h>
@@ -23,6 +27,7 @@ namespace {
 std::string read_run(const Config& root, RunOptions& run) {
   int64_t seed = 1, threads = 1;
   std::string device = "cpu";
+  root.edition();
   root.read("seed", seed, kNotNegative);
   root.read("device", device);
   root.read("threads", threads, {.low = 1, .high = 1024});
@@ -33,8 +38,14 @@ std::string read_run(const Config& root, RunOptions& run) {
   return device;
 }
 
+void read_evaluation_limit(const Config& section, std::optional<int64_t>& limit) {
+  if (section.edition() == 1) limit = EvaluateOptions().max_steps;
+  section.read("max_episode_steps", limit);
+}
+
 void read_evaluation(const Config& section, EvalOptions& eval) {
   section.read("episodes", eval.episodes, kNotNegative);
+  read_evaluation_limit(section, eval.max_episode_steps);
   section.read("every_frames", eval.every_frames);
   // Only a saved config, whose evaluations a resumed run turns off, has the rest with a null.
   const bool turned_off = section.has("every_frames") && section.has("periodic_episodes");
@@ -48,35 +59,8 @@ void read_evaluation(const Config& section, EvalOptions& eval) {
   section.read("periodic_episodes", eval.periodic_episodes);
   section.read("target_return", eval.target_return);
   section.read("patience", eval.patience);
-  if (!eval.every_frames) eval = {.episodes = eval.episodes};
-}
-
-/// A path that the config may give. It is empty if it does not.
-std::filesystem::path read_source(const Config& section) {
-  std::string path;
-  section.read_path("from", path);
-  return path;
-}
-
-/// `source` is a run's folder, a saved policy, or the PyTorch state dict of the policy's network.
-void load_initial_policy(const Agent& agent, std::filesystem::path source) {
-  if (is_directory(source)) source /= kPolicyFile;
-  const auto* actor = dynamic_cast<const NetworkPolicy*>(agent.policy.get());
-  auto [tensors, metadata] = load_safetensors(source);
-  // Weights of the right shapes still mean something else under another activation or head.
-  const std::string saved = metadata["wick.architecture"];
-  if (!saved.empty()) check_same_architecture(saved, describe_policy(*agent.policy));
-  const bool whole = std::ranges::any_of(
-      tensors, [](const auto& entry) { return entry.first.starts_with("network."); });
-  whole || !actor ? load_weights(*agent.policy, source) : load_weights(*actor->network(), source);
-  agent.loss->sync_targets();
-}
-
-/// `source` is a run's folder, or a saved replay buffer.
-void load_initial_replay(OffPolicyTrainer& trainer, const std::filesystem::path& source) {
-  const auto file = is_directory(source) ? checkpoint_replay(source / kCheckpointFile) : source;
-  TORCH_CHECK_VALUE(file, "the checkpoint in ", source.string(), " has no replay buffer.");
-  trainer.load_replay(*file);
+  if (!eval.every_frames)
+    eval = {.episodes = eval.episodes, .max_episode_steps = eval.max_episode_steps};
 }
 
 Agent build_agent(const Registry::LossEntry& algorithm, const Config& loss, Context& context) {
@@ -86,6 +70,19 @@ Agent build_agent(const Registry::LossEntry& algorithm, const Config& loss, Cont
   agent.loss->to(context.device());  // LibTorch's own layers start on the CPU.
   agent.acting()->to(context.device());
   return agent;
+}
+
+/// A loss of the first release knows nothing of starts. If the config settles its edition, a policy
+/// of the user's own is trusted to.
+void check_starts(const Config& loss, const Policy& policy, const Spec& action,
+                  bool settles_edition) {
+  const std::vector<int64_t> starts = starts_of(policy);
+  if (!has_start(action.starts()) || starts == action.starts() ||
+      (starts.empty() && settles_edition))
+    return;
+  const std::string reason = c10::str(
+      "the action is ", action, ", and the loss's policy counts from 0. Give its actor that start");
+  in_this_edition(reason, [&] { loss.fail("name", reason + "."); });
 }
 
 void check_fits_checkpoint(const Config& root, const Recipe& recipe,
@@ -118,8 +115,7 @@ std::shared_ptr<Policy> build_policy(const Registry& registry, Node document,
   RunOptions run;
   read_run(root, run);
   const DeviceScope scope(device);
-  EnvRecipe env(root.section("env"), registry, run.seed);
-  env.read_collector(root.section("collector"));
+  EnvRecipe env(root, registry, run.seed);
   Context context(root, registry, env.batch(), run);
   const Config loss = root.section("loss");
   return build_agent(pick_named(loss, registry.losses()), loss, context).policy;
@@ -135,26 +131,33 @@ Evaluation build_evaluation(const Registry& registry, Node document, bool zero_i
   if (episodes == 0) episodes = run.eval.episodes;
   bool fresh_envs = true;  // If not, there can be only as many as in training.
   root.section("eval").read("fresh_envs", fresh_envs);
-  const EnvRecipe env(root.section("env"), registry, run.seed);
-  return {env.evaluation(fresh_envs ? episodes : std::min(episodes, env.num_envs()))(), episodes,
-          run.fast_path};
+  EvaluateOptions options{.episodes = episodes};
+  read_evaluation_limit(root.section("eval"), options.cut_after);
+  const EnvRecipe env(root, registry, run.seed);
+  const int64_t size =
+      env.evaluation_size(fresh_envs ? episodes : std::min(episodes, env.num_envs()));
+  return {env.evaluation(size)(), options, run.fast_path};
 }
 
-Recipe build_recipe(const Registry& registry, Node document, const std::filesystem::path& folder,
-                    const Safetensors* checkpoint) {
+namespace {
+
+Recipe build_in_its_edition(const Registry& registry, Node document,
+                            const std::filesystem::path& folder, const Safetensors* checkpoint) {
+  const bool settles_edition = document.find("edition") != nullptr;
   const Config root(std::move(document));
   RunOptions run{.folder = folder};
-  const DeviceScope device(blaming(root, "device", [&] { return Device(read_run(root, run)); }));
+  const std::string device_name = read_run(root, run);
+  const DeviceScope device(blaming(root, "device", [&] { return Device(device_name); }));
   at::set_num_threads(run.threads);
   torch::manual_seed(derive_seed(run.seed, "libtorch"));
 
-  EnvRecipe env(root.section("env"), registry, run.seed);
-  env.read_collector(root.section("collector"));
+  EnvRecipe env(root, registry, run.seed);
   Context context(root, registry, env.batch(), run);
   const Config loss = root.section("loss"), loop = root.section("trainer");
   const Registry::LossEntry& algorithm = pick_named(loss, registry.losses());
   const bool off_policy = algorithm.loop == Loop::kOffPolicy;
   Agent agent = build_agent(algorithm, loss, context);
+  check_starts(loss, *agent.policy, context.spec().action, settles_edition);
   const OnPolicyOptions passes =
       off_policy ? OnPolicyOptions() : read_on_policy(loop, algorithm, agent);
   const OffPolicyOptions pace =
@@ -182,15 +185,20 @@ Recipe build_recipe(const Registry& registry, Node document, const std::filesyst
         "fresh_envs", "cannot be false with workers, which keep their environments to themselves.");
   if (env.has_workers() && pace.offline)
     root.section("collector").fail("workers", "an offline run collects nothing. Set it to 0.");
-  Environments envs = env.finish(agent, off_policy ? pace.steps : passes.steps,
-                                 run.eval.episodes > 0 ? run.eval.episodes : 10, fresh_envs);
+  Environments envs =
+      env.finish(agent, off_policy ? pace.steps : passes.steps, run.eval, fresh_envs);
 
   Recipe recipe{.resolved = root.finish(), .title = algorithm.name + " on " + env.name()};
+  // A resumed run has heard them before.
+  if (!checkpoint) recipe.notes = root.notes();
+  if (lower_case(device_name) == "auto")
+    recipe.notes.push_back("device auto chose " + context.device().str());
+  run.pretrained = !initial_policy.empty();
   run.config = to_yaml(recipe.resolved);
   if (checkpoint) {
     check_fits_checkpoint(root, recipe, *checkpoint);
   } else if (!initial_policy.empty()) {
-    blaming(init, "from", [&] { load_initial_policy(agent, initial_policy); });
+    load_initial_policy(init, agent, initial_policy, settles_edition);
   }
   try {
     if (off_policy) {
@@ -208,11 +216,40 @@ Recipe build_recipe(const Registry& registry, Node document, const std::filesyst
   }
   const bool has_own_replay = checkpoint && checkpoint_replay(folder / kCheckpointFile);
   if (!initial_replay.empty() && !has_own_replay) {
-    blaming(root.section("replay"), "from", [&] {
-      load_initial_replay(dynamic_cast<OffPolicyTrainer&>(*recipe.trainer), initial_replay);
-    });
+    load_initial_replay(root.section("replay"), dynamic_cast<OffPolicyTrainer&>(*recipe.trainer),
+                        initial_replay);
   }
   return recipe;
+}
+
+}  // namespace
+
+// A config of the first release names no edition, and goes on working with that release's files.
+Recipe build_recipe(const Registry& registry, Node document, const std::filesystem::path& folder,
+                    const Safetensors* checkpoint) {
+  try {
+    return build_in_its_edition(registry, document, folder, checkpoint);
+  } catch (const NotThisEdition& error) {
+    if (document.find("edition")) throw;
+    try {
+      Recipe recipe = build_in_its_edition(registry, with_saved_edition(std::move(document)),
+                                           folder, checkpoint);
+      recipe.notes.push_back("this run has edition 1, the defaults of the first release, because " +
+                             error.reason());
+      return recipe;
+    } catch (const InputError&) {
+      throw error;
+    }
+  }
+}
+
+Recipe build_new_recipe(const Registry& registry, const Node& document,
+                        const std::filesystem::path& folder) {
+  try {
+    return build_recipe(registry, document, folder);
+  } catch (const UnknownKey& error) {
+    throw error.explained(registry, document.find("loss")->find("name")->text);
+  }
 }
 
 }  // namespace wick::detail

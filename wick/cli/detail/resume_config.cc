@@ -1,5 +1,8 @@
 #include <wick/cli/detail/resume_config.h>
 
+#include <wick/cli/detail/edition.h>
+#include <wick/cli/detail/spelling.h>
+
 #include <c10/util/StringUtil.h>
 
 #include <algorithm>
@@ -11,10 +14,18 @@ const std::vector<std::string> kFreeKeys = {
     "total_frames", "device",        "threads",    "fast_path",     "eval",       "log",
     "checkpoint",   "replay.device", "env.python", "env.processes", "env.import", "env.model"};
 
+/// Releases have spelt numbers differently.
+Node respelt(Node node) {
+  for (Node& child : node.children) child = respelt(child);
+  const auto number = node.quoted ? std::nullopt : parse_number(node.text);
+  if (number && node.text.find('e') != std::string::npos) node.text = number_text(*number);
+  return node;
+}
+
 std::string value_text(const Node* node) {
   if (!node || node->kind == Node::Kind::kNull) return "unset";
   if (node->kind == Node::Kind::kMap) return "a mapping";
-  std::string text = to_yaml(*node);
+  std::string text = to_yaml(respelt(*node));
   text.pop_back();
   return text;
 }
@@ -49,7 +60,8 @@ void check_resumable(const Config& root, const Node& resolved, const Node& saved
   // A run that leaves replay out of its checkpoints reads its source again, wherever that now is.
   const Node *section = saved.find("checkpoint"),
              *replay = section ? section->find("replay") : nullptr;
-  compare_sections(root, "", resolved, saved, replay && replay->text == "false");
+  compare_sections(root, "", resolved, with_saved_edition(saved),
+                   replay && replay->text == "false");
 }
 
 }  // namespace wick::detail

@@ -16,7 +16,7 @@ TensorDict next_state(const TensorDict& step, const CompositeSpec& state) {
   return carried;
 }
 
-ActingScope::ActingScope(Policy& policy) : modes_{{&policy, policy.is_training()}} {
+ActingScope::ActingScope(torch::nn::Module& policy) : modes_{{&policy, policy.is_training()}} {
   for (const auto& module : policy.modules(false))
     modes_.emplace_back(module.get(), module->is_training());
   policy.eval();

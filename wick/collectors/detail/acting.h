@@ -14,7 +14,7 @@ TensorDict next_state(const TensorDict& step, const CompositeSpec& state);
 /// Modules such as dropout act as they will once deployed; each gets its own mode back after.
 class ActingScope {
  public:
-  explicit ActingScope(Policy& policy);
+  explicit ActingScope(torch::nn::Module& policy);
   ~ActingScope();
   ActingScope(const ActingScope&) = delete;
   ActingScope& operator=(const ActingScope&) = delete;

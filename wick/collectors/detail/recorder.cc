@@ -64,7 +64,8 @@ torch::Tensor Recorder::for_simulator(const torch::Tensor& action, int64_t count
                     action.sizes(), ", and ", count, " agents need ", spec, " each.");
   torch::Tensor copy = host_empty(join_sizes(count, spec.shape()), spec.dtype());
   copy.copy_(action.reshape(copy.sizes()));
-  if (spec.kind() != Spec::Kind::kBounded) return copy;
+  if (!spec.whole().empty() && is_plain_float(copy)) spec.round(elements(copy));
+  if (spec.low().empty()) return copy;
   const auto bound = [&](const std::vector<float>& side) {
     return at::tensor(side).view(spec.shape());
   };

@@ -14,4 +14,10 @@ torch::Tensor host_scalar(float value) {
   return scalar;
 }
 
+torch::Tensor flags(const std::vector<bool>& values) {
+  torch::Tensor tensor = host_empty({std::ssize(values)}, torch::kBool);
+  std::copy(values.begin(), values.end(), elements<bool>(tensor).begin());
+  return tensor;
+}
+
 }  // namespace wick::detail

@@ -37,6 +37,8 @@ inline kernels::Matrix matrix(const torch::Tensor& tensor) {
 /// torch::empty on the CPU, at a third of the cost.
 torch::Tensor host_empty(c10::IntArrayRef sizes, torch::Dtype dtype = torch::kFloat);
 torch::Tensor host_scalar(float value);
+/// A bool vector on the CPU.
+torch::Tensor flags(const std::vector<bool>& values);
 
 /// Tells autograd that a kernel has written to the tensor.
 inline void mark_written(const torch::Tensor& tensor) {

@@ -1,6 +1,8 @@
 #pragma once
 #include <c10/util/Exception.h>
 
+#include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -18,7 +20,17 @@ class TooLarge : public c10::ValueError {
   std::string option_;
 };
 
-/// Throws TooLarge, naming `what`, if that many bytes exceed the machine's or container's memory.
+/// What this process can still take: the least that the machine, its control group, any group above
+/// that one, and its own limits leave. /proc and /sys are looked for under `root`.
+double available_memory(const std::filesystem::path& root = "/");
+
+/// Throws TooLarge, naming `what`, if that many more bytes are not available. It is for sizes that
+/// are known ahead, and would otherwise be found out hours later, or by the kernel's killer.
 void check_fits_in_memory(double bytes, std::string_view what, std::string_view option = {});
+/// The same for training this many weights, each with a gradient and two moments.
+void check_weights_fit(double count, std::string_view option);
+
+/// If `error` is any library's report of a failed allocation, the same in Wick's words.
+std::optional<std::string> out_of_memory_text(const std::exception& error);
 
 }  // namespace wick::detail

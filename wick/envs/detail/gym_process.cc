@@ -22,9 +22,14 @@ ChildOptions gym_child_options(const Descriptor& socket) {
   // The source travels in a variable, to keep it out of the list of processes.
   ChildOptions options{
       .arguments = {"-u", "-c",
-                    "import os; exec(compile(os.environ.pop('WICK_GYM_WORKER'), "
-                    "'<gym_worker>', 'exec'))"},
-      .environment = {{"WICK_GYM_WORKER", kGymWorker}, {"PYGAME_HIDE_SUPPORT_PROMPT", "1"}},
+                    "import os, sys\n"
+                    "module = sys.modules['wick_spaces'] = type(sys)('wick_spaces')\n"
+                    "exec(compile(os.environ.pop('WICK_GYM_SPACES'), '<wick_spaces>', 'exec'), "
+                    "vars(module))\n"
+                    "exec(compile(os.environ.pop('WICK_GYM_WORKER'), '<gym_worker>', 'exec'))"},
+      .environment = {{"WICK_GYM_SPACES", kGymSpaces},
+                      {"WICK_GYM_WORKER", kGymWorker},
+                      {"PYGAME_HIDE_SUPPORT_PROMPT", "1"}},
       .descriptors = {{STDOUT_FILENO, STDERR_FILENO}, {3, socket.get()}}};
   // The workers already fill the cores.
   for (const char* name : {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"}) {
@@ -35,10 +40,8 @@ ChildOptions gym_child_options(const Descriptor& socket) {
 
 }  // namespace
 
-GymProcess::GymProcess(const std::string& python, size_t first, size_t count)
+GymProcess::GymProcess(const std::string& python)
     : program_(python_program(python)),
-      first_(first),
-      count_(count),
       process_(start_python(python, gym_child_options(sockets_.theirs))) {
   sockets_.theirs.close();
   const timeval patience{.tv_sec = 0, .tv_usec = 200'000};

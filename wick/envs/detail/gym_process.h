@@ -10,10 +10,15 @@ namespace wick::detail {
 /// One Python that runs gym_worker.py, which describes the messages.
 class GymProcess {
  public:
-  enum class Request : char { kMake = 'M', kReset = 'R', kStep = 'S' };
+  enum class Request : char { kMake = 'M', kReset = 'R', kStep = 'S', kSeed = 'E' };
+
+  explicit GymProcess(const std::string& python);
 
   /// It is for the environments from `first` to `first + count - 1`.
-  GymProcess(const std::string& python, size_t first, size_t count);
+  void assign(size_t first, size_t count) {
+    first_ = first;
+    count_ = count;
+  }
 
   size_t first() const { return first_; }
   size_t count() const { return count_; }
@@ -34,7 +39,7 @@ class GymProcess {
   [[noreturn]] void throw_ended() const;
 
   std::string program_;
-  size_t first_, count_;
+  size_t first_ = 0, count_ = 0;
   bool answered_ = false;
   SocketPair sockets_;
   ChildProcess process_;

@@ -4,6 +4,7 @@ Messages cross the socket on descriptor 3: a uint64 size, a byte for the kind, t
 
     Request  Payload                        Reply
     MAKE     JSON settings                  JSON specs
+    SEED     nothing                        nothing; the environments start again as after MAKE
     RESET    a byte for each environment    the observations of those whose byte is set
     STEP     an action for each             for each, its observation, reward and two end flags
 
@@ -14,6 +15,7 @@ text of an error, and is the last. The worker leaves when the socket closes.
 from __future__ import annotations
 
 import importlib
+import io
 import json
 import os
 import random
@@ -22,195 +24,51 @@ import socket
 import struct
 import sys
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+from wick_spaces import (
+    MASK,
+    Actions,
+    Choices,
+    Json,
+    Refusal,
+    array_of,
+    check_names_differ,
+    codec,
+    flat_mask,
+    is_numeric,
+    key_names,
+    leaves,
+)
 
 missing: Exception | None = None
 try:
     import gymnasium as gym
     import numpy as np
-    from gymnasium import spaces
 except Exception as error:
     missing = error
 
-MAKE, RESET, STEP = b"M", b"R", b"S"
+MAKE, SEED, RESET, STEP = b"M", b"E", b"R", b"S"
 OK, BAD_INPUT, FAILURE = b"O", b"I", b"F"
 HEADER = struct.Struct("=Qc")
 OUTCOME = struct.Struct("=f??")
-MASK = "action_mask"
-
-Json = dict[str, Any]
-Levels = tuple[Any, ...]
 
 
-class Refusal(Exception):
-    """A problem that needs no traceback."""
+def mask_method(env: Any) -> Any:
+    """The `action_masks` of sb3-contrib's convention, on the environment or any of its wrappers."""
+    while "action_masks" not in dir(env) and isinstance(env, gym.Wrapper):
+        env = env.env
+    method = getattr(env, "action_masks", None)
+    return method if callable(method) else None
 
 
-def array_of(value: Any, dtype: Any, size: int, name: str) -> Any:
-    if value is None:
-        raise Refusal(f"{name} is None.")
-    array = np.asarray(value, dtype)
-    if array.size != size:
-        raise Refusal(f"{name} has the shape {array.shape}, and its space has {size} elements.")
-    return array
-
-
-def bounds(values: Any) -> list[float | None]:
-    """A single bound stands for all, and None for infinity."""
-    with np.errstate(over="ignore"):
-        flat = np.ravel(values).astype(np.float32)
-    if (flat == flat[:1]).all():
-        flat = flat[:1]
-    return [float(bound) if np.isfinite(bound) else None for bound in flat]
-
-
-class Numbers:
-    """A Box, or a MultiBinary that is observed."""
-
-    def __init__(self, space: Any, name: str) -> None:
-        self.space, self.name = space, name
-        self.size = int(np.prod(space.shape))
-        self.dtype = np.dtype(np.uint8 if space.dtype == np.uint8 else np.float32)
-        self.low = np.broadcast_to(getattr(space, "low", 0), space.shape).ravel()
-        self.high = np.broadcast_to(getattr(space, "high", 1), space.shape).ravel()
-
-    def spec(self) -> Json:
-        shape = [int(size) for size in self.space.shape] or [1]
-        limits = {"low": bounds(self.low), "high": bounds(self.high)}
-        return {"type": self.dtype.name, "shape": shape, **limits}
-
-    def encode(self, value: Any) -> bytes:
-        return bytes(array_of(value, self.dtype, self.size, self.name).tobytes())
-
-    def decode(self, numbers: Any) -> Any:
-        if self.space.dtype.kind != "f":
-            numbers = np.clip(np.rint(numbers), self.low, self.high)
-        return numbers.astype(self.space.dtype).reshape(self.space.shape)
-
-
-class Choices:
-    """A Discrete or a MultiDiscrete, or a MultiBinary action. Wick counts from 0."""
-
-    def __init__(self, space: Any, name: str) -> None:
-        self.space, self.name = space, name
-        self.single = isinstance(space, spaces.Discrete)
-        counts = space.n if self.single else getattr(space, "nvec", 2)
-        self.counts: list[int] = np.broadcast_to(counts, space.shape).ravel().tolist()
-        self.start = np.ravel(getattr(space, "start", 0)).astype(np.int64)
-        self.size = len(self.counts)
-
-    def spec(self) -> Json:
-        return {"type": "choice" if self.single else "choices", "counts": self.counts}
-
-    def check(self, indices: Any) -> None:
-        for index, count in zip(indices.tolist(), self.counts, strict=True):
-            if not 0 <= index < count:
-                raise Refusal(f"{self.name} is {indices + self.start}, outside {self.space}.")
-
-    def encode(self, value: Any) -> bytes:
-        indices = array_of(value, np.int64, self.size, self.name).ravel() - self.start
-        self.check(indices)
-        return bytes(indices.tobytes())
-
-    def decode(self, indices: Any) -> Any:
-        self.check(indices)
-        values = (indices + self.start).astype(self.space.dtype)
-        return values[0] if self.single else values.reshape(self.space.shape)
-
-
-def parts(space: Any) -> Json | dict[int, Any] | None:
-    if isinstance(space, spaces.Dict):
-        return dict(space.spaces)
-    return dict(enumerate(space.spaces)) if isinstance(space, spaces.Tuple) else None
-
-
-def leaves(space: Any, role: str, path: Levels = ()) -> Iterator[tuple[Levels, Numbers | Choices]]:
-    name = f"the {role}" + "".join(f"[{level!r}]" for level in path)
-    binary = isinstance(space, spaces.MultiBinary)
-    if (children := parts(space)) is not None:
-        for level, child in children.items():
-            yield from leaves(child, role, (*path, level))
-    elif isinstance(space, spaces.Box) or (binary and role == "observation"):
-        yield path, Numbers(space, name)
-    elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete) or binary:
-        yield path, Choices(space, name)
-    else:
-        raise Refusal(
-            f"{name} is a {type(space).__name__} space. Wick takes Box, Discrete, MultiDiscrete, "
-            "MultiBinary, and Dicts and Tuples of them: convert it with a wrapper."
-        )
-
-
-def key_names(path: Levels) -> tuple[str, ...]:
-    """In Wick's keys, a dot separates levels."""
-    return tuple(str(level).replace(".", "_") for level in path)
-
-
-def check_names_differ(paths: Iterable[Levels]) -> None:
-    seen: dict[tuple[str, ...], Levels] = {}
-    for path in (whole[: end + 1] for whole in paths for end in range(len(whole))):
-        names = key_names(path)
-        if (other := seen.setdefault(names, path)) != path:
-            raise Refusal(
-                f"the observation's keys {other[-1]!r} and {path[-1]!r} would both be named "
-                f"{names[-1]!r}: rename one with a wrapper."
-            )
-
-
-def assemble(space: Any, values: Iterator[Any]) -> Any:
-    """Nests the values of a space's leaves as the space is nested."""
-    if (children := parts(space)) is None:
-        return next(values)
-    nested = {level: assemble(child, values) for level, child in children.items()}
-    return nested if isinstance(space, spaces.Dict) else tuple(nested.values())
-
-
-class Actions:
-    """An action space as one vector: its leaves, end to end."""
-
-    def __init__(self, space: Any) -> None:
-        self.space = space
-        self.leaves = [leaf for _, leaf in leaves(space, "action")]
-        self.boxes = [leaf for leaf in self.leaves if isinstance(leaf, Numbers)]
-        self.counts = [n for leaf in self.leaves if isinstance(leaf, Choices) for n in leaf.counts]
-        if bool(self.boxes) == bool(self.counts):
-            raise Refusal(
-                f"the action space is {space}. Its parts must be all continuous or all discrete: "
-                "convert it with a wrapper."
-            )
-        self.dtype = np.float32 if self.boxes else np.int64
-
-    def spec(self) -> Json:
-        if self.counts:
-            single = len(self.leaves) == 1 and self.leaves[0].spec()["type"] == "choice"
-            return {"type": "choice" if single else "choices", "counts": self.counts}
-        low = np.concatenate([box.low for box in self.boxes])
-        high = np.concatenate([box.high for box in self.boxes])
-        return {"type": "float32", "shape": [low.size], "low": bounds(low), "high": bounds(high)}
-
-    def decode(self, data: bytes) -> Any:
-        row, values = np.frombuffer(data, self.dtype), []
-        for leaf in self.leaves:
-            values.append(leaf.decode(row[: leaf.size]))
-            row = row[leaf.size :]
-        return assemble(self.space, iter(values))
-
-
-def flat_mask(mask: Any, space: Any) -> Any:
-    """Gymnasium nests the masks of several choices. They are joined in the order of the space."""
-    children = parts(space)
-    if isinstance(mask, dict):
-        if children is None or mask.keys() != children.keys():
-            raise Refusal(f"{MASK} has the keys {list(mask)}, and the action space is {space}.")
-        return np.concatenate([flat_mask(mask[key], child) for key, child in children.items()])
-    if isinstance(mask, tuple | list) and mask and not np.isscalar(mask[0]):
-        inner = list(children.values()) if children else []
-        inner = inner if len(inner) == len(mask) else [None] * len(mask)
-        return np.concatenate([flat_mask(*pair) for pair in zip(mask, inner, strict=True)])
-    return np.ravel(mask) != 0
+def one_number(value: Any, name: str) -> Any:
+    if isinstance(value, float | int):
+        return value
+    return array_of(value, (), name, exact=False).item()
 
 
 def make_env(settings: Json) -> tuple[Any, int]:
@@ -237,23 +95,47 @@ def make_env(settings: Json) -> tuple[Any, int]:
 class Slot:
     """One environment. It is reset at once, because only then does it show if it has a mask."""
 
-    def __init__(self, env: Any, limit: int) -> None:
-        self.env, self.limit = env, limit
-        self.actions = Actions(env.action_space)
+    def __init__(self, env: Any, limit: int, exact: bool) -> None:
+        self.env, self.limit, self.exact = env, limit, exact
+        self.actions = Actions(env.action_space, exact)
+        self.action_spec = self.actions.spec()
         self.mask_size = sum(self.actions.counts)
-        self.leaves = dict(leaves(env.observation_space, "observation"))
-        self.observes_mask = self.mask_size > 0 and any(p[:1] == (MASK,) for p in self.leaves)
+        found = dict(leaves(env.observation_space))
+        self.observes_mask = self.mask_size > 0 and any(p[:1] == (MASK,) for p in found)
         if self.observes_mask:
-            self.leaves = {path: leaf for path, leaf in self.leaves.items() if path[0] != MASK}
-        check_names_differ(self.leaves)
+            found = {path: leaf for path, leaf in found.items() if path[0] != MASK}
+        check_names_differ(found, "observation")
+        can_leave_out = exact and any(map(is_numeric, found.values()))
+        self.left_out = {
+            p: leaf for p, leaf in found.items() if can_leave_out and not is_numeric(leaf)
+        }
+        self.leaves = {
+            path: codec(leaf, "observation", path, exact)
+            for path, leaf in found.items()
+            if path not in self.left_out
+        }
         self.has_mask = self.observes_mask
+        self.ask_mask: Any = None  # The method, if the mask comes from nowhere else.
         self.first: bytes | None = None
         self.running = False
 
     def start(self, seed: int) -> None:
         observation, info = self.env.reset(seed=seed)
         self.has_mask |= self.mask_size > 0 and MASK in info
+        if self.exact and self.mask_size > 0 and not self.has_mask:
+            self.ask_mask = mask_method(self.env)
+            self.has_mask = self.ask_mask is not None
         self.first = self.encode(observation, info)
+
+    def inexact(self) -> Iterator[str]:
+        """What the environment says, and Wick's specs will not."""
+        everything = [*self.leaves.values(), *self.actions.leaves]
+        if any(isinstance(leaf, Choices) and leaf.shift.any() for leaf in everything):
+            yield "its choices are counted from 0, also by a saved or exported policy."
+        if any(box.whole and not box.exact for box in self.actions.boxes):
+            yield "a saved or exported policy does not round its actions."
+        if self.mask_size > 0 and not self.has_mask and mask_method(self.env):
+            yield "its action_masks() is not obeyed."
 
     def spec(self) -> Json:
         entries = []
@@ -263,10 +145,26 @@ class Slot:
             entries.append({"key": key, **leaf.spec()})
         if self.has_mask:
             entries.append({"key": [MASK], "type": "mask", "shape": [self.mask_size]})
-        return {"observation": entries, "action": self.actions.spec(), "limit": self.limit}
+        left_out = [
+            {
+                "key": ["observation", *key_names(path)],
+                "space": type(space).__name__,
+                "is_text": space.dtype is not None and space.dtype.kind == "U",
+            }
+            for path, space in self.left_out.items()
+        ]
+        return {
+            "observation": entries,
+            "action": self.action_spec,
+            "limit": self.limit,
+            "left_out": left_out,
+            "inexact": list(self.inexact()),
+        }
 
-    def encode(self, observation: Any, info: Json, last: bool = False) -> bytes:
-        data = []
+    def encode(
+        self, observation: Any, info: Json, terminated: bool = False, truncated: bool = False
+    ) -> bytes:
+        data, last = [], terminated or truncated
         for path, leaf in self.leaves.items():
             value = observation
             try:
@@ -275,7 +173,9 @@ class Slot:
             except (LookupError, TypeError):
                 raise Refusal(f"{leaf.name} is in the space, and was not returned.") from None
             data.append(leaf.encode(value))
-        if self.has_mask:
+        if self.ask_mask:
+            data.append(self.mask({} if terminated else {MASK: self.ask_mask()}, last))
+        elif self.has_mask:
             data.append(self.mask(observation if self.observes_mask else info, last))
         elif self.mask_size and MASK in info:
             raise Refusal(f"info has an {MASK} that the first reset lacked. Return one there too.")
@@ -308,11 +208,11 @@ class Slot:
             raise Refusal("it has no episode under way. Reset it first.")
         result = self.env.step(self.actions.decode(action))
         observation, reward, terminated, truncated, info = result
+        terminated = bool(one_number(terminated, "terminated"))
+        truncated = bool(one_number(truncated, "truncated"))
         self.running = not (terminated or truncated)
-        if isinstance(reward, np.ndarray):
-            reward = reward.item()
-        outcome = OUTCOME.pack(reward, terminated, truncated)
-        return self.encode(observation, info, last=not self.running) + outcome
+        outcome = OUTCOME.pack(one_number(reward, "the reward"), terminated, truncated)
+        return self.encode(observation, info, terminated, truncated) + outcome
 
 
 def import_modules(settings: Json) -> None:
@@ -320,6 +220,8 @@ def import_modules(settings: Json) -> None:
         raise missing
     if settings["atari"] or settings["id"].startswith("ALE/") or "NoFrameskip-" in settings["id"]:
         importlib.import_module("ale_py")
+    if settings["id"].startswith(("MiniGrid-", "BabyAI-")) and not settings["module"]:
+        importlib.import_module("minigrid")
     module = settings["module"]
     if module.endswith(".py"):
         file = Path(module).resolve()
@@ -355,23 +257,41 @@ class Worker:
         self.envs: list[Any] = []
         self.slots: list[Slot] = []
         self.id, self.first = "", 0
+        self.seeds: list[int] = []
         self.at, self.stage = 0, "make"  # What to blame.
 
+    def seed_globals(self) -> None:
+        """For environments that draw from these, instead of their own np_random."""
+        random.seed(self.seeds[0])
+        np.random.seed(self.seeds[0])
+
+    def close(self) -> None:
+        self.slots.clear()
+        while self.envs:
+            self.envs.pop(0).close()
+
     def make(self, payload: bytes) -> bytes:
+        self.close()
         settings = json.loads(payload)
-        self.id, self.first, seeds = settings["id"], settings["first"], settings["seeds"]
+        self.id, self.first, self.seeds = settings["id"], settings["first"], settings["seeds"]
         import_modules(settings)
-        # For environments that draw from these, instead of their own np_random.
-        random.seed(seeds[0])
-        np.random.seed(seeds[0])
-        for index, seed in enumerate(seeds):
+        self.seed_globals()
+        for index, seed in enumerate(self.seeds):
             self.at, self.stage = index, "make"
             env, limit = make_env(settings)
             self.envs.append(env)
-            self.slots.append(Slot(env, limit))
+            self.slots.append(Slot(env, limit, settings["exact"]))
             self.stage = "reset"
             self.slots[-1].start(seed)
         return json.dumps([slot.spec() for slot in self.slots]).encode()
+
+    def seed(self, _: bytes) -> bytes:
+        self.stage = "reset"
+        self.seed_globals()
+        for index, slot in enumerate(self.slots):
+            self.at = index
+            slot.start(self.seeds[index])
+        return b""
 
     def reset(self, wanted: bytes) -> bytes:
         self.stage, rows = "reset", []
@@ -391,7 +311,8 @@ class Worker:
 
     def answer(self, kind: bytes, payload: bytes) -> tuple[bytes, bytes]:
         try:
-            return OK, {MAKE: self.make, RESET: self.reset, STEP: self.step}[kind](payload)
+            methods = {MAKE: self.make, SEED: self.seed, RESET: self.reset, STEP: self.step}
+            return OK, methods[kind](payload)
         except BaseException as error:
             where = f"Environment {self.first + self.at} ({self.id}) failed in {self.stage}"
             text = f"{where}: {explain(error).rstrip()}".encode(errors="replace")
@@ -411,22 +332,34 @@ def outlast_stop_signals() -> None:
     """A scheduler signals every process of a job, and Wick still has to finish its batch."""
 
     def handle_with(handler: Any) -> None:
-        signal.signal(signal.SIGINT, handler)
-        signal.signal(signal.SIGTERM, handler)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, handler)
 
     # Not SIG_IGN, which the programs that an environment starts would inherit.
     handle_with(lambda *_: None)
     os.register_at_fork(after_in_child=lambda: handle_with(signal.SIG_DFL))
 
 
+class Chatter(io.FileIO):
+    """What an environment prints. Nobody may be reading any more, as after Ctrl-C on a pipe."""
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return len(data)
+
+
 def main() -> None:
     outlast_stop_signals()
+    sys.stdout = sys.stderr = io.TextIOWrapper(
+        Chatter(2, "w", closefd=False), errors="backslashreplace", write_through=True
+    )
     worker = Worker()
     with socket.socket(fileno=3) as channel, suppress(ConnectionError):
         channel.set_inheritable(False)
         worker.serve(channel)
-    for env in worker.envs:
-        env.close()
+    worker.close()
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ std::string gym_settings(const GymOptions& gym, const EnvBatchOptions& options,
   nlohmann::json settings = {{"id", gym.id},         {"kwargs", gym.kwargs},
                              {"module", gym.module}, {"first", process.first()},
                              {"atari", nullptr},     {"max_episode_steps", nullptr}};
+  settings["exact"] = gym.exact_spaces;
   if (options.max_episode_steps) settings["max_episode_steps"] = *options.max_episode_steps;
   if (gym.atari) {
     settings["atari"] = {{"noop_max", gym.atari->noop_max},
@@ -48,11 +49,18 @@ std::vector<float> gym_bounds(const nlohmann::json& given, size_t count, float i
   return bounds;
 }
 
+Key gym_key(const nlohmann::json& entry) {
+  const auto levels = entry.at("key").get<std::vector<std::string>>();
+  Key key = Key::literal(levels.at(0));
+  for (size_t i = 1; i < levels.size(); ++i) key = key / Key::literal(levels[i]);
+  return key;
+}
+
 Spec gym_leaf_spec(const nlohmann::json& leaf) {
   const auto numbers = [&](const char* name) { return leaf.at(name).get<std::vector<int64_t>>(); };
   const auto type = leaf.at("type").get<std::string>();
-  if (type == "choice") return Spec::categorical(numbers("counts").at(0));
-  if (type == "choices") return Spec::multi_categorical(numbers("counts"));
+  if (type == "choice") return Spec::categorical(numbers("counts").at(0), numbers("starts").at(0));
+  if (type == "choices") return Spec::multi_categorical(numbers("counts"), numbers("starts"));
   const std::vector<int64_t> shape = numbers("shape");
   if (type == "mask") return Spec::unbounded(shape, torch::kBool);
 
@@ -68,26 +76,46 @@ Spec gym_leaf_spec(const nlohmann::json& leaf) {
                        gym_bounds(high, unbounded.numel(), kOpenBound), dtype);
 }
 
+Spec gym_action_spec(const nlohmann::json& action) {
+  if (!action.contains("parts")) {
+    const Spec spec = gym_leaf_spec(action);
+    return action.contains("whole") ? spec.rounded(action.at("whole")) : spec;
+  }
+  std::vector<Spec::Part> parts;
+  for (const nlohmann::json& part : action.at("parts"))
+    parts.push_back({gym_key(part), gym_action_spec(part)});
+  return Spec::composite(std::move(parts));
+}
+
 EnvSpec gym_env_spec(const nlohmann::json& env) {
   CompositeSpec observation;
-  for (const nlohmann::json& leaf : env.at("observation")) {
-    const auto levels = leaf.at("key").get<std::vector<std::string>>();
-    Key key = Key::literal(levels.at(0));
-    for (size_t i = 1; i < levels.size(); ++i) key = key / Key::literal(levels[i]);
-    observation.set(std::move(key), gym_leaf_spec(leaf));
-  }
-  return {std::move(observation), gym_leaf_spec(env.at("action")), env.at("limit").get<int64_t>()};
+  for (const nlohmann::json& leaf : env.at("observation"))
+    observation.set(gym_key(leaf), gym_leaf_spec(leaf));
+  return {std::move(observation), gym_action_spec(env.at("action")),
+          env.at("limit").get<int64_t>()};
 }
 
 }  // namespace
 
 GymWorkers::GymWorkers(const GymOptions& gym, const EnvBatchOptions& options)
-    : size_(options.num_envs) {
-  const size_t workers = gym_worker_count(gym, options);
-  for (size_t i = 0; i < workers; ++i) {
-    const size_t first = i * size_ / workers, end = (i + 1) * size_ / workers;
-    GymProcess& process = processes_.emplace_back(gym.python, first, end - first);
-    process.send(GymProcess::Request::kMake, gym_settings(gym, options, process));
+    : gym_(gym), size_(options.num_envs) {
+  make(options);
+}
+
+GymWorkers::GymWorkers(GymWorkers& other, const EnvBatchOptions& options)
+    : gym_(other.gym_), size_(options.num_envs), processes_(std::exchange(other.processes_, {})) {
+  other.failed_ = true;
+  make(options);
+}
+
+void GymWorkers::make(const EnvBatchOptions& options) {
+  const size_t workers = gym_worker_count(gym_, options);
+  while (processes_.size() > workers) processes_.pop_back();
+  while (processes_.size() < workers) processes_.emplace_back(gym_.python);
+  for (size_t i = 0; GymProcess& process : processes_) {
+    const size_t first = i * size_ / workers, end = ++i * size_ / workers;
+    process.assign(first, end - first);
+    process.send(GymProcess::Request::kMake, gym_settings(gym_, options, process));
   }
   for (GymProcess& process : processes_) {
     replies_.clear();
@@ -95,9 +123,17 @@ GymWorkers::GymWorkers(const GymOptions& gym, const EnvBatchOptions& options)
     const nlohmann::json envs = nlohmann::json::parse(replies_);
     for (const nlohmann::json& env : envs) {
       const EnvSpec own = gym_env_spec(env);
-      if (!spec_) spec_ = own;
+      if (!spec_) {
+        spec_ = own;
+        for (const nlohmann::json& entry : env.at("left_out"))
+          left_out_.push_back({gym_key(entry), entry.at("space"), entry.at("is_text")});
+        for (const nlohmann::json& loss : env.at("inexact")) {
+          TORCH_WARN(gym_.id, ": ", loss.get<std::string>(),
+                     " To change that, set GymOptions::exact_spaces, or edition: 2 in a new run.");
+        }
+      }
       TORCH_CHECK_VALUE(own.observation == spec_->observation && own.action == spec_->action,
-                        "Every ", gym.id, " of a batch needs the same spaces, found ",
+                        "Every ", gym_.id, " of a batch needs the same spaces, found ",
                         spec_->observation, " with ", spec_->action, ", and ", own.observation,
                         " with ", own.action, ".");
     }
@@ -142,6 +178,8 @@ std::string_view GymWorkers::exchange(GymProcess::Request request,
   failed_ = false;
   return replies_;
 }
+
+void GymWorkers::reseed() { exchange(GymProcess::Request::kSeed, {}); }
 
 std::string_view GymWorkers::reset(std::span<const bool> mask) {
   return exchange(GymProcess::Request::kReset, std::as_bytes(mask));

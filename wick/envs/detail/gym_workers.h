@@ -10,21 +10,28 @@ namespace wick::detail {
 class GymWorkers {
  public:
   GymWorkers(const GymOptions& gym, const EnvBatchOptions& options);
+  /// Takes over the processes of `other`, which cannot be used afterwards.
+  GymWorkers(GymWorkers& other, const EnvBatchOptions& options);
   ~GymWorkers();
 
   const EnvSpec& spec() const { return *spec_; }
+  const std::vector<LeftOutObservation>& left_out() const { return left_out_; }
+  void reseed();
   /// These return the replies in the order of the environments, valid until the next call.
   std::string_view reset(std::span<const bool> mask);
   std::string_view step(std::span<const std::byte> actions);
 
  private:
+  void make(const EnvBatchOptions& options);
   /// Sends each process its share of `rows`, and gathers the replies.
   std::string_view exchange(GymProcess::Request request, std::span<const std::byte> rows);
   void receive(GymProcess& process);
 
+  GymOptions gym_;
   size_t size_;
   std::list<GymProcess> processes_;
   std::optional<EnvSpec> spec_;
+  std::vector<LeftOutObservation> left_out_;
   std::string replies_;
   bool failed_ = false;
 };

@@ -55,7 +55,7 @@ std::string each_element(std::string_view expression) {
 
 /// The statements of an operation. $y is the result and $n its size; $a, $b and $c are the
 /// operands, and $m is the size of $a. $j is the place in $b that broadcasts to i. Along the axis,
-/// $a has $l lines, each of which spans $w places in steps of $s.
+/// $a has $l lines, each of which spans $w places in steps of $s. $f is what a shift adds.
 std::string c_statements(Op op) {
   switch (op) {
     case Op::kToFloat:
@@ -81,6 +81,8 @@ std::string c_statements(Op op) {
       return each_element("$a[i] / (1 + expf(-$a[i]))");
     case Op::kGelu:
       return each_element("0.5f * $a[i] * (1 + erff($a[i] * 0.70710678f))");
+    case Op::kRound:
+      return each_element("rintf($a[i])");
     case Op::kAdd:
       return each_element("$a[i] + $b[$j]");
     case Op::kSub:
@@ -119,6 +121,8 @@ std::string c_statements(Op op) {
              "  }\n";
     case Op::kOneHot:
       return each_element("i == $a[0]");
+    case Op::kShift:
+      return each_element("$a[i] + ($f)");
     case Op::kInput:
     case Op::kConstant:
     case Op::kReshape:
@@ -198,7 +202,7 @@ class CWriter {
     if (node.op == Op::kConstant) {
       add_constant(array, node.numbers);
     } else {
-      stack_bytes_ += 4 * count(node.shape);
+      stack_bytes_ += (node.type == Type::kInt64 ? 8 : 4) * count(node.shape);
       statements_ += spell("  ", array, ";\n", fill_in(c_statements(node.op), fields(value)));
     }
   }
@@ -218,7 +222,8 @@ class CWriter {
     std::map<char, std::string> all = {
         {'y', arrays_.at(value)},   {'n', spell(count(node.shape))},
         {'m', spell(count(shape))}, {'l', spell(count(shape) / span * step)},
-        {'w', spell(span)},         {'s', spell(step)}};
+        {'w', spell(span)},         {'s', spell(step)},
+        {'f', spell(node.first)}};
     char letter = 'a';
     for (const Value operand : node.operands) all.emplace(letter++, arrays_.at(operand));
     if (node.operands.size() == 2) {

@@ -115,6 +115,15 @@ Value Graph::one_hot(Value index, int64_t choices) {
   return add({.op = Op::kOneHot, .operands = {index}, .shape = {choices}, .type = Type::kChoice});
 }
 
+Value Graph::shift(Value index, int64_t amount) {
+  if (amount == 0) return index;
+  return add({.op = Op::kShift,
+              .operands = {index},
+              .shape = nodes_[index].shape,
+              .type = nodes_[index].type,
+              .first = amount});
+}
+
 std::vector<Value> Graph::schedule() const {
   std::vector<bool> needed(nodes_.size());
   for (const Port& port : outputs_) needed[port.value] = true;

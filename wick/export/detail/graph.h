@@ -31,6 +31,7 @@ enum class Op {
   kElu,
   kSilu,
   kGelu,
+  kRound,
   // For `binary`.
   kAdd,
   kSub,
@@ -45,6 +46,7 @@ enum class Op {
   kBest,
   kBestLegal,
   kOneHot,
+  kShift,
 };
 
 /// Of one step. Every value but a constant also has a batch dimension, in front.
@@ -61,7 +63,7 @@ struct Node {
   Shape shape;
   Type type = Type::kFloat;
   size_t axis = 0;
-  int64_t first = 0;           // A slice's.
+  int64_t first = 0;           // A slice's, or what a shift adds.
   int64_t stride = 1;          // A convolution's.
   std::vector<float> numbers;  // A constant's, in row-major order.
 };
@@ -107,6 +109,8 @@ class Graph {
   Value best(Value scores, std::optional<Value> legal);
   /// [1] -> [choices], all zeros if the index, a choice or an int64, is out of range.
   Value one_hot(Value index, int64_t choices);
+  /// Adds a whole number to a choice or an int64.
+  Value shift(Value index, int64_t amount);
 
   /// The reference lasts as long as the graph.
   const Node& operator[](Value value) const { return nodes_.at(value); }

@@ -72,8 +72,9 @@ Value lower_flatten(Graph& graph, const Flatten& flatten, Value x) {
   TORCH_CHECK_VALUE(graph[x].type == Type::kInt64, "The policy's ", flatten.name(), " takes ", spec,
                     ", and its input is not an int64. ", kUseItsOwnSpecs);
   std::vector<Value> parts;
-  for (const int64_t choices : spec.counts()) {
-    parts.push_back(graph.one_hot(graph.slice(x, std::ssize(parts), 1), choices));
+  for (size_t i = 0; i < spec.counts().size(); ++i) {
+    const Value choice = graph.slice(x, static_cast<int64_t>(i), 1);
+    parts.push_back(graph.one_hot(graph.shift(choice, -spec.starts()[i]), spec.counts()[i]));
   }
   return graph.to_float(graph.concat(parts));
 }

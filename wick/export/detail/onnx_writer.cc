@@ -98,6 +98,8 @@ class OnnxWriter {
         return binary("Mul", in[0], call("Sigmoid", in));
       case Op::kGelu:
         return gelu(in[0]);
+      case Op::kRound:
+        return call("Round", in);
       case Op::kAdd:
         return call("Add", in);
       case Op::kSub:
@@ -120,6 +122,8 @@ class OnnxWriter {
         return best_legal(in[0], in[1]);
       case Op::kOneHot:
         return one_hot(in[0], node.shape[0]);
+      case Op::kShift:
+        return binary("Add", in[0], integers({node.first}));
       case Op::kInput:
         break;
     }

@@ -1,18 +1,22 @@
 #include <wick/modules/detail/action_bounds.h>
 
+#include <wick/core/detail/host.h>
+
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 namespace wick::detail {
 
 ActionBounds::ActionBounds(torch::nn::Module& owner, Spec action, bool finite)
     : spec(std::move(action)) {
-  TORCH_CHECK_VALUE(!spec.is_discrete(), "This actor needs continuous actions, found ", spec,
-                    ". Use a categorical one.");
+  TORCH_CHECK_VALUE(spec.counts().empty(), "This actor needs continuous actions, found ", spec,
+                    spec.is_discrete() ? ". Use a categorical one." : ". Use a composite one.");
+  const auto spans = [](float from, float to) { return std::isfinite(to - from); };
   TORCH_CHECK_VALUE(
-      !finite ||
-          (spec.has_finite_bounds() && std::ranges::equal(spec.low(), spec.high(), std::less())),
-      "This actor squashes actions between finite, distinct bounds, found ", spec, ".");
+      !finite || (spec.has_finite_bounds() && std::ranges::equal(spec.low(), spec.high(), spans)),
+      "This actor squashes actions between finite bounds, found ", spec,
+      ". Give the action its real range.");
   const auto options = parameter_options(owner).value_or(default_options().dtype(torch::kFloat));
   const auto side = [&](const std::vector<float>& bounds, double open) {
     return bounds.empty() ? torch::full({spec.numel()}, open, options)
@@ -21,6 +25,21 @@ ActionBounds::ActionBounds(torch::nn::Module& owner, Spec action, bool finite)
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   low = owner.register_buffer("low", side(spec.low(), -kInfinity));
   high = owner.register_buffer("high", side(spec.high(), kInfinity));
+  if (!spec.whole().empty())
+    whole = owner.register_buffer("whole", flags(spec.whole()).to(low.device()));
+  if (finite && !std::ranges::equal(spec.low(), spec.high(), std::less()))
+    locked = owner.register_buffer("locked", low == high);
+}
+
+torch::Tensor ActionBounds::project(const torch::Tensor& action) const {
+  return (whole.defined() ? torch::where(whole, action.round(), action) : action).clamp(low, high);
+}
+
+void ActionBounds::project(std::span<float> actions) const {
+  const std::span<const float> from = elements(low), to = elements(high);
+  for (size_t i = 0; i < actions.size(); ++i)
+    actions[i] = std::clamp(actions[i], from[i % from.size()], to[i % from.size()]);
+  spec.round(actions);
 }
 
 void ActionBounds::check_output(const torch::Tensor& output, int64_t per_action) const {

@@ -11,8 +11,16 @@ struct ActionBounds {
   /// Throws unless `output` has `per_action` numbers for each of the action's.
   void check_output(const torch::Tensor& output, int64_t per_action) const;
 
+  /// The nearest action that the environment can take: within the bounds, and whole where it must
+  /// be.
+  torch::Tensor project(const torch::Tensor& action) const;
+  /// The same in place, on actions that lie end to end. The bounds must be plain floats.
+  void project(std::span<float> actions) const;
+
   Spec spec;
   torch::Tensor low, high;
+  torch::Tensor whole;   // Bools; undefined if no element is rounded.
+  torch::Tensor locked;  // Likewise for low == high, and only with `finite`.
 };
 
 }  // namespace wick::detail

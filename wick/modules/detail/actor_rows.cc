@@ -1,5 +1,6 @@
 // The built-in stochastic actors on plain memory.
 #include <wick/kernels/distributions.h>
+#include <wick/kernels/squashed.h>
 #include <wick/modules/actors.h>
 #include <wick/modules/detail/row_policy.h>
 
@@ -21,7 +22,8 @@ class CategoricalRows final : public RowPolicy {
         network_(std::move(network)),
         mask_(mask),
         rng_(request.rng),
-        action_(add_choice(actor.action_key(), network_.out_features(), actor.one_hot())) {
+        action_(add_choice(actor.action_key(), network_.out_features(), actor.one_hot(),
+                           actor.start())) {
     const size_t count = action_.count;
     const auto width = static_cast<int64_t>(count);
     if (rng_) log_prob_ = add_output<float>(actor.keys().log_prob);
@@ -63,6 +65,7 @@ class GaussianRows : public RowPolicy {
       : RowPolicy(request),
         network_(std::move(network)),
         rng_(request.rng),
+        bounds_(bounds),
         low_(detail::elements(bounds.low)),
         high_(detail::elements(bounds.high)),
         action_(add_output<float>(actor.action_key(), std::ssize(low_)), rows() * low_.size()) {
@@ -74,6 +77,7 @@ class GaussianRows : public RowPolicy {
 
   RowNetwork network_;
   Rng* rng_;
+  const detail::ActionBounds& bounds_;
   std::span<const float> low_, high_;
   std::span<float> action_;
   float *log_prob_ = nullptr, *loc_ = nullptr, *scale_ = nullptr;
@@ -83,30 +87,38 @@ class NormalRows final : public GaussianRows {
  public:
   NormalRows(const NormalActor& actor, RowNetwork network, const RowRequest& request)
       : GaussianRows(actor, actor.bounds(), std::move(network), request) {
+    if (const auto& standard = actor.head().standard) {
+      centre_ = detail::elements(standard->centre());
+      radius_ = detail::elements(standard->radius());
+    }
     const std::span<const float> log_std = detail::elements(actor.log_std());
-    for (const float value : log_std)
-      log_density_ -= value + static_cast<float>(kernels::kHalfLogTwoPi);
+    const auto radius = [&](size_t a) { return radius_.empty() ? 1 : radius_[a]; };
+    for (size_t a = 0; a < log_std.size(); ++a)
+      log_density_ -= log_std[a] + std::log(radius(a)) + static_cast<float>(kernels::kHalfLogTwoPi);
     for (size_t i = 0; rng_ && i < action_.size(); ++i)
-      scale_[i] = std::exp(log_std[i % log_std.size()]);
+      scale_[i] = radius(i % log_std.size()) * std::exp(log_std[i % log_std.size()]);
   }
 
   void act() override {
     const size_t width = low_.size(), count = action_.size() / width;
-    network_.run({rng_ ? loc_ : action_.data(), count, width});
-    if (rng_) rng_->fill_normal(action_);
+    const kernels::Matrix mean{rng_ ? loc_ : action_.data(), count, width};
+    network_.run(mean);
+    if (!radius_.empty()) kernels::stretch(mean, centre_.data(), radius_.data(), mean);
+    if (!rng_) return bounds_.project(action_);
+    rng_->fill_normal(action_);
     for (size_t r = 0, i = 0; r < count; ++r) {
       float squares = 0;
       for (size_t a = 0; a < width; ++a, ++i) {
         squares += action_[i] * action_[i];
-        action_[i] =
-            rng_ ? loc_[i] + scale_[i] * action_[i] : std::clamp(action_[i], low_[a], high_[a]);
+        action_[i] = loc_[i] + scale_[i] * action_[i];
       }
-      if (rng_) log_prob_[r] = log_density_ - squares / 2;
+      log_prob_[r] = log_density_ - squares / 2;
     }
   }
 
  private:
-  float log_density_ = 0;  // At the mean.
+  std::span<const float> centre_, radius_;  // Empty in the environment's units.
+  float log_density_ = 0;                   // At the mean.
 };
 
 class TanhNormalRows final : public GaussianRows {
@@ -114,7 +126,10 @@ class TanhNormalRows final : public GaussianRows {
   TanhNormalRows(const TanhNormalActor& actor, RowNetwork network, const RowRequest& request)
       : GaussianRows(actor, actor.bounds(), std::move(network), request),
         shift_(static_cast<float>(actor.shift())),
-        min_std_(static_cast<float>(actor.options().min_std)) {}
+        min_std_(static_cast<float>(actor.options().min_std)) {
+    if (rng_ && actor.options().record_unsquashed)
+      unsquashed_ = add_output<float>(actor.keys().unsquashed(), std::ssize(low_));
+  }
 
   void act() override {
     const size_t width = low_.size();
@@ -131,15 +146,21 @@ class TanhNormalRows final : public GaussianRows {
         }
         loc_[i] = output(r, a);
         scale_[i] = kernels::softplus(output(r, width + a) + shift_) + min_std_;
-        action_[i] = centre + radius * std::tanh(loc_[i] + scale_[i] * action_[i]);
+        const float sample = loc_[i] + scale_[i] * action_[i];
+        action_[i] = centre + radius * std::tanh(sample);
+        if (unsquashed_) unsquashed_[i] = sample;
         log_prob_[r] +=
-            kernels::tanh_normal_log_prob(action_[i], loc_[i], scale_[i], centre, radius);
+            unsquashed_
+                ? kernels::unsquashed_log_prob(sample, loc_[i], scale_[i], radius)
+                : kernels::tanh_normal_log_prob(action_[i], loc_[i], scale_[i], centre, radius);
       }
     }
+    if (!rng_) bounds_.project(action_);
   }
 
  private:
   float shift_, min_std_;
+  float* unsquashed_ = nullptr;
   kernels::Buffer output_;
 };
 
@@ -156,13 +177,13 @@ std::unique_ptr<RowPolicy> CategoricalActor::row_policy(const RowRequest& reques
 }
 
 std::unique_ptr<RowPolicy> NormalActor::row_policy(const RowRequest& request) {
-  if (typeid(*this) != typeid(NormalActor) || !detail::is_plain_float(log_std_)) return nullptr;
-  auto rows = detail::bind_continuous(*this, bounds_, 1, request);
+  if (typeid(*this) != typeid(NormalActor) || !detail::is_plain_float(log_std())) return nullptr;
+  auto rows = detail::bind_continuous(*this, bounds(), 1, request);
   return rows ? std::make_unique<NormalRows>(*this, std::move(*rows), request) : nullptr;
 }
 
 std::unique_ptr<RowPolicy> TanhNormalActor::row_policy(const RowRequest& request) {
-  if (typeid(*this) != typeid(TanhNormalActor)) return nullptr;
+  if (typeid(*this) != typeid(TanhNormalActor) || bounds_.locked.defined()) return nullptr;
   auto rows = detail::bind_continuous(*this, bounds_, 2, request);
   return rows ? std::make_unique<TanhNormalRows>(*this, std::move(*rows), request) : nullptr;
 }

@@ -1,6 +1,8 @@
 // Describing specs and architectures, and comparing descriptions.
 #include <wick/modules/detail/architecture.h>
 
+#include <wick/core/detail/action_parts.h>
+#include <wick/modules/composite_actor.h>
 #include <wick/modules/detail/architecture_json.h>
 #include <wick/modules/detail/exactly.h>
 #include <wick/modules/detail/noisy_layers.h>
@@ -42,6 +44,12 @@ Json describe(const Spec& spec) {
               {"dtype", std::string(c10::getDtypeNames(spec.dtype()).first)}};
   if (spec.is_discrete()) out["counts"] = spec.counts();
   if (spec.kind() == Spec::Kind::kBounded) out.update({{"low", spec.low()}, {"high", spec.high()}});
+  if (has_start(spec.starts())) out["starts"] = spec.starts();
+  if (!spec.whole().empty()) out["whole"] = spec.whole();
+  for (const auto& [name, part] : spec.parts()) {
+    out["parts"].push_back(describe(part));
+    out["parts"].back()["name"] = name.str();
+  }
   return out;
 }
 
@@ -102,11 +110,15 @@ Json describe_head(const Policy& policy) {
     return {{"type", "categorical"}, {"one_hot", actor->one_hot()}};
   }
   if (const auto* actor = exactly<MultiCategoricalActor>(policy)) {
-    return {{"type", "multi_categorical"},
-            {"action", describe(Spec::multi_categorical(actor->counts()))}};
+    return {{"type", "multi_categorical"}, {"action", describe(actor->spec())}};
+  }
+  if (const auto* actor = exactly<CompositeActor>(policy)) {
+    return {{"type", "composite"}, {"action", describe(actor->spec())}};
   }
   if (const auto* actor = exactly<NormalActor>(policy)) {
-    return {{"type", "normal"}, {"action", describe(actor->bounds().spec)}};
+    Json out = {{"type", "normal"}, {"action", describe(actor->bounds().spec)}};
+    if (actor->head().standard) out["units"] = "standard";
+    return out;
   }
   if (const auto* actor = exactly<TanhNormalActor>(policy)) {
     return {{"type", "tanh_normal"},
@@ -134,7 +146,41 @@ Json describe_head(const Policy& policy) {
   return {{"type", "custom"}, {"name", policy.name()}};
 }
 
+/// Such as "normalizer, mlp".
+std::string layers_in_words(const Json& json) {
+  if (!json.is_object()) return {};
+  for (const char* inner : {"network", "module"}) {
+    if (json.contains(inner)) return layers_in_words(json.at(inner));
+  }
+  if (!json.contains("stages"))
+    return json.contains("type") && json.at("type").is_string() ? json.at("type").get<std::string>()
+                                                                : "";
+  std::vector<std::string> stages;
+  for (const Json& stage : json.at("stages")) stages.push_back(layers_in_words(stage));
+  return c10::Join(", ", stages);
+}
+
 }  // namespace
+
+std::vector<int64_t> starts_of(const Policy& policy) {
+  if (const auto* actor = dynamic_cast<const CategoricalActor*>(&policy)) return {actor->start()};
+  if (const auto* actor = dynamic_cast<const QValueActor*>(&policy)) return {actor->start()};
+  if (const auto* actor = dynamic_cast<const MultiCategoricalActor*>(&policy))
+    return actor->spec().starts();
+  if (const auto* actor = dynamic_cast<const CompositeActor*>(&policy))
+    return actor->spec().starts();
+  return {};
+}
+
+int oldest_version_of(const std::string& description) {
+  const Json leaves = Json::parse(description).flatten();
+  for (const auto& [path, value] : leaves.items()) {
+    for (const char* addition : {"/start", "/whole", "/parts", "/units"}) {
+      if (path.find(addition) != std::string::npos) return 2;
+    }
+  }
+  return 1;
+}
 
 bool has_custom_parts(const std::string& description) {
   const Json leaves =
@@ -148,6 +194,19 @@ bool has_custom_parts(const std::string& description) {
 void check_same_architecture(const std::string& saved, const std::string& own) {
   const auto leaves = [](const Json& json) { return json.flatten(); };
   const Json theirs = from_description(saved, leaves), ours = from_description(own, leaves);
+  const auto normalises = [](const Json& flat) {
+    return std::find(flat.begin(), flat.end(), "normalizer") != flat.end();
+  };
+  TORCH_CHECK_VALUE(normalises(theirs) == normalises(ours), "the saved policy ",
+                    normalises(theirs) ? "normalises its observations, and this one does not"
+                                       : "does not normalise its observations, and this one does",
+                    ". Set env.normalize_observations to ",
+                    normalises(theirs) ? "true." : "false.");
+  const std::string saved_layers = layers_in_words(Json::parse(saved)),
+                    own_layers = layers_in_words(Json::parse(own));
+  TORCH_CHECK_VALUE(saved_layers == own_layers, "the saved policy's network is [", saved_layers,
+                    "], and this one's is [", own_layers,
+                    "]. Use the same env and network settings.");
   // Only what both have: the shapes of the weights show up the rest.
   for (const auto& [path, value] : ours.items()) {
     TORCH_CHECK_VALUE(theirs.value(path, value) == value, "the saved policy has ",
@@ -170,6 +229,7 @@ std::string describe_specs(const EnvSpec& spec) {
 
 std::string describe_policy(const Policy& policy) {
   Json out = describe_head(policy);
+  if (out.contains("one_hot") && has_start(starts_of(policy))) out["start"] = starts_of(policy)[0];
   if (const auto* actor = dynamic_cast<const NetworkPolicy*>(&policy)) {
     out["network"] = describe(*actor->network());
     out["keys"] = {{"action", actor->keys().action.str()},

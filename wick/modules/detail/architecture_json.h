@@ -26,6 +26,7 @@ constexpr auto kSavedSpecKinds = std::to_array<SavedName<Spec::Kind>>({
     {"categorical", Spec::Kind::kCategorical},
     {"one_hot", Spec::Kind::kOneHot},
     {"multi_categorical", Spec::Kind::kMultiCategorical},
+    {"composite", Spec::Kind::kComposite},
 });
 constexpr auto kSavedActivations = std::to_array<SavedName<Activation>>({
     {"tanh", Activation::kTanh},

@@ -32,7 +32,8 @@ class QValueRows final : public detail::RowPolicy {
         each_(each),
         support_(support),
         mask_(mask),
-        action_(add_choice(actor.action_key(), network_.out_features() / each, actor.one_hot())) {}
+        action_(add_choice(actor.action_key(), network_.out_features() / each, actor.one_hot(),
+                           actor.start())) {}
 
   void act() override {
     const size_t count = action_.count;
@@ -68,6 +69,8 @@ class DeterministicRows final : public detail::RowPolicy {
                     const detail::RowRequest& request)
       : RowPolicy(request),
         network_(std::move(network)),
+        bounds_(actor.bounds()),
+        projects_(!request.rng || !bounds_.whole.defined()),
         low_(detail::elements(actor.bounds().low)),
         high_(detail::elements(actor.bounds().high)),
         action_{add_output<float>(actor.action_key(), std::ssize(low_)), rows(), low_.size()} {}
@@ -80,10 +83,13 @@ class DeterministicRows final : public detail::RowPolicy {
             (high_[a] + low_[a]) / 2 + (high_[a] - low_[a]) / 2 * std::tanh(action_(r, a));
       }
     }
+    if (projects_) bounds_.project({action_.data, action_.rows * action_.cols});
   }
 
  private:
   detail::RowNetwork network_;
+  const detail::ActionBounds& bounds_;
+  bool projects_;
   std::span<const float> low_, high_;
   kernels::Matrix action_;
 };

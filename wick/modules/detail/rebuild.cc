@@ -1,4 +1,5 @@
 // From descriptions back to specs and policies.
+#include <wick/modules/composite_actor.h>
 #include <wick/modules/detail/architecture.h>
 #include <wick/modules/detail/architecture_json.h>
 #include <wick/modules/deterministic_actor.h>
@@ -30,11 +31,14 @@ Keys rebuild_keys(const Json& names) {
   return {texts.begin(), texts.end()};
 }
 
-Spec rebuild_spec(const Json& json) {
+Spec rebuild_plain_spec(const Json& json) {
   const auto kind = saved_value(kSavedSpecKinds, json.at("kind"));
-  if (kind == Spec::Kind::kCategorical) return Spec::categorical(json.at("counts").at(0));
+  const auto starts = json.value("starts", std::vector<int64_t>());
+  if (kind == Spec::Kind::kCategorical)
+    return Spec::categorical(json.at("counts").at(0), starts.empty() ? 0 : starts[0]);
   if (kind == Spec::Kind::kOneHot) return Spec::one_hot(json.at("counts").at(0));
-  if (kind == Spec::Kind::kMultiCategorical) return Spec::multi_categorical(json.at("counts"));
+  if (kind == Spec::Kind::kMultiCategorical)
+    return Spec::multi_categorical(json.at("counts"), starts);
   const auto shape = json.at("shape").get<std::vector<int64_t>>();
   const auto& types = c10::getStringToDtypeMap();
   const auto type = types.find(json.at("dtype").get<std::string>());
@@ -48,6 +52,17 @@ Spec rebuild_spec(const Json& json) {
     return bounds;
   };
   return Spec::bounded(shape, side("low", -INFINITY), side("high", INFINITY), type->second);
+}
+
+Spec rebuild_spec(const Json& json) {
+  if (!json.contains("parts")) {
+    const Spec spec = rebuild_plain_spec(json);
+    return json.contains("whole") ? spec.rounded(json.at("whole")) : spec;
+  }
+  std::vector<Spec::Part> parts;
+  for (const Json& part : json.at("parts"))
+    parts.push_back({part.at("name").get<std::string>(), rebuild_spec(part)});
+  return Spec::composite(std::move(parts));
 }
 
 /// Builds modules with blank weights, no more of them than the file has numbers to fill.
@@ -66,22 +81,25 @@ class Rebuilder {
     if (json.contains("action")) {
       const Spec action = rebuild_spec(json.at("action"));
       if (!action.is_discrete()) spend(action.numel());
+      const Units units = json.contains("units") ? Units::kStandard : Units::kEnvironment;
+      if (type == "composite") return composite_actor(network, action, {.keys = keys});
       if (type == "multi_categorical")
         return multi_categorical_actor(network, action, {.keys = keys});
-      if (type == "normal") return normal_actor(network, action, {.keys = keys});
+      if (type == "normal") return normal_actor(network, action, {.keys = keys, .units = units});
       if (type == "deterministic") return deterministic_actor(network, action, {.keys = keys});
       if (type == "tanh_normal")
         return tanh_normal_actor(network, action,
                                  {json.at("initial_std"), json.at("min_std"), keys});
     } else {
       const bool one_hot = json.at("one_hot");
-      if (type == "categorical") return categorical_actor(network, {one_hot, keys});
-      if (type == "q_value") return q_actor(network, {one_hot, keys});
+      const int64_t start = json.value("start", int64_t{0});
+      if (type == "categorical") return categorical_actor(network, {one_hot, keys, start});
+      if (type == "q_value") return q_actor(network, {one_hot, keys, start});
       if (type == "quantile_q_value")
-        return quantile_q_actor(network, {json.at("quantiles"), one_hot, keys});
+        return quantile_q_actor(network, {json.at("quantiles"), one_hot, keys, start});
       if (type == "distributional_q_value") {
-        return distributional_q_actor(
-            network, {spend(json.at("atoms")), json.at("v_min"), json.at("v_max"), one_hot, keys});
+        return distributional_q_actor(network, {spend(json.at("atoms")), json.at("v_min"),
+                                                json.at("v_max"), one_hot, keys, start});
       }
     }
     TORCH_CHECK_VALUE(false, "it holds a \"", type,

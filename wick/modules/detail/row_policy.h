@@ -21,10 +21,11 @@ struct ChoiceColumn {
   int64_t* data;
   size_t count;
   bool one_hot;
+  int64_t start;
 
   void set(size_t row, size_t choice) const {
     if (!one_hot) {
-      data[row] = static_cast<int64_t>(choice);
+      data[row] = start + static_cast<int64_t>(choice);
       return;
     }
     std::fill_n(data + row * count, count, 0);
@@ -52,9 +53,10 @@ class RowPolicy {
     outputs_.set(key, column);
     return elements<T>(column).data();
   }
-  ChoiceColumn add_choice(const Key& key, size_t count, bool one_hot) {
+  ChoiceColumn add_choice(const Key& key, size_t count, bool one_hot, int64_t start) {
     const auto width = static_cast<int64_t>(count);
-    return {add_output<int64_t>(key, c10::IntArrayRef(&width, one_hot ? 1 : 0)), count, one_hot};
+    return {add_output<int64_t>(key, c10::IntArrayRef(&width, one_hot ? 1 : 0)), count, one_hot,
+            start};
   }
   /// Takes over an output of a wrapped policy, to change it in place.
   template <class T>

@@ -1,8 +1,10 @@
 #include <wick/modules/detail/stages.h>
 
 #include <wick/kernels/statistics.h>
+#include <wick/modules/detail/exactly.h>
 
 #include <algorithm>
+#include <limits>
 
 namespace wick::detail {
 namespace {
@@ -15,15 +17,17 @@ void for_each_stage(Stage& network, Visit&& visit) {
   }
 }
 
-std::vector<TensorDictModule*> stages_of(TensorDictModule& network) {
-  std::vector<TensorDictModule*> stages;
-  for_each_stage(network, [&](TensorDictModule& stage) { stages.push_back(&stage); });
-  return stages;
-}
-
 TensorDict run_stages(std::span<TensorDictModule* const> stages, TensorDict batch) {
   for (TensorDictModule* stage : stages) batch = stage->forward(std::move(batch));
   return batch;
+}
+
+const StandardAction* units_of(const TensorDictModule& stage) {
+  const auto* keyed = exactly<Keyed>(stage);
+  const auto* units =
+      keyed && stage.in_keys().size() == 1 ? exactly<StandardAction>(*keyed->module()) : nullptr;
+  return units && is_plain_float(units->centre()) && is_plain_float(units->radius()) ? units
+                                                                                     : nullptr;
 }
 
 /// Extends `plain` by one stage, which must read `previous`, the output so far.
@@ -54,6 +58,12 @@ bool extend_chain(PlainNetwork& plain, const TensorDictModule& stage, const Key*
 
 }  // namespace
 
+std::vector<TensorDictModule*> stages_of(TensorDictModule& network) {
+  std::vector<TensorDictModule*> stages;
+  for_each_stage(network, [&](TensorDictModule& stage) { stages.push_back(&stage); });
+  return stages;
+}
+
 std::pair<torch::Tensor, torch::Tensor> outputs_of_both(TensorDictModule& first,
                                                         TensorDictModule& second,
                                                         const TensorDict& batch) {
@@ -67,12 +77,23 @@ std::pair<torch::Tensor, torch::Tensor> outputs_of_both(TensorDictModule& first,
 std::optional<PlainNetwork> PlainNetwork::match(const TensorDictModule& network) {
   PlainNetwork plain;
   const Key* previous = nullptr;
+  const TensorDictModule* units = nullptr;
   bool matches = true;
   for_each_stage(network, [&](const TensorDictModule& stage) {
+    if (!units && plain.layers.empty() && units_of(stage)) {
+      units = &stage;
+      return;
+    }
     matches = matches && extend_chain(plain, stage, previous);
     previous = &stage.out_keys().back();
   });
   if (!matches || plain.layers.empty()) return std::nullopt;
+  if (!units) return plain;
+  const Key& standard = units->out_keys().back();
+  if (!plain.second_key || *plain.second_key != standard || *plain.first_key == standard)
+    return std::nullopt;
+  plain.second_key = units->in_keys().data();
+  plain.units = units_of(*units);
   return plain;
 }
 
@@ -81,6 +102,7 @@ std::optional<kernels::ConstMatrix> PlainNetwork::first_input(const TensorDict& 
                                                               const Key* prefix) const {
   if ((second_key != nullptr) != (second_width > 0) || second_width >= in_features())
     return std::nullopt;
+  if (units && std::cmp_not_equal(units->centre().numel(), second_width)) return std::nullopt;
   const size_t width = in_features() - second_width;
   if (normalizer && normalizer->stats().columns() != width) return std::nullopt;
   const float* rows = prefix ? plain_vectors<float>(batch, *prefix / *first_key, width)
@@ -104,7 +126,13 @@ kernels::ConstMatrix PlainNetwork::input(kernels::ConstMatrix first, kernels::Co
               from.cols * sizeof(float), from.rows);
   };
   if (!normalizer) copy(first, 0);
-  if (second_key) copy(second, first.cols);
+  if (units) {
+    kernels::normalize(second, elements(units->centre()).data(), elements(units->radius()).data(),
+                       std::numeric_limits<float>::infinity(),
+                       joined.slice_cols(first.cols, second.cols));
+  } else if (second_key) {
+    copy(second, first.cols);
+  }
   return joined;
 }
 

@@ -3,19 +3,23 @@
 #include <wick/modules/detail/fused_mlp.h>
 #include <wick/modules/keyed.h>
 #include <wick/modules/normalizer.h>
+#include <wick/modules/units.h>
 
 #include <optional>
 
 // Looking inside keyed networks, for shared trunks and for chains that kernels can run whole.
 namespace wick::detail {
 
+/// Its stages in order, with those of any inner Sequence in their place.
+std::vector<TensorDictModule*> stages_of(TensorDictModule& network);
+
 /// The outputs of two networks, running the stages that both begin with only once.
 std::pair<torch::Tensor, torch::Tensor> outputs_of_both(TensorDictModule& first,
                                                         TensorDictModule& second,
                                                         const TensorDict& batch);
 
-/// A network that is just fusable MLPs in a chain, perhaps after a Normalizer. It points at the
-/// weights, so it lasts for one public call.
+/// A network that is just fusable MLPs in a chain, perhaps after a Normalizer and a StandardAction.
+/// It points at the weights, so it lasts for one public call.
 struct PlainNetwork {
   static std::optional<PlainNetwork> match(const TensorDictModule& network);
 
@@ -27,14 +31,15 @@ struct PlainNetwork {
   std::optional<kernels::ConstMatrix> first_input(const TensorDict& batch, size_t second_width = 0,
                                                   const Key* prefix = nullptr) const;
 
-  /// What the first layer reads: `first`, normalised, beside `second`. It is `first` itself when
-  /// there is nothing to do, and is otherwise built in `storage`.
+  /// What the first layer reads: `first`, normalised, beside `second`, in standard units. It is
+  /// `first` itself when there is nothing to do, and is otherwise built in `storage`.
   kernels::ConstMatrix input(kernels::ConstMatrix first, kernels::ConstMatrix second,
                              kernels::Buffer& storage) const;
 
   const Key* first_key = nullptr;
   const Key* second_key = nullptr;  // A Q-network's action.
   const Normalizer* normalizer = nullptr;
+  const StandardAction* units = nullptr;  // Of the second input.
   KernelLayers layers;
   c10::SmallVector<const Linear*, 6> linears;
 };

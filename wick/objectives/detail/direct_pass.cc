@@ -1,6 +1,7 @@
 #include <wick/objectives/detail/direct_pass.h>
 
 #include <wick/kernels/elementwise.h>
+#include <wick/kernels/squashed.h>
 
 #include <torch/csrc/autograd/function.h>
 
@@ -55,6 +56,8 @@ void DirectBlock::backward(const Pass& pass) {
 void DirectBlock::backward_to_second(const Pass& pass, kernels::Matrix d_second) {
   kernels::mlp_backward(pass.network.plain.layers, pass.input, pass.saved, pass.output,
                         pass.d_output, {}, {d_second, pass.input.cols - d_second.cols});
+  if (const StandardAction* units = pass.network.plain.units)
+    kernels::divide_columns(d_second, elements(units->radius()).data());
 }
 
 void DirectPass::begin(const TensorDict& batch) {
@@ -112,7 +115,7 @@ kernels::ConstMatrix DirectPass::input(const DirectNetwork* network, size_t seco
   return rows.value_or(kernels::ConstMatrix());
 }
 
-const int64_t* DirectPass::choices(const Key& key, size_t count, bool one_hot) {
+const int64_t* DirectPass::choices(const Key& key, size_t count, bool one_hot, int64_t start) {
   const int64_t* stored =
       one_hot ? checked(plain_vectors<int64_t>(*batch_, key, count)) : column<int64_t>(key);
   if (!stored) return nullptr;
@@ -123,6 +126,11 @@ const int64_t* DirectPass::choices(const Key& key, size_t count, bool one_hot) {
       stored += count;
     }
     return choices_.data();
+  }
+  if (start != 0) {
+    choices_.assign(stored, stored + rows());
+    for (int64_t& choice : choices_) choice -= start;
+    stored = choices_.data();
   }
   if (std::any_of(stored, stored + rows(),
                   [&](int64_t c) { return static_cast<size_t>(c) >= count; })) {

@@ -89,7 +89,7 @@ class DirectPass {
     return {checked(plain_vectors<float>(*batch_, key, width)), rows(), width};
   }
   /// Discrete actions as indices, each of which is checked.
-  const int64_t* choices(const Key& key, size_t count, bool one_hot);
+  const int64_t* choices(const Key& key, size_t count, bool one_hot, int64_t start);
   /// An action mask, or null if the batch has none. Every row has a legal action, or is `exempt`.
   const bool* mask(const Key& key, size_t count, const bool* exempt = nullptr);
   /// Standard-normal rows for each key: the batch's, or else drawn in this order. Call it last,

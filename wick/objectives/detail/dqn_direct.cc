@@ -22,7 +22,8 @@ std::optional<TensorDict> QLearningLoss::direct_q_learning(const std::type_info&
   const DirectNetwork* target = pass.bind(*target_, actions * atoms, false);
   const kernels::ConstMatrix now = pass.input(online),
                              next = pass.input(target, 0, &td().keys.next);
-  const int64_t* action = pass.choices(actor_->action_key(), actions, actor_->one_hot());
+  const int64_t* action =
+      pass.choices(actor_->action_key(), actions, actor_->one_hot(), actor_->start());
   const bool* mask = pass.mask(td().keys.next / actor_->mask_key(), actions, steps.terminated);
   const std::span<const float> values(support.defined() ? pass.values(support) : nullptr,
                                       support.defined() ? atoms : 0);

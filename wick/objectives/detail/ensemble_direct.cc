@@ -126,6 +126,7 @@ std::optional<TensorDict> SACLoss::backward_directly(const TensorDict& batch, Di
   if (typeid(any_actor) != typeid(TanhNormalActor))
     return pass.refuse("the actor is not a TanhNormalActor");
   const auto& actor = static_cast<const TanhNormalActor&>(any_actor);
+  if (actor.bounds().locked.defined()) return pass.refuse("an element of the action is locked");
   const auto width = static_cast<size_t>(actor.bounds().low.numel());
   const DirectEnsemble ensemble(pass, qvalues(), target_qvalues(), actor.action_key(), width,
                                 td().keys.next);
@@ -138,6 +139,7 @@ std::optional<TensorDict> SACLoss::backward_directly(const TensorDict& batch, Di
   const int alpha_slot = pass.bind(log_alpha());
   const float log_temperature = pass.value(log_alpha()), temperature = std::exp(log_temperature);
   const float entropy_goal = pass.value(target_entropy());
+  const auto to_units = static_cast<float>(log_volume());
   const auto [next_noise, own_noise] =
       pass.noises<2>({"noise.next_action", "noise.action"}, width, rng());
   if (pass.refusal()) return std::nullopt;
@@ -156,7 +158,7 @@ std::optional<TensorDict> SACLoss::backward_directly(const TensorDict& batch, Di
                    log_prob);
     ensemble.next_value(block, action, target);
     for (size_t r = 0; r < block.rows(); ++r)
-      target[r] = part.target(r, target[r] - temperature * log_prob[r]);
+      target[r] = part.target(r, target[r] - temperature * (log_prob[r] + to_units));
     own.qvalue +=
         ensemble.regress(block, part, qvalue_distance(), target, block.of(errors), nullptr);
 
@@ -175,7 +177,8 @@ std::optional<TensorDict> SACLoss::backward_directly(const TensorDict& batch, Di
     block.backward(policy);
   });
   return TensorDict{
-      {"loss_actor", scalar_term(weight * (temperature * sums.log_prob + sums.actor))},
+      {"loss_actor",
+       scalar_term(weight * (temperature * (sums.log_prob + to_units * rows) + sums.actor))},
       {"loss_qvalue", scalar_term(sums.qvalue)},
       {"loss_alpha",
        scalar_term(-weight * log_temperature * (sums.log_prob + entropy_goal * rows))},

@@ -1,6 +1,8 @@
 #include <wick/objectives/detail/ensemble_loss.h>
 
 #include <wick/core/checks.h>
+#include <wick/modules/detail/action_range.h>
+#include <wick/modules/units.h>
 
 #include <algorithm>
 
@@ -39,6 +41,13 @@ std::vector<ParameterGroup> EnsembleLoss::parameter_groups() const {
   for (const auto& child : named_children()) add(child.key(), child.value()->parameters());
   for (const auto& own : named_parameters(false)) add(own.key(), {own.value()});
   return groups;
+}
+
+void EnsembleLoss::check_units(const Spec& action) const {
+  for (const auto& module : qvalues_[0]->modules(false)) {
+    if (dynamic_cast<const StandardAction*>(module.get())) return;
+  }
+  warn_of_units(action, "This Q-network", "Make it with q_critic(network, action)");
 }
 
 torch::Tensor EnsembleLoss::stored_action(const TensorDict& batch, const Key& key) {

@@ -26,6 +26,9 @@ class EnsembleLoss : public TDLoss {
   const Networks& target_qvalues() const { return targets_; }
   Distance qvalue_distance() const { return distance_; }
 
+  /// Warns if the Q-networks read this action in units that are far from standard.
+  void check_units(const Spec& action) const;
+
   static torch::Tensor stored_action(const TensorDict& batch, const Key& key);
   /// Each network's value of `action`, [members, *B].
   static torch::Tensor action_values(const Networks& networks, TensorDict step, const Key& key,

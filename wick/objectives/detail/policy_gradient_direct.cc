@@ -1,5 +1,6 @@
 // Gear 3 of A2C and clipped PPO.
 #include <wick/kernels/policy_gradient.h>
+#include <wick/kernels/squashed.h>
 #include <wick/objectives/detail/direct_pass.h>
 #include <wick/objectives/detail/standardization.h>
 #include <wick/objectives/policy_gradient.h>
@@ -25,17 +26,20 @@ class DirectActor {
  public:
   DirectActor(const Actor& actor, detail::DirectPass& pass) {
     if (typeid(actor) == typeid(NormalActor)) {
-      const torch::Tensor& log_std = static_cast<const NormalActor&>(actor).log_std();
+      const detail::NormalHead& head = static_cast<const NormalActor&>(actor).head();
+      const torch::Tensor& log_std = head.log_std;
       network_ = pass.bind(*actor.network(), log_std.numel());
       log_std_slot_ = pass.bind(log_std);
       log_std_ = pass.values(log_std);
       actions_ = pass.vectors(actor.action_key(), log_std.numel());
+      if (head.standard) bind_units(*head.standard, pass);
     } else if (typeid(actor) != typeid(CategoricalActor)) {
       pass.refuse("the actor is neither a CategoricalActor nor a NormalActor");
     } else if (network_ = pass.bind(*actor.network(), 0); network_) {
       const size_t count = network_->plain.out_features();
-      choices_ = pass.choices(actor.action_key(), count,
-                              static_cast<const CategoricalActor&>(actor).one_hot());
+      const auto& categorical = static_cast<const CategoricalActor&>(actor);
+      choices_ =
+          pass.choices(actor.action_key(), count, categorical.one_hot(), categorical.start());
       mask_ = pass.mask(actor.mask_key(), count);
     }
     input_ = pass.input(network_);
@@ -46,7 +50,14 @@ class DirectActor {
     surrogate.advantage = block.of(surrogate.advantage);
     surrogate.old_log_prob = block.of(surrogate.old_log_prob);
     const auto pass = block.forward(*network_, block.of(input_));
-    if (log_std_) {
+    if (radius_) {
+      const kernels::Matrix mean = block.scratch(pass.output.cols);
+      kernels::stretch(pass.output, centre_, radius_, mean);
+      kernels::normal_policy_gradient(surrogate, mean, stretched_log_std_.data(),
+                                      block.of(actions_), pass.d_output, block.grad(log_std_slot_),
+                                      sums);
+      kernels::multiply_columns(pass.d_output, radius_);
+    } else if (log_std_) {
       kernels::normal_policy_gradient(surrogate, pass.output, log_std_, block.of(actions_),
                                       pass.d_output, block.grad(log_std_slot_), sums);
     } else {
@@ -64,7 +75,16 @@ class DirectActor {
   }
 
  private:
+  void bind_units(const StandardAction& units, detail::DirectPass& pass) {
+    centre_ = pass.values(units.centre());
+    radius_ = pass.values(units.radius());
+    for (int64_t a = 0; !pass.refusal() && a < units.radius().numel(); ++a)
+      stretched_log_std_.push_back(log_std_[a] + std::log(radius_[a]));
+  }
+
   const detail::DirectNetwork* network_ = nullptr;
+  const float *centre_ = nullptr, *radius_ = nullptr;  // Null in the environment's units.
+  c10::SmallVector<float, 16> stretched_log_std_;
   kernels::ConstMatrix input_, actions_;
   const float* log_std_ = nullptr;
   int log_std_slot_ = -1;

@@ -5,8 +5,19 @@
 #include <wick/modules/normalizer.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace wick::detail {
+
+namespace {
+
+void copy_where_not_finite(std::span<const float> from, std::span<float> to) {
+  for (size_t i = 0; i < to.size(); ++i) {
+    if (!std::isfinite(to[i])) to[i] = from[i];
+  }
+}
+
+}  // namespace
 
 Target::Target(const torch::nn::Module& online, std::shared_ptr<torch::nn::Module> copy,
                const TargetRule& rule)
@@ -22,6 +33,7 @@ Target::Target(const torch::nn::Module& online, std::shared_ptr<torch::nn::Modul
   };
   TORCH_CHECK_VALUE(std::ranges::equal(from, to, same_shape), "The target of ", online.name(),
                     " has other tensors than the network. Build both in the same way.");
+  const size_t parameters = online.parameters().size();
   for (size_t i = 0; i < from.size(); ++i) {
     if (!from[i].defined()) continue;
     if (from[i].is_same(to[i])) {
@@ -40,6 +52,7 @@ Target::Target(const torch::nn::Module& online, std::shared_ptr<torch::nn::Modul
     to[i].set_data(from[i].detach().clone());
     online_.push_back(from[i]);
     own_.push_back(to[i]);
+    if (i < parameters) ++parameters_;
   }
   copy_->eval();
 }
@@ -57,12 +70,17 @@ void Target::move_towards_online(double tau) const {
   const torch::NoGradGuard no_grad;
   std::vector<torch::Tensor> from, to;
   for (size_t i = 0; i < own_.size(); ++i) {
+    const bool is_buffer = i >= parameters_;
     if (!own_[i].is_floating_point()) {
       own_[i].copy_(online_[i]);
     } else if (tau < 1 && fast_path() && is_plain_float(own_[i]) && is_plain_float(online_[i]) &&
                own_[i].numel() == online_[i].numel()) {
       kernels::lerp(static_cast<float>(tau), elements(online_[i]), elements(own_[i]));
+      if (is_buffer) copy_where_not_finite(elements(online_[i]), elements(own_[i]));
       mark_written(own_[i]);
+    } else if (tau < 1 && is_buffer) {
+      const torch::Tensor moved = own_[i].lerp(online_[i], tau);
+      own_[i].copy_(torch::where(moved.isfinite(), moved, online_[i]));
     } else {
       from.push_back(online_[i]);
       to.push_back(own_[i]);

@@ -16,13 +16,15 @@ class Target {
 
   const TargetRule& rule() const { return rule_; }
   torch::nn::Module& module() const { return *copy_; }
-  /// target ← target + τ (online - target), for parameters and floating buffers. Others are copied.
+  /// target ← target + τ (online - target), for parameters and floating buffers. Others are copied,
+  /// as are infinite elements, such as open bounds.
   void move_towards_online(double tau) const;
 
  private:
   std::shared_ptr<torch::nn::Module> copy_;
   TargetRule rule_;
   std::vector<torch::Tensor> online_, own_;
+  size_t parameters_ = 0;  // How many of those come before the buffers.
 };
 
 }  // namespace wick::detail

@@ -23,12 +23,16 @@ struct BestSoFar final : Stateful {
     state.add_optional("best_frames", best_frames);
     state.add_optional("since_best", since_best);
     state.add_optional("ended_by_hook", ended_by_hook);
+    state.add_optional("interrupted", interrupted);
+    state.add_optional("training_length", training_length);
   }
 
   double best_return = 0;
   int64_t best_frames = 0;  // 0 before the first evaluation.
   int64_t since_best = 0;   // Evaluations.
   bool ended_by_hook = false;
+  bool interrupted = false;    // The latest evaluation has yet to be made.
+  double training_length = 0;  // The highest episode_length in the log.
 };
 
 }  // namespace wick::detail

@@ -102,6 +102,7 @@ void Trainer::resume() {
   }
   ranks_.any(false);  // Nothing is written until every rank has loaded its part.
   if (!folder) return;
+  find_kept_best();
   folder->begin(options_.config, log_rows_);
   if (folder->rows() < log_rows_)
     note("metrics.csv has lost some of its rows; the log goes on from what is left");
@@ -128,8 +129,10 @@ void Trainer::restore(const Safetensors& checkpoint) {
   inexact_since_ = metadata("wick.inexact");
   if (!inexact_since_.empty()) note("the run has been inexact since " + inexact_since_);
 
-  if (const std::string before = metadata("wick.platform");
-      !before.empty() && before != platform()) {
+  std::string before = metadata("wick.platform");
+  if (const size_t old_name = before.find("AVX3"); old_name != std::string::npos)
+    before.replace(old_name, 4, "AVX-512");
+  if (!before.empty() && before != platform()) {
     inexact(c10::str("it was saved on ", before, ", and is now on ", platform()));
   } else if (!loss_device().is_cpu()) {
     inexact("only the CPU repeats bit for bit");

@@ -1,0 +1,28 @@
+#pragma once
+#include <wick/core/spec.h>
+
+namespace wick {
+class Actor;
+}
+
+namespace wick::detail {
+
+/// The numbers of a StandardAction.
+struct ActionRange {
+  explicit ActionRange(const Spec& action);
+
+  /// Σ ln radius: what a log-density gains when it is measured in standard units.
+  double log_volume() const;
+
+  std::vector<float> centre, radius;
+  /// Whether every element has two real bounds. Vast ones stand in for "no limit".
+  bool is_limited = true;
+};
+
+/// The spec of a NormalActor or a TanhNormalActor. Null for any other.
+const Spec* continuous_action_of(const Actor* actor);
+
+/// Warns that `user` will learn badly in the environment's units, if those are far from standard.
+void warn_of_units(const Spec& action, const char* user, const char* fix);
+
+}  // namespace wick::detail
