@@ -1,17 +1,19 @@
 // Distributional DQN (C51) on CartPole, composed by hand: no trainer and no YAML.
 #include <wick/wick.h>
 
+#include <cstdlib>
 #include <iostream>
 
-int main() {
+int main(int argc, char** argv) {
+  const uint64_t seed = argc > 1 ? std::strtoull(argv[1], nullptr, 10) : 1;
   constexpr int64_t kFrames = 80'000;
   constexpr int64_t kWarmup = 1'000;
   constexpr int kUpdates = 128;  // For each batch of 256 frames.
   constexpr double kGamma = 0.99;
   constexpr int64_t kAtoms = 51;
 
-  wick::Rng rng(1);
-  auto envs = wick::make_envs<wick::CartPole>({.num_envs = 1, .seed = 1});
+  wick::Rng rng(seed);
+  auto envs = wick::make_envs<wick::CartPole>({.num_envs = 1, .seed = seed});
   auto network = wick::mlp(
       {.in = 4, .out = 2 * kAtoms, .hidden = {120, 84}, .activation = wick::Activation::kRelu},
       rng);
@@ -20,8 +22,8 @@ int main() {
   const wick::EpsilonGreedyOptions decay{.epsilon = {.start = 1, .end = 0.04, .frames = 10'000}};
   auto explorer = std::make_shared<wick::EpsilonGreedy>(actor, envs->spec().action, decay);
 
-  wick::Collector collector(envs, explorer, {.steps = 256, .seed = 1});
-  wick::ReplayBuffer replay({.capacity = kFrames, .n_step = 3, .gamma = kGamma, .seed = 1});
+  wick::Collector collector(envs, explorer, {.steps = 256, .seed = seed});
+  wick::ReplayBuffer replay({.capacity = kFrames, .n_step = 3, .gamma = kGamma, .seed = seed});
   wick::DistributionalDQNLoss loss(actor, {.gamma = kGamma, .target = {.period = kUpdates}});
   wick::Adam adam(loss.trainable_parameters());
   const wick::Schedule lr{.start = 2e-3, .end = 0, .frames = kFrames};
@@ -44,7 +46,7 @@ int main() {
     }
   }
 
-  auto fresh = wick::make_envs<wick::CartPole>({.num_envs = 10, .seed = 2});
+  auto fresh = wick::make_envs<wick::CartPole>({.num_envs = 10, .seed = seed + 1});
   const auto score = wick::evaluate(fresh, actor, {.episodes = 100});
   std::cout << "final return " << score.return_mean << " ± " << score.return_std << '\n';
 }

@@ -1,6 +1,6 @@
 # For the program of rnd_ppo.cc: `wick` itself does not know this loss.
 seed: 1
-total_frames: 250_000
+total_frames: 500_000
 env: {name: MountainCar-v0, num_envs: 32, normalize_observations: true}
 loss:
   name: rnd_ppo

@@ -1,24 +1,26 @@
 // SAC on Pendulum, composed by hand: no trainer and no YAML.
 #include <wick/wick.h>
 
+#include <cstdlib>
 #include <iostream>
 
-int main() {
+int main(int argc, char** argv) {
+  const uint64_t seed = argc > 1 ? std::strtoull(argv[1], nullptr, 10) : 1;
   constexpr int64_t kFrames = 10'000;
   constexpr int64_t kWarmup = 500;
 
-  wick::Rng rng(1);
+  wick::Rng rng(seed);
   const auto network = [&](int64_t in, int64_t out) {
     return wick::mlp(
         {.in = in, .out = out, .hidden = {64, 64}, .activation = wick::Activation::kRelu}, rng);
   };
-  auto envs = wick::make_envs<wick::Pendulum>({.num_envs = 1, .seed = 1});
+  auto envs = wick::make_envs<wick::Pendulum>({.num_envs = 1, .seed = seed});
   const wick::Spec action = envs->spec().action;
   auto actor = wick::tanh_normal_actor(network(3, 2), action);  // A mean and a deviation.
   const wick::Critics critics = {wick::q_critic(network(4, 1)), wick::q_critic(network(4, 1))};
 
-  wick::Collector collector(envs, std::make_shared<wick::RandomPolicy>(action), {.seed = 1});
-  wick::ReplayBuffer replay({.capacity = kFrames, .seed = 1});
+  wick::Collector collector(envs, std::make_shared<wick::RandomPolicy>(action), {.seed = seed});
+  wick::ReplayBuffer replay({.capacity = kFrames, .seed = seed});
   wick::SACLoss loss(actor, critics, {.gamma = 0.98, .alpha_init = 0.2, .target = {.tau = 0.02}});
   wick::Adam adam(loss.trainable_parameters(), {.lr = 1e-3});
 
@@ -41,7 +43,7 @@ int main() {
     }
   }
 
-  auto fresh = wick::make_envs<wick::Pendulum>({.num_envs = 10, .seed = 2});
+  auto fresh = wick::make_envs<wick::Pendulum>({.num_envs = 10, .seed = seed + 1});
   const auto score = wick::evaluate(fresh, actor, {.episodes = 100});
   std::cout << "final return " << score.return_mean << " ± " << score.return_std << '\n';
 }

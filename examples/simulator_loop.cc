@@ -3,6 +3,7 @@
 #include <wick/wick.h>
 
 #include <cmath>
+#include <cstdlib>
 #include <iostream>
 #include <numeric>
 
@@ -32,6 +33,8 @@ struct Drone {
 
 class Game {
  public:
+  explicit Game(uint64_t seed) : rng_(seed, "game") {}
+
   void tick(wick::EmbeddedAgent& pilot) {
     while (std::ssize(drones_) < kMostDrones && rng_.uniform() < 0.5) {
       drones_.push_back({.id = next_id_++, .x = rng_.uniform(-1, 1), .y = rng_.uniform(-1, 1)});
@@ -62,13 +65,13 @@ class Game {
     return at::tensor(all, torch::kDouble).view({std::ssize(drones_), 2});
   }
 
-  wick::Rng rng_{1, "game"};
+  wick::Rng rng_;
   std::vector<Drone> drones_;
   int64_t next_id_ = 0;
 };
 
-wick::Agent ppo_agent() {
-  wick::Rng rng(1);
+wick::Agent ppo_agent(uint64_t seed) {
+  wick::Rng rng(seed);
   auto actor = wick::categorical_actor(wick::mlp({.in = 2, .out = 4, .hidden = {32, 32}}, rng));
   auto critic = wick::value_critic(wick::mlp({.in = 2, .out = 1, .hidden = {32, 32}}, rng));
   const wick::ClipPPOOptions ppo{.normalize_advantage = true};
@@ -79,20 +82,21 @@ wick::Agent ppo_agent() {
 
 }  // namespace
 
-int main() {
+int main(int argc, char** argv) {
+  const uint64_t seed = argc > 1 ? std::strtoull(argv[1], nullptr, 10) : 1;
   const wick::EnvSpec spec{wick::Spec::unbounded({2}), wick::Spec::categorical(4)};
   const wick::OnPolicyOptions loop{.steps = 32, .epochs = 4, .minibatch_size = 128};
-  wick::RunOptions run{.seed = 1, .total_frames = 60'000, .log = {.every_frames = 10'000}};
+  wick::RunOptions run{.seed = seed, .total_frames = 60'000, .log = {.every_frames = 10'000}};
   run.learner.update.optimizer = wick::AdamOptions{.lr = 1e-3};
 
-  wick::EmbeddedAgent pilot(spec, ppo_agent(), loop, run, {.agents = kMostDrones});
+  wick::EmbeddedAgent pilot(spec, ppo_agent(seed), loop, run, {.agents = kMostDrones});
   pilot.trainer().on_log = [](const wick::Metrics& row) {
     if (!row.contains("episode_return")) return;
     std::cout << row.at("frames") << " frames: return " << row.at("episode_return") << '\n';
   };
 
   // It learns inside `act` and `observe`, and freezes at total_frames.
-  Game game;
+  Game game(seed);
   while (!pilot.is_frozen()) game.tick(pilot);
 
   game.scores.clear();
