@@ -35,8 +35,8 @@ set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY
 
 # Tests that use the programs as a user does. ./run test sets WICK_PYTHON.
 foreach(name async command_line damaged_files docs eval examples export extending gymnasium
-             init_from layers mpi mujoco off_policy_configs offline package pixels_and_memory
-             python_weights resume run_notes run_script saved_formats seeds seeing_a_run)
+             init_from instruction_sets layers mpi mujoco off_policy_configs offline package
+             pixels_and_memory python_weights resume run_notes run_script saved_formats seeds seeing_a_run)
   add_test(NAME Scripts.${name}
            COMMAND sh -c "exec \"\${WICK_PYTHON:-python3}\" -m pytest -q -p no:cacheprovider \"$0\""
                    ${CMAKE_CURRENT_SOURCE_DIR}/scripts/test_${name}.py)
@@ -49,5 +49,16 @@ foreach(tool extended_wick mujoco_rollout policy_actions two_rank_update)
   set_target_properties(${tool} PROPERTIES EXCLUDE_FROM_ALL ON)
   add_dependencies(wick_all_tests ${tool})
 endforeach()
+
+# The examples that do not go through wick::main, linked again so as to read WICK_INSTRUCTION_SET.
+add_library(example_start OBJECT EXCLUDE_FROM_ALL support/example_start.cc)
+wick_compile_settings(example_start)
+target_link_libraries(example_start PRIVATE wick::wick)
+foreach(name ppo_cartpole dqn_cartpole c51_cartpole sac_pendulum simulator_loop)
+  wick_add_program(example_${name} $<TARGET_OBJECTS:${name}> $<TARGET_OBJECTS:example_start>)
+  set_target_properties(example_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+  add_dependencies(wick_all_tests example_${name})
+endforeach()
+
 include(docs.cmake)
 add_subdirectory(fuzz)

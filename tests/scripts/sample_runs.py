@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 from pathlib import Path
 
 CONFIGS = Path(__file__).resolve().parents[2] / "examples/configs"
@@ -24,6 +25,15 @@ AGENTS = {  # Every recipe here has a schedule for its learning rate.
 }
 # Runs of about a second, which is long enough to interrupt. Both replay buffers wrap around.
 LONG_FRAMES = {"ppo": 65_536, "dqn": 16_384, "sac": 3_072}
+
+
+def seed(n=1):
+    """n + WICK_TEST_SEED. A test that trains to a threshold takes its seed from here, and has
+    "learns" in its name so that `./run test-seeds` finds it."""
+    return n + int(os.environ.get("WICK_TEST_SEED") or 0)
+
+
+SEED = f"seed={seed()}"
 
 
 def long_run(agent):

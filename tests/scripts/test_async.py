@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from sample_runs import SEED
+
 CONFIGS = Path(__file__).resolve().parents[2] / "examples/configs"
 IMPALA = CONFIGS / "impala_cartpole.yaml"
 BATCH = 16 * 20
@@ -37,8 +39,8 @@ def policy_bytes(folder):
     return (folder / "policy.safetensors").read_bytes()
 
 
-def test_impala_solves_cartpole(train):
-    assert summary(train(IMPALA))["eval_return_mean"] >= 475
+def test_impala_learns_cartpole(train):
+    assert summary(train(IMPALA, SEED))["eval_return_mean"] >= 475
 
 
 @AGENTS

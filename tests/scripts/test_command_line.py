@@ -16,6 +16,8 @@ import pytest
 import yaml
 from safetensors.numpy import load_file
 
+from sample_runs import SEED
+
 ROOT = Path(__file__).resolve().parents[2]
 CARTPOLE = ROOT / "examples/configs/ppo_cartpole.yaml"
 RECIPES = sorted([*ROOT.glob("examples/configs/*.yaml"), *ROOT.glob("benchmarks/configs/*.yaml")])
@@ -383,5 +385,5 @@ def test_every_listed_off_policy_loss_trains(wick, config, tmp_path):
 
 
 def test_ppo_learns_cartpole(train):
-    folder = train("total_frames=30_000", "optimizer.lr.frames=100_000", "eval.episodes=20")
+    folder = train(SEED, "total_frames=30_000", "optimizer.lr.frames=100_000", "eval.episodes=20")
     assert summary(folder)["eval_return_mean"] > 80  # A random policy scores about 22.

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from sample_runs import SEED, seed
+
 LEAST_FINAL_RETURN = {
     "ppo_cartpole": 400,  # A random policy scores about 22, and the most is 500.
     "dqn_cartpole": 200,
@@ -19,8 +21,8 @@ LEAST_FINAL_RETURN = {
 
 @pytest.mark.parametrize(("name", "least"), LEAST_FINAL_RETURN.items())
 def test_example_learns(build, tmp_path, name, least):
-    program = build / "examples" / name
-    output = subprocess.check_output([program], cwd=tmp_path, encoding="utf-8", timeout=600)
+    command = [build / f"tests/example_{name}", str(seed())]
+    output = subprocess.check_output(command, cwd=tmp_path, encoding="utf-8", timeout=600)
     score = re.search(r"^final return (\S+)", output, re.MULTILINE)
     assert score, output
     assert float(score[1]) >= least, output
@@ -33,8 +35,8 @@ def run_rnd_ppo(build, *arguments):
 RND_RECIPE = Path(__file__).resolve().parents[2] / "examples/rnd_ppo.yaml"
 
 
-def test_rnd_ppo_reaches_the_goal(build, tmp_path):
-    run_rnd_ppo(build, "train", RND_RECIPE, "--out", tmp_path)
+def test_rnd_ppo_learns_to_reach_the_goal(build, tmp_path):
+    run_rnd_ppo(build, "train", RND_RECIPE, SEED, "--out", tmp_path)
     summary = json.loads((tmp_path / "summary.json").read_text())
     assert summary["eval_return_mean"] > -160  # Never reaching it scores -200.
     with (tmp_path / "metrics.csv").open() as file:

@@ -13,6 +13,7 @@ import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
+from sample_runs import SEED
 from written_policies import WRITTEN, write_policy
 
 CONFIGS = Path(__file__).resolve().parents[2] / "examples/configs"
@@ -41,7 +42,7 @@ RUNS = {
     "noisy_dueling_distributional": ["rainbow_cartpole", *OFF_POLICY, ACROBOT],
     "stacked_normalized": ["ppo_pendulum", *ON_POLICY, "env.frame_stack=3"],
     "normal_lstm": ["ppo_pendulum", *ON_POLICY, "network.recurrent.name=lstm"],
-    "recall_gru": ["ppo_recall"],
+    "recall_gru": ["ppo_recall", SEED],
     "recall_q_lstm": ["dqn_recall", "total_frames=1280"],
     # Its first updates would give one action the lead on every image.
     "conv_q": ["dqn_catch", *OFF_POLICY, "optimizer.lr=1e-5"],
@@ -271,7 +272,9 @@ def recall_score(session, size, remembers):
     return np.mean(actions == cues)
 
 
-def test_onnx_policy_recalls_only_if_its_state_is_carried(wick, policy_file, tmp_path):
+def test_onnx_policy_recalls_what_it_learns_only_if_its_state_is_carried(
+    wick, policy_file, tmp_path
+):
     policy = policy_file("recall_gru")
     session, size = onnx_session(wick, policy, tmp_path), state_size(policy)
     assert recall_score(session, size, remembers=True) > 0.9

@@ -11,6 +11,8 @@ import pytest
 import yaml
 from safetensors.numpy import load_file
 
+from sample_runs import SEED
+
 POLICY, BEST = "policy.safetensors", "best_policy.safetensors"
 BASE = """
 total_frames: 1024
@@ -146,7 +148,7 @@ def test_a_mistake_is_named(program, setup, mistake, advice):
 @LOSSES
 @pytest.mark.parametrize("network", ["mlp", "torch_stack"])
 def test_a_custom_loss_learns_and_eval_agrees(program, loss, network):
-    run = program.train(*loss, f"network.name={network}", "env.prize=2")
+    run = program.train(*loss, SEED, f"network.name={network}", "env.prize=2")
     final = summary(run)["eval_return_mean"]
     assert final >= 18  # Ten steps are worth 20, and guessing gets half.
     assert program.score(run) == pytest.approx(final, abs=0.051)
@@ -240,8 +242,8 @@ def test_periodic_evaluation_does_not_change_training(program, loss):
 
 
 @LOSSES
-def test_a_run_ends_at_its_target(program, loss):
-    run = program.train(*loss, *PERIODIC, "eval.target_return=10", "total_frames=8192")
+def test_a_run_learns_up_to_its_target_and_ends(program, loss):
+    run = program.train(*loss, SEED, *PERIODIC, "eval.target_return=10", "total_frames=8192")
     *before, last = column(run, "eval_return")
     assert last == 10
     assert all(score < 10 for score in before)
@@ -257,8 +259,8 @@ def test_patience_runs_out_and_is_remembered(program):
     assert summary(run).items() >= {"frames": 512, "best_frames": 128, "ended_early": True}.items()
 
 
-def test_the_best_policy_is_kept_and_scored(program):
-    setup = [*IMITATION, STACK]
+def test_the_best_policy_that_it_learns_is_kept_and_scored(program):
+    setup = [*IMITATION, STACK, SEED]
     run = program.train(*setup, *PERIODIC)
     scores, result = column(run, "eval_return"), summary(run)
     assert result["best_return"] == pytest.approx(max(scores))

@@ -11,6 +11,8 @@ import pytest
 import yaml
 from safetensors.numpy import load_file
 
+from sample_runs import SEED
+
 CONFIGS = Path(__file__).resolve().parents[2] / "examples/configs"
 DQN, C51, RAINBOW = (CONFIGS / f"{name}_cartpole.yaml" for name in ("dqn", "c51", "rainbow"))
 SAC, TD3 = (CONFIGS / f"{name}_pendulum.yaml" for name in ("sac", "td3"))
@@ -97,10 +99,12 @@ def final_return(folder):
 
 
 def test_dqn_learns_cartpole(train):
-    folder = train(DQN, "total_frames=20_000", "eval.episodes=20")
+    folder = train(DQN, SEED, "total_frames=20_000", "eval.episodes=20")
     assert final_return(folder) > 80  # A random policy scores about 22.
 
 
 def test_sac_learns_pendulum(train):
-    folder = train(SAC, "total_frames=6_000", "optimizer.lr.frames=20_000", "eval.episodes=20")
-    assert final_return(folder) > -700  # A random policy scores about -1,200.
+    pace = ["total_frames=16_000", "env.num_envs=16", "trainer.updates_per_frame=0.25"]
+    haste = ["replay.n_step=3", "loss.target.tau=0.02", "optimizer.lr=2e-3"]
+    folder = train(SAC, SEED, *pace, *haste, "eval.episodes=32")
+    assert final_return(folder) > -500  # A random policy scores about -1,200.

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from sample_runs import SEED
+
 ROOT = Path(__file__).resolve().parents[2]
 
 
@@ -77,6 +79,6 @@ def test_the_project_passes_its_own_checks(project):
 
 
 def test_the_project_learns(project):
-    run(project / "build/custom", "train", "munchausen.yaml", "--out", "run", cwd=project)
+    run(project / "build/custom", "train", "munchausen.yaml", SEED, "--out", "run", cwd=project)
     summary = json.loads((project / "run/summary.json").read_text())
     assert summary["eval_return_mean"] > 38  # Random play scores 2, and a PD controller 44.

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from safetensors.numpy import load_file
 
+from sample_runs import SEED
+
 CONFIGS = Path(__file__).resolve().parents[2] / "examples/configs"
 CATCH, PPO, DQN = (CONFIGS / f"{name}.yaml" for name in ("dqn_catch", "ppo_recall", "dqn_recall"))
 POLICY = "policy.safetensors"
@@ -35,20 +37,21 @@ def shapes(folder):
 
 
 @pytest.mark.parametrize("recipe", [CATCH, PPO, DQN], ids=stem)
-def test_recipe_solves_its_task(train, recipe):
-    assert score(train(recipe)) > 0.9
+def test_recipe_learns_its_task(train, recipe):
+    assert score(train(recipe, SEED)) > 0.9
 
 
 @pytest.mark.parametrize("recipe", [CATCH, PPO, DQN], ids=stem)
 def test_saved_policy_scores_the_same(wick, train, recipe):
-    folder = train(recipe)
+    folder = train(recipe, SEED)
     printed = wick("eval", folder).stdout.split()[1]
     assert float(printed) == pytest.approx(score(folder), abs=0.051)
 
 
 @pytest.mark.parametrize("recipe", [PPO, DQN], ids=stem)
-def test_without_memory_it_can_only_guess(train, recipe):
-    assert score(train(recipe, "network.recurrent.name=none", "eval.episodes=300")) < 0.5
+def test_without_memory_it_learns_only_to_guess(train, recipe):
+    folder = train(recipe, SEED, "network.recurrent.name=none", "eval.episodes=300")
+    assert score(folder) < 0.5
 
 
 @pytest.mark.parametrize("recipe", [CATCH, PPO, DQN], ids=stem)

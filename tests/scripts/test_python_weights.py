@@ -8,6 +8,8 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import nn
 
+from sample_runs import SEED
+
 CARTPOLE = Path(__file__).resolve().parents[2] / "examples/configs/ppo_cartpole.yaml"
 FROZEN = ["total_frames=256", "optimizer={name: adam, lr: 0}", "eval.episodes=0"]
 
@@ -30,8 +32,8 @@ def play(network, seed):
     return total
 
 
-def test_trained_policy_plays_well_in_pytorch(wick, tmp_path):
-    wick("train", CARTPOLE, "eval.episodes=0", "--out", tmp_path)
+def test_what_wick_learns_plays_well_in_pytorch(wick, tmp_path):
+    wick("train", CARTPOLE, SEED, "eval.episodes=0", "--out", tmp_path)
     model = nn.ModuleDict({"network": cartpole_network()})
     model.load_state_dict(load_file(tmp_path / "policy.safetensors"), strict=True)
     returns = [play(model["network"], seed) for seed in range(5)]

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <cstdlib>
 #include <fstream>
 
 namespace wick::test {
@@ -45,6 +46,11 @@ testing::AssertionResult throws(const std::function<void()>& action,
     }
   }
   return testing::AssertionSuccess();
+}
+
+uint64_t seed(uint64_t n) {
+  const char* shift = std::getenv("WICK_TEST_SEED");  // NOLINT(concurrency-mt-unsafe): only read.
+  return shift && *shift != '\0' ? n + std::stoull(shift) : n;
 }
 
 TempDir::TempDir() {

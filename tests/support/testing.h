@@ -22,6 +22,10 @@ testing::AssertionResult close(const torch::Tensor& actual, std::initializer_lis
 testing::AssertionResult throws(const std::function<void()>& action,
                                 std::initializer_list<std::string_view> parts);
 
+/// n + WICK_TEST_SEED. A test that trains to a threshold takes its seeds from here, and has
+/// "Learns" in its name so that `./run test-seeds` finds it.
+uint64_t seed(uint64_t n);
+
 /// A new, empty folder that is removed at the end of the scope.
 class TempDir {
  public:

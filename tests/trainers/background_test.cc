@@ -338,7 +338,7 @@ TEST(BackgroundLearning, LearnsABandit) {
   const torch::Tensor paying = torch::arange(8).remainder(2),
                       signs = (2 * paying - 1).to(torch::kFloat).unsqueeze(1);
   const EmbeddedOptions options{.agents = 8, .learning = Learning::kBackground};
-  RunOptions run{.total_frames = 2'048};
+  RunOptions run{.seed = test::seed(1), .total_frames = 2'048};
   run.learner.update.optimizer = AdamOptions{.lr = 0.01};
 
   const auto expect_learns = [&](EmbeddedAgent& agent) {
@@ -352,7 +352,7 @@ TEST(BackgroundLearning, LearnsABandit) {
     }
     EXPECT_TRUE(test::close(agent.act(ids, signs), paying, 0));
   };
-  Rng rng(1);
+  Rng rng(test::seed(1));
   const auto network = [&](int64_t out) { return mlp({.in = 1, .out = out, .hidden = {8}}, rng); };
 
   const auto actor = categorical_actor(network(2));

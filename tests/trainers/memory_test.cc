@@ -381,15 +381,17 @@ TEST(MaskedChoices, TheWarmUpTakesEveryLegalPairAndNoOther) {
 }
 
 TEST(MaskedChoices, PPOLearnsToPickHighLegalOnes) {
-  Rng rng(1);
+  const uint64_t seed = test::seed(1);
+  Rng rng(seed);
   const auto actor = two_dials_actor(rng);
   const auto critic = value_critic(mlp({.in = 1, .out = 1, .hidden = {}}, rng));
   const ClipPPOOptions options{.normalize_advantage = true};
   const Agent agent{.loss = std::make_shared<ClipPPOLoss>(actor, critic, options),
                     .policy = actor,
                     .estimator = std::make_shared<GAE>(critic)};
-  OnPolicyTrainer trainer({.training = make_envs<TwoDials>({.num_envs = 32})}, agent, {.steps = 8},
-                          {.total_frames = 8'192, .eval = {.episodes = 200}});
+  OnPolicyTrainer trainer({.training = make_envs<TwoDials>({.num_envs = 32, .seed = seed})}, agent,
+                          {.steps = 8},
+                          {.seed = seed, .total_frames = 8'192, .eval = {.episodes = 200}});
   // Chance scores 1 + 1.5, and the best policy 5/3 + 11/4.
   EXPECT_GT(trainer.train().evaluation.return_mean, 3.5);
 }

@@ -123,21 +123,25 @@ TEST(OffPolicyTrainer, ASeedRepeatsExactly) {
 }
 
 TEST(OffPolicyTrainer, SACLearnsToSwingThePendulumUp) {
-  Rng rng(1);
+  const uint64_t seed = test::seed(1);
+  Rng rng(seed);
   const auto network = [&](int64_t in, int64_t out) {
     return mlp({.in = in, .out = out, .hidden = {64, 64}, .activation = Activation::kRelu}, rng);
   };
-  const auto envs = make_envs<Pendulum>({.num_envs = 1, .seed = 1});
+  const auto envs = make_envs<Pendulum>({.num_envs = 16, .seed = seed});
   const auto actor = tanh_normal_actor(network(3, 2), envs->spec().action);
   const Critics critics = {q_critic(network(4, 1)), q_critic(network(4, 1))};
-  const SACOptions sac{.gamma = 0.98, .alpha_init = 0.2, .target = {.tau = 0.02}};
+  const SACOptions sac{.gamma = 0.98, .alpha_init = 0.5, .target = {.tau = 0.02}};
   const Agent agent{.loss = std::make_shared<SACLoss>(actor, critics, sac), .policy = actor};
-  RunOptions run = replay_run(4000, 1);
-  run.eval.episodes = 20;
-  run.learner.update.optimizer = AdamOptions{.lr = 1e-3};
-  OffPolicyTrainer trainer({.training = envs}, agent, {.warmup_frames = 400, .batch_size = 100},
-                           run);
-  EXPECT_GT(trainer.train().evaluation.return_mean, -700);  // Random actions score about -1200.
+  RunOptions run = replay_run(16'000, seed);
+  run.eval.episodes = 32;
+  run.learner.update.optimizer = AdamOptions{.lr = 2e-3};
+  const OffPolicyOptions loop{.warmup_frames = 1'000,
+                              .updates_per_frame = 0.25,
+                              .batch_size = 128,
+                              .replay = {.n_step = 3}};
+  OffPolicyTrainer trainer({.training = envs}, agent, loop, run);
+  EXPECT_GT(trainer.train().evaluation.return_mean, -500);  // Random actions score about -1200.
 }
 
 }  // namespace
