@@ -17,11 +17,15 @@ int main(int argc, char** argv) {
   auto envs = wick::make_envs<wick::Pendulum>({.num_envs = 1, .seed = seed});
   const wick::Spec action = envs->spec().action;
   auto actor = wick::tanh_normal_actor(network(3, 2), action);  // A mean and a deviation.
-  const wick::Critics critics = {wick::q_critic(network(4, 1)), wick::q_critic(network(4, 1))};
+  // Given the spec, critics see the action as -1 to 1, whatever its bounds.
+  const wick::Critics critics = {wick::q_critic(network(4, 1), action),
+                                 wick::q_critic(network(4, 1), action)};
 
   wick::Collector collector(envs, std::make_shared<wick::RandomPolicy>(action), {.seed = seed});
   wick::ReplayBuffer replay({.capacity = kFrames, .seed = seed});
-  wick::SACLoss loss(actor, critics, {.gamma = 0.98, .alpha_init = 0.2, .target = {.tau = 0.02}});
+  wick::SACLoss loss(
+      actor, critics,
+      {.gamma = 0.98, .alpha_init = 0.2, .target = {.tau = 0.02}, .units = wick::Units::kStandard});
   wick::Adam adam(loss.trainable_parameters(), {.lr = 1e-3});
 
   // The actor also records its distribution, which the loss does not need.

@@ -8,23 +8,24 @@ target_compile_definitions(wick_tests PRIVATE WICK_SOURCE_DIR="${PROJECT_SOURCE_
 
 wick_add_folder(wick_tests support devices.cc gears.cc main.cc testing.cc thread_ranks.cc)
 wick_add_folder(wick_tests kernels dense_test.cc elementwise_test.cc mlp_test.cc)
-wick_add_folder(wick_tests core execution_test.cc module_test.cc random_test.cc safetensors_test.cc
-  small_parts_test.cc spec_test.cc tensor_dict_property_test.cc tensor_dict_test.cc)
+wick_add_folder(wick_tests core action_spec_test.cc execution_test.cc memory_limit_test.cc
+  module_test.cc random_test.cc safetensors_test.cc small_parts_test.cc spec_test.cc
+  tensor_dict_property_test.cc tensor_dict_test.cc)
 wick_add_folder(wick_tests envs check_env_test.cc env_batch_test.cc frame_stack_test.cc
   mujoco_test.cc small_tasks_test.cc transforms_test.cc)
 wick_add_folder(wick_tests modules actors_test.cc distributions_test.cc encoders_test.cc
   exploration_test.cc keyed_test.cc mlp_test.cc multi_categorical_test.cc policy_file_test.cc
-  q_actors_test.cc recurrent_test.cc)
+  q_actors_test.cc recurrent_test.cc units_test.cc)
 wick_add_folder(wick_tests optim optimizers_test.cc)
 wick_add_folder(wick_tests objectives actor_critic_test.cc check_loss_test.cc direct_pass_test.cc
-  dqn_test.cc functional_test.cc fused_formulas_test.cc loss_module_test.cc policy_gradient_test.cc
-  returns_test.cc target_test.cc td_direct_test.cc)
+  dqn_test.cc functional_test.cc fused_formulas_test.cc inner_losses_test.cc loss_module_test.cc
+  policy_gradient_test.cc returns_test.cc target_test.cc td_direct_test.cc units_test.cc)
 wick_add_folder(wick_tests replay frames_test.cc priorities_test.cc replay_buffer_test.cc
   sequences_test.cc)
 wick_add_folder(wick_tests collectors async_collector_test.cc collector_test.cc evaluate_test.cc)
-wick_add_folder(wick_tests trainers background_test.cc checkpoint_test.cc curves_test.cc
-  embedded_agent_test.cc hooks_test.cc memory_test.cc off_policy_test.cc on_policy_test.cc
-  ranks_test.cc)
+wick_add_folder(wick_tests trainers background_test.cc checkpoint_test.cc composite_test.cc
+  curves_test.cc embedded_agent_test.cc hooks_test.cc kept_threads_test.cc memory_test.cc
+  off_policy_test.cc on_policy_test.cc ranks_test.cc statistics_test.cc)
 wick_add_folder(wick_tests export export_test.cc)
 wick_add_folder(wick_tests devices losses_test.cc parts_test.cc trainers_test.cc)
 wick_add_folder(wick_tests reference envs.cc estimators.cc off_policy.cc on_policy.cc

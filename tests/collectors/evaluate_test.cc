@@ -30,6 +30,21 @@ TEST(Evaluate, EachEnvironmentPlaysAFixedShare) {
   EXPECT_DOUBLE_EQ(odd.return_mean, (2 + 2 + 65) / 3.0);
 }
 
+TEST(Evaluate, AnEndlessEpisodeIsScoredWhereItIsCut) {
+  // The first environment plays three episodes of return 2. The second's is 2 + ... + 21 = 230.
+  const auto envs = test::counters(2, {.ends = {2, 0}});
+  const EpisodeStats score = evaluate(envs, hesitant_policy(), {.episodes = 6, .cut_after = 20});
+  EXPECT_EQ(score.episodes, 4);
+  EXPECT_EQ(score.cut, 1);
+  EXPECT_DOUBLE_EQ(score.return_mean, (3 * 2 + 230) / 4.0);
+}
+
+TEST(Evaluate, StopsWhenAskedAndScoresNothing) {
+  int asked = 0;
+  const EvaluateOptions options{.should_stop = [&] { return ++asked == 3; }};
+  EXPECT_EQ(evaluate(test::counters(2, {.ends = {2, 0}}), hesitant_policy(), options).episodes, 0);
+}
+
 TEST(Evaluate, ActsWithoutRandomness) {
   const auto pay_action = [](int64_t, const StepInput& in, EnvOutput& out) {
     out.reward = static_cast<double>(in.action.index());

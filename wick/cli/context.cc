@@ -21,9 +21,13 @@ void set_deviation(const detail::NormalHead& head, double deviation) {
 }
 
 void note_vast_bounds(const Config& policy, const Spec& action) {
-  if (action.has_finite_bounds() && !detail::ActionRange(action).is_limited)
-    policy.note("", c10::str("takes the vast bounds of the action, ", action,
-                             ", for no limit, and explores on a scale of 1 there"));
+  const detail::ActionRange range(action);
+  if (action.has_finite_bounds() && !range.is_limited) {
+    policy.note("", c10::str("takes the vast bounds of the action, ", action, ", for no limit"));
+  } else if (std::ranges::max(range.radius) >= 1e6F) {
+    policy.note("", c10::str("spans the whole range of the action, ", action,
+                             ". If those bounds stand for no limit, make them infinite"));
+  }
 }
 
 }  // namespace

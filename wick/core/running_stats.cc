@@ -11,7 +11,8 @@ constexpr double kOutlier = 1e15;
 
 // Such a value would scale every other to nothing for good, and no loss would show it.
 void RunningStats::refuse_outlier(double value, size_t column) const {
-  TORCH_CHECK_VALUE(count_ <= 10 || std::abs(value - mean_[column]) <= kOutlier * scale(column),
+  const bool has_scale = count_ > 10 || (count_ > 2 && squares_[column] > 0);
+  TORCH_CHECK_VALUE(!has_scale || std::abs(value - mean_[column]) <= kOutlier * scale(column),
                     "A value of ", value, " cannot be normalised along with the earlier ones, ",
                     "which are ", mean_[column], " ± ", scale(column), " (element ", column,
                     "). Fix the environment, or have it discard such episodes.");

@@ -28,8 +28,6 @@ GymEnvs::~GymEnvs() = default;
 
 const std::vector<LeftOutObservation>& GymEnvs::left_out() const { return workers_->left_out(); }
 
-void GymEnvs::reseed() { workers_->reseed(); }
-
 std::shared_ptr<GymEnvs> GymEnvs::replace(const EnvBatchOptions& options) && {
   auto workers = std::make_unique<detail::GymWorkers>(*workers_, options);
   return std::shared_ptr<GymEnvs>(new GymEnvs(std::move(workers), options.num_envs));

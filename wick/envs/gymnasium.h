@@ -52,8 +52,7 @@ class GymEnvs final : public HostEnvs {
   void step_rows() override;
 
   const std::vector<LeftOutObservation>& left_out() const;
-  /// Seeds the environments again as when they were made, so that the same episodes follow.
-  void reseed();
+
   /// Closes these environments, and makes others of their kind in the same processes.
   std::shared_ptr<GymEnvs> replace(const EnvBatchOptions& options) &&;
 

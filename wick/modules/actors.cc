@@ -135,7 +135,7 @@ TensorDict TanhNormalActor::explore(const TensorDict& step, Rng& rng) {
   const auto policy = distribution_of(output, step);
   const torch::Tensor noise = policy->noise(rng), action = policy->rsample(noise).action.detach();
   auto* squashed = dynamic_cast<TanhNormal*>(policy.get());
-  if (squashed && options_.record_unsquashed) {
+  if (squashed && options_.record_unsquashed.value_or(false)) {
     result.set(keys().unsquashed(), squashed->unsquashed(noise).detach());
     squashed->recall(result.at(keys().unsquashed()));
   }

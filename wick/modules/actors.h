@@ -134,8 +134,9 @@ struct TanhNormalActorOptions {
   double min_std = 0.01;
   ActorKeys keys;
   /// Whether `explore` records each sample as it was before tanh, so that a loss scores that very
-  /// sample, even where the action has rounded onto a bound.
-  bool record_unsquashed = true;
+  /// sample, even where the action has rounded onto a bound. By default it does once a
+  /// PolicyGradientLoss has it; set it for a loss of your own that compares log-probabilities.
+  std::optional<bool> record_unsquashed;
 };
 
 /// The network gives 2A numbers: the means, then what becomes the deviations,
@@ -145,6 +146,9 @@ class TanhNormalActor : public Actor {
   TanhNormalActor(const Network& network, const Spec& action, TanhNormalActorOptions options = {});
   const TanhNormalActorOptions& options() const { return options_; }
   const detail::ActionBounds& bounds() const { return bounds_; }
+  void record_unsquashed_by_default() {
+    options_.record_unsquashed = options_.record_unsquashed.value_or(true);
+  }
   double shift() const { return std::log(std::expm1(options_.initial_std - options_.min_std)); }
 
   std::unique_ptr<Distribution> distribution_of(const torch::Tensor& output,

@@ -21,6 +21,8 @@ PolicyGradientLoss::PolicyGradientLoss(std::shared_ptr<Actor> actor, std::shared
   TORCH_CHECK_VALUE(options_.critic_coeff >= 0 && options_.clip_value.value_or(0) >= 0,
                     "critic_coeff and clip_value cannot be negative.");
   register_module("actor", actor_);
+  if (auto* squashed = dynamic_cast<TanhNormalActor*>(actor_.get()))
+    squashed->record_unsquashed_by_default();
   if (const auto* normal = dynamic_cast<const NormalActor*>(actor_.get());
       normal && !normal->head().standard)
     detail::warn_of_units(normal->bounds().spec, "This NormalActor", "Give it Units::kStandard");
@@ -109,6 +111,7 @@ Keys PolicyGradientLoss::keys_read_by(const std::type_info& type) const {
   if (typeid(*this) != type || !known_actor) return {};
   Keys keys = {policy.keys().action,    policy.keys().log_prob,    policy.mask_key(), "noise",
                options_.keys.advantage, options_.keys.value_target};
+  if (typeid(policy) == typeid(TanhNormalActor)) keys.push_back(policy.keys().unsquashed());
   if (clip_value_.defined()) keys.push_back(options_.keys.value);
   std::ranges::copy(policy.network()->in_keys(), std::back_inserter(keys));
   if (critic_) std::ranges::copy(critic_->network()->in_keys(), std::back_inserter(keys));

@@ -3,6 +3,7 @@
 #include <wick/core/checks.h>
 
 #include <wick/core/detail/action_parts.h>
+#include <wick/core/detail/file_format.h>
 #include <wick/modules/exploration.h>
 #include <wick/objectives/td_loss.h>
 #include <wick/replay/detail/images.h>
@@ -50,6 +51,10 @@ OffPolicyTrainer::OffPolicyTrainer(Environments envs, Agent agent, const OffPoli
                     "A recurrent policy needs a positive sequence_length, and an n_step of 1.");
   const EnvSpec& spec = this->spec();
 
+  for (const auto& [key, leaf] : spec.observation)
+    std::ranges::copy(leaf.starts(), std::back_inserter(starts_));
+  std::ranges::copy(spec.action.starts(), std::back_inserter(starts_));
+
   const Key& action = this->agent().policy->action_key();
   const Key& mask = this->agent().policy->mask_key();
   random_ = std::make_shared<RandomPolicy>(spec.action, ActorKeys{.action = action, .mask = mask});
@@ -73,6 +78,29 @@ ReplayOptions OffPolicyTrainer::fitted(ReplayOptions replay) const {
   return replay;
 }
 
+void OffPolicyTrainer::check_starts(const std::filesystem::path& path,
+                                    const TensorDict& saved) const {
+  if (starts_.empty()) return;
+  // A trainer writes its starts, unless all are 0. Of any other file, only the values can tell.
+  const NamedTensors file = detail::kReplayFormat.load(path).tensors;
+  const torch::Tensor own = torch::tensor(starts_, torch::kLong);
+  const auto found = file.find("starts");
+  const torch::Tensor theirs = found != file.end()    ? found->second
+                               : file.contains("rng") ? torch::zeros_like(own)
+                                                      : own;
+  TORCH_CHECK_VALUE(theirs.scalar_type() == torch::kLong && theirs.equal(own), path.string(),
+                    " counts its choices from other starts than this environment's, ",
+                    c10::IntArrayRef(starts_), ". Use the edition of the run that saved it.");
+  CompositeSpec with_action = spec().observation;
+  for (const auto& [key, leaf] : with_action.set(agent().policy->action_key(), spec().action)) {
+    if (!leaf.is_discrete() || !detail::has_start(leaf.starts()) || saved.numel() == 0) continue;
+    const auto [lowest, highest] = saved.at(key).aminmax(0);
+    TORCH_CHECK_VALUE(leaf.contains(lowest) && leaf.contains(highest), path.string(),
+                      " does not fit this environment: its \"", key, "\" has values outside ", leaf,
+                      ".");
+  }
+}
+
 void OffPolicyTrainer::load_replay(const std::filesystem::path& path) {
   const TensorDict saved = ReplayBuffer::peek(path);
   const EnvSpec& spec = this->spec();
@@ -93,15 +121,7 @@ void OffPolicyTrainer::load_replay(const std::filesystem::path& path) {
   check(agent().policy->action_key(),
         spec.action.is_discrete() ? spec.action.shape() : c10::IntArrayRef(flat),
         spec.action.dtype());
-  // Steps that were saved with their choices counted from 0 would be misread.
-  CompositeSpec with_action = spec.observation;
-  for (const auto& [key, leaf] : with_action.set(agent().policy->action_key(), spec.action)) {
-    if (!leaf.is_discrete() || !detail::has_start(leaf.starts()) || saved.numel() == 0) continue;
-    const auto [lowest, highest] = saved.at(key).aminmax(0);
-    TORCH_CHECK_VALUE(leaf.contains(lowest) && leaf.contains(highest), path.string(),
-                      " does not fit this environment: its \"", key, "\" has values outside ", leaf,
-                      ".");
-  }
+  check_starts(path, saved);
   TORCH_CHECK_VALUE(pace_.offline || std::ranges::is_permutation(stored_, saved.keys()),
                     path.string(), " holds ", saved.keys(),
                     ", and the steps that this run will add to them have ", stored_,
@@ -189,6 +209,7 @@ void OffPolicyTrainer::expose(State& state) {
   state.add("learning_starts", learning_starts_);
   state.add("earlier_updates", earlier_updates_);
   state.add("replay", replay_);
+  if (detail::has_start(starts_)) state.add("replay.starts", starts_);
 }
 
 }  // namespace wick

@@ -47,6 +47,7 @@ class OffPolicyTrainer final : public Trainer {
   bool refill_replay() override;
   /// The options of the buffer, once it is known to fit.
   ReplayOptions fitted(ReplayOptions replay) const;
+  void check_starts(const std::filesystem::path& path, const TensorDict& saved) const;
   void gather();
   TensorDict sample();
 
@@ -54,6 +55,7 @@ class OffPolicyTrainer final : public Trainer {
   ReplayBuffer replay_;
   std::shared_ptr<Policy> random_;
   Keys stored_;
+  std::vector<int64_t> starts_;  // Of every choice in the observations and the action.
   bool remembers_;
   bool takes_root_;  // Of td_error, for a priority.
   // Updates are counted from this frame on, on top of these earlier ones.

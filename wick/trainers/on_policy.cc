@@ -48,8 +48,9 @@ void OnPolicyTrainer::iterate() {
   if (steps.numel() == 0) return;
 
   Keys used = agent().loss->in_keys();
-  // A loss cannot know that its actor reads this.
-  if (const auto* actor = dynamic_cast<const Actor*>(agent().policy.get()); actor && !used.empty())
+  // A loss of the user's own cannot know that its actor reads this.
+  if (const auto* actor = dynamic_cast<const Actor*>(agent().policy.get());
+      actor && !used.empty() && std::ranges::count(used, actor->keys().unsquashed()) == 0)
     used.push_back(actor->keys().unsquashed());
   std::erase_if(used, [&](const Key& key) { return !steps.contains(key); });
   if (!used.empty()) steps = steps.select(used);

@@ -102,27 +102,25 @@ int64_t EnvRecipe::evaluation_size(int64_t episodes) const {
   return std::clamp<int64_t>(episodes, 1, root_.edition() == 1 ? kMost : std::min(kMost, together));
 }
 
-// Gymnasium's are kept from one evaluation to the next, because Python is slow to start. A run that
-// asks for one process, and is scored only at its end, needs no second Python at all.
+// Python is slow to start, so Gymnasium's are made anew in the processes of the last evaluation. A
+// run that asks for one process, and is scored only at its end, needs no second Python at all.
 std::function<std::shared_ptr<BatchedEnv>()> EnvRecipe::evaluation(int64_t size,
                                                                    bool only_at_end) const {
   EnvBatchOptions fresh = options_;
   fresh.seed = derive_seed(options_.seed, "evaluation");
   fresh.num_envs = size;
   std::optional<int64_t> processes;
-  if (name_.starts_with("gym:")) section_.read("processes", processes);
-  const std::weak_ptr<GymEnvs> finished =
-      only_at_end && processes == 1 && root_.edition() > 1 ? gym_ : std::weak_ptr<GymEnvs>();
+  const bool reuses = root_.edition() > 1 && name_.starts_with("gym:");
+  if (reuses) section_.read("processes", processes);
+  const std::weak_ptr<GymEnvs> training =
+      only_at_end && processes == 1 ? gym_ : std::weak_ptr<GymEnvs>();
 
-  return [make = make_, frames = frames_, fresh, finished,
-          kept = std::shared_ptr<GymEnvs>()]() mutable {
-    if (kept) {
-      kept->reseed();
-    } else if (const auto training = finished.lock()) {
-      kept = try_to_replace(*training, fresh);
-    }
-    const std::shared_ptr<BatchedEnv> envs = kept ? kept : make(fresh);
-    kept = std::dynamic_pointer_cast<GymEnvs>(envs);
+  return [make = make_, frames = frames_, fresh, reuses, training,
+          last = std::shared_ptr<GymEnvs>()]() mutable {
+    if (reuses && !last) last = training.lock();
+    if (last) last = try_to_replace(*last, fresh);
+    const std::shared_ptr<BatchedEnv> envs = last ? last : make(fresh);
+    if (reuses) last = std::dynamic_pointer_cast<GymEnvs>(envs);
     return stacked(envs, frames);
   };
 }

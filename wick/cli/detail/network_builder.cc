@@ -131,18 +131,16 @@ std::shared_ptr<TensorDictModule> NetworkBuilder::network(const Role& role) {
   const Config own = section().overrides(role.name);
   const Registry::NetworkEntry& kind = kind_of(own);
   Front front = front_for(role);
-  const NetworkRequest request = request_for(role, own, front);
+  const bool standard = role.reads_action && units_of(root_) == Units::kStandard &&
+                        StandardAction::changes(spec_.action);
   Keys inputs = {front.key};
-  if (role.reads_action) inputs.emplace_back("action");
-  if (role.reads_action && units_of(root_) == Units::kStandard &&
-      StandardAction::changes(spec_.action)) {
-    inputs.back() = "standard_action";
+  if (role.reads_action) inputs.emplace_back(standard ? "standard_action" : "action");
+  const auto head = kind.build(request_for(role, own, front)).reading(inputs);
+  if (standard && std::ranges::count(head->in_keys(), inputs.back()) > 0)
     front.add("units",
               keyed(std::make_shared<StandardAction>(spec_.action), {"action"}, {inputs.back()}),
               0);
-  }
-  const Network head = kind.build(request);
-  auto whole = front.before(head.reading(inputs));
+  auto whole = front.before(head);
   whole->to(default_device());  // LibTorch's own layers start on the CPU.
   count_weights(*whole);
   return whole;

@@ -157,7 +157,7 @@ void note_unreachable_entropy(const Config& loss, const Options& options, double
 std::shared_ptr<Actor> read_squashed_actor(Context& context) {
   const Spec& action = context.spec().action;
   const Config policy = context.root().section("policy");
-  TanhNormalActorOptions options{.record_unsquashed = false};  // Replay does not keep them.
+  TanhNormalActorOptions options;
   policy.read("min_std", options.min_std, kNotNegative);
   policy.read("initial_std", options.initial_std, {.low = options.min_std, .open_low = true});
   return tanh_normal_actor(context.network({"actor", 2 * action.numel()}), action, options);

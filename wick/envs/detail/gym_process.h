@@ -10,7 +10,7 @@ namespace wick::detail {
 /// One Python that runs gym_worker.py, which describes the messages.
 class GymProcess {
  public:
-  enum class Request : char { kMake = 'M', kReset = 'R', kStep = 'S', kSeed = 'E' };
+  enum class Request : char { kMake = 'M', kReset = 'R', kStep = 'S' };
 
   explicit GymProcess(const std::string& python);
 

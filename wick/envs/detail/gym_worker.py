@@ -3,8 +3,7 @@
 Messages cross the socket on descriptor 3: a uint64 size, a byte for the kind, then the payload.
 
     Request  Payload                        Reply
-    MAKE     JSON settings                  JSON specs
-    SEED     nothing                        nothing; the environments start again as after MAKE
+    MAKE     JSON settings                  JSON specs; any earlier environments are closed
     RESET    a byte for each environment    the observations of those whose byte is set
     STEP     an action for each             for each, its observation, reward and two end flags
 
@@ -14,6 +13,7 @@ text of an error, and is the last. The worker leaves when the socket closes.
 
 from __future__ import annotations
 
+import gc
 import importlib
 import io
 import json
@@ -51,7 +51,7 @@ try:
 except Exception as error:
     missing = error
 
-MAKE, SEED, RESET, STEP = b"M", b"E", b"R", b"S"
+MAKE, RESET, STEP = b"M", b"R", b"S"
 OK, BAD_INPUT, FAILURE = b"O", b"I", b"F"
 HEADER = struct.Struct("=Qc")
 OUTCOME = struct.Struct("=f??")
@@ -65,10 +65,14 @@ def mask_method(env: Any) -> Any:
     return method if callable(method) else None
 
 
-def one_number(value: Any, name: str) -> Any:
+def one_flag(value: Any) -> bool:
+    return bool(value[0] if isinstance(value, list | tuple) and len(value) == 1 else value)
+
+
+def one_reward(value: Any) -> Any:
     if isinstance(value, float | int):
         return value
-    return array_of(value, (), name, exact=False).item()
+    return array_of(value, (), "the reward", exact=False).item()
 
 
 def make_env(settings: Json) -> tuple[Any, int]:
@@ -208,10 +212,9 @@ class Slot:
             raise Refusal("it has no episode under way. Reset it first.")
         result = self.env.step(self.actions.decode(action))
         observation, reward, terminated, truncated, info = result
-        terminated = bool(one_number(terminated, "terminated"))
-        truncated = bool(one_number(truncated, "truncated"))
+        terminated, truncated = one_flag(terminated), one_flag(truncated)
         self.running = not (terminated or truncated)
-        outcome = OUTCOME.pack(one_number(reward, "the reward"), terminated, truncated)
+        outcome = OUTCOME.pack(one_reward(reward), terminated, truncated)
         return self.encode(observation, info, terminated, truncated) + outcome
 
 
@@ -257,13 +260,7 @@ class Worker:
         self.envs: list[Any] = []
         self.slots: list[Slot] = []
         self.id, self.first = "", 0
-        self.seeds: list[int] = []
         self.at, self.stage = 0, "make"  # What to blame.
-
-    def seed_globals(self) -> None:
-        """For environments that draw from these, instead of their own np_random."""
-        random.seed(self.seeds[0])
-        np.random.seed(self.seeds[0])
 
     def close(self) -> None:
         self.slots.clear()
@@ -271,12 +268,16 @@ class Worker:
             self.envs.pop(0).close()
 
     def make(self, payload: bytes) -> bytes:
-        self.close()
+        if self.envs:
+            self.close()
+            gc.collect()  # For a simulator that lets go only as it is deleted.
         settings = json.loads(payload)
-        self.id, self.first, self.seeds = settings["id"], settings["first"], settings["seeds"]
+        self.id, self.first, seeds = settings["id"], settings["first"], settings["seeds"]
         import_modules(settings)
-        self.seed_globals()
-        for index, seed in enumerate(self.seeds):
+        # For environments that draw from these, instead of their own np_random.
+        random.seed(seeds[0])
+        np.random.seed(seeds[0])
+        for index, seed in enumerate(seeds):
             self.at, self.stage = index, "make"
             env, limit = make_env(settings)
             self.envs.append(env)
@@ -284,14 +285,6 @@ class Worker:
             self.stage = "reset"
             self.slots[-1].start(seed)
         return json.dumps([slot.spec() for slot in self.slots]).encode()
-
-    def seed(self, _: bytes) -> bytes:
-        self.stage = "reset"
-        self.seed_globals()
-        for index, slot in enumerate(self.slots):
-            self.at = index
-            slot.start(self.seeds[index])
-        return b""
 
     def reset(self, wanted: bytes) -> bytes:
         self.stage, rows = "reset", []
@@ -311,8 +304,7 @@ class Worker:
 
     def answer(self, kind: bytes, payload: bytes) -> tuple[bytes, bytes]:
         try:
-            methods = {MAKE: self.make, SEED: self.seed, RESET: self.reset, STEP: self.step}
-            return OK, methods[kind](payload)
+            return OK, {MAKE: self.make, RESET: self.reset, STEP: self.step}[kind](payload)
         except BaseException as error:
             where = f"Environment {self.first + self.at} ({self.id}) failed in {self.stage}"
             text = f"{where}: {explain(error).rstrip()}".encode(errors="replace")

@@ -179,8 +179,6 @@ std::string_view GymWorkers::exchange(GymProcess::Request request,
   return replies_;
 }
 
-void GymWorkers::reseed() { exchange(GymProcess::Request::kSeed, {}); }
-
 std::string_view GymWorkers::reset(std::span<const bool> mask) {
   return exchange(GymProcess::Request::kReset, std::as_bytes(mask));
 }

@@ -16,7 +16,7 @@ class GymWorkers {
 
   const EnvSpec& spec() const { return *spec_; }
   const std::vector<LeftOutObservation>& left_out() const { return left_out_; }
-  void reseed();
+
   /// These return the replies in the order of the environments, valid until the next call.
   std::string_view reset(std::span<const bool> mask);
   std::string_view step(std::span<const std::byte> actions);

@@ -36,9 +36,11 @@ def array_of(value: Any, shape: tuple[int, ...], name: str, exact: bool) -> Any:
     if array.size != size:
         raise Refusal(f"{name} has the shape {array.shape}, and its space has {size} elements.")
     found, wanted = ([n for n in sizes if n != 1] for sizes in (array.shape, shape))
-    if found != wanted and (exact or min(len(found), len(wanted)) > 1):
+    in_order = min(len(found), len(wanted)) <= 1  # One is flat, so reshaping moves nothing.
+    if found != wanted and (exact or not in_order):
         raise Refusal(
-            f"{name} has the shape {array.shape}, and its space has {shape}. Make them agree."
+            f"{name} has the shape {array.shape}, and its space has {shape}. Make them agree"
+            + (", or have it reshaped with edition: 1." if in_order else ".")
         )
     return array
 
@@ -49,11 +51,13 @@ def as_integers(array: Any, dtype: Any, name: str, exact: bool) -> Any:
         return array
     with np.errstate(invalid="ignore"):
         cast = array.astype(dtype)
-    changed = cast != (array if exact or array.dtype.kind != "f" else np.trunc(array))
+    wrapped = cast != (np.trunc(array) if array.dtype.kind == "f" else array)
+    changed = cast != array if exact and not wrapped.any() else wrapped
     if changed.any():
         raise Refusal(
             f"{name} holds {array[changed].flat[0]}, which is no {np.dtype(dtype).name}. "
             "Fix the values, or give the space another type."
+            + ("" if wrapped.any() else " With edition: 1, fractions are dropped.")
         )
     return cast
 

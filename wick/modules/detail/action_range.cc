@@ -7,9 +7,7 @@
 namespace wick::detail {
 namespace {
 
-/// A bound beyond the first is taken for none, and so are two beyond the second, on either side of
-/// 0.
-constexpr float kVastBound = 1e15F, kVastPair = 1e9F;
+constexpr float kVastBound = 1e15F;  // Beyond it, a bound is taken for none.
 
 }  // namespace
 
@@ -17,9 +15,7 @@ ActionRange::ActionRange(const Spec& action)
     : centre(action.numel(), 0), radius(action.numel(), 1), is_limited(!action.low().empty()) {
   for (size_t i = 0; i < action.low().size(); ++i) {
     const float low = action.low()[i], high = action.high()[i];
-    const bool vast_pair = low <= -kVastPair && high >= kVastPair;
-    const bool has_low = !vast_pair && low > -kVastBound,
-               has_high = !vast_pair && high < kVastBound;
+    const bool has_low = low > -kVastBound, has_high = high < kVastBound;
     is_limited = is_limited && has_low && has_high;
     if (has_low && has_high) {
       centre[i] = (high + low) / 2;

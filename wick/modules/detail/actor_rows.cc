@@ -127,7 +127,7 @@ class TanhNormalRows final : public GaussianRows {
       : GaussianRows(actor, actor.bounds(), std::move(network), request),
         shift_(static_cast<float>(actor.shift())),
         min_std_(static_cast<float>(actor.options().min_std)) {
-    if (rng_ && actor.options().record_unsquashed)
+    if (rng_ && actor.options().record_unsquashed.value_or(false))
       unsquashed_ = add_output<float>(actor.keys().unsquashed(), std::ssize(low_));
   }
 

@@ -13,6 +13,20 @@ namespace {
 
 constexpr const char* kScoreKey = "wick.score";  // [return, frames], in the best policy's metadata.
 
+/// The highest evaluation after that frame, if it is above `score`.
+std::optional<std::pair<double, int64_t>> best_logged_after(const std::filesystem::path& log,
+                                                            int64_t frame, double score) {
+  std::optional<std::pair<double, int64_t>> best;
+  if (!exists(log)) return best;
+  detail::read_metrics_csv(log, [&](const Metrics& row) {
+    if (!row.contains("eval_return") || !row.contains("frames")) return;
+    if (std::llround(row.at("frames")) <= frame || row.at("eval_return") <= score) return;
+    score = row.at("eval_return");
+    best.emplace(score, std::llround(row.at("frames")));
+  });
+  return best;
+}
+
 }  // namespace
 
 EpisodeStats Trainer::evaluate_policy(int64_t episodes) {
