@@ -174,3 +174,43 @@ class TestProgram:
         message = wick("train", HOPPER, "env.model=model.xml", status=2, cwd=tmp_path).stderr
         assert all(part in message for part in parts), message
         assert list(tmp_path.iterdir()) == before
+
+
+SERVO = """<mujoco>
+  <extension><plugin plugin="mujoco.pid"><instance name="servo">
+    <config key="kp" value="15"/><config key="ki" value="5"/><config key="slewmax" value="3"/>
+  </instance></plugin></extension>
+  <worldbody>
+    <geom type="plane" size="20 20 0.1"/>
+    <body pos="0 0 0.5">
+      <joint type="slide" axis="1 0 0"/><joint type="slide" axis="0 0 1"/><joint axis="0 1 0"/>
+      <geom size="0.1"/>
+      <body>
+        <joint name="hip" axis="0 1 0" damping="1" armature="0.1"/>
+        <geom type="capsule" fromto="0 0 0 0 0 -0.35" size="0.04"/>
+      </body>
+    </body>
+  </worldbody>
+  <actuator>
+    <plugin joint="hip" plugin="mujoco.pid" instance="servo" ctrlrange="-0.7 0.7" actdim="2"/>
+  </actuator>
+</mujoco>"""
+
+
+@pytest.mark.usefixtures("mujoco")
+class TestPlugins:
+    def test_servo_with_a_memory_resumes_to_the_same_bytes(self, wick, tmp_path):
+        model = tmp_path / "servo.xml"
+        model.write_text(SERVO)
+        recipe = [ROOT / "examples/configs/ppo_halfcheetah.yaml", *SHORT, f"env.model={model}"]
+        wick("train", *recipe, "total_frames=1600", "--out", tmp_path / "whole")
+        wick("train", *recipe, "total_frames=800", "--out", tmp_path / "parts")
+        wick("resume", tmp_path / "parts", "total_frames=1600")
+        whole, parts = (tmp_path / run / "policy.safetensors" for run in ("whole", "parts"))
+        assert parts.read_bytes() == whole.read_bytes()
+
+    def test_missing_plugin_is_named_with_those_there_are(self, wick, tmp_path):
+        model = tmp_path / "servo.xml"
+        model.write_text(SERVO.replace("mujoco.pid", "acme.servo"))
+        message = wick("check", HOPPER, f"env.model={model}", status=2).stderr
+        assert all(part in message for part in ["acme.servo", "mujoco.pid", "mj_loadPluginLibrary"])

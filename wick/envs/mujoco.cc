@@ -1,6 +1,8 @@
 #include <wick/envs/mujoco.h>
 
 #if WICK_HAS_MUJOCO
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <array>
 #include <limits>
@@ -32,17 +34,60 @@ class MujocoErrorScope {
   mjfLogHandler previous_;
 };
 
+/// Loads the plugins that came with the MuJoCo library in use. Returns what to tell of it when a
+/// model's plugin is missing.
+std::string load_bundled_plugins() {
+  Dl_info library{};
+  if (dladdr(mj_versionString(), &library) == 0) return "MuJoCo's own plugins were not found.";
+  std::error_code absent;
+  const std::filesystem::path home =
+      std::filesystem::weakly_canonical(library.dli_fname, absent).parent_path();
+  // As laid out by MuJoCo's releases and conda, by a build from source, and by Python's package.
+  for (const auto& folder :
+       {home.parent_path() / "bin/mujoco_plugin", home / "mujoco_plugin", home / "plugin"}) {
+    if (!is_directory(folder, absent)) continue;
+    std::string report = "MuJoCo's own plugins are in " + folder.string() + ".";
+    for (const auto& entry : std::filesystem::directory_iterator(folder, absent)) {
+      if (entry.path().extension() == ".so" && !dlopen(entry.path().c_str(), RTLD_NOW))
+        report += " One did not load: " + entry.path().filename().string() + ".";
+    }
+    return report;
+  }
+  return "MuJoCo's own plugins are not installed in " +
+         (home.parent_path() / "bin/mujoco_plugin").string() + ".";
+}
+
+std::string plugin_advice(const std::string& report) {
+  std::vector<std::string> names;
+  for (int slot = 0; slot < mjp_pluginCount(); ++slot)
+    names.emplace_back(mjp_getPluginAtSlot(slot)->name);
+  std::ranges::sort(names);
+  return c10::str("\nThe plugins are [", c10::Join(", ", names), "]. ", report,
+                  " Put any other library there, or call mj_loadPluginLibrary first.");
+}
+
 /// mj_loadXML would do both steps, but it keeps the parsed model in a global.
+mjModel* try_mjcf(decltype(&mj_parseXML) parse, const std::string& source, std::string& problem) {
+  const MujocoErrorScope errors;
+  std::array<char, 1024> text{};
+  const std::unique_ptr<mjSpec, void (*)(mjSpec*)> parsed(
+      parse(source.c_str(), nullptr, text.data(), static_cast<int>(text.size())), mj_deleteSpec);
+  mjModel* const model = parsed ? mj_compile(parsed.get(), nullptr) : nullptr;
+  if (!model) problem = parsed ? mjs_getError(parsed.get()) : text.data();
+  return model;
+}
+
 std::shared_ptr<mjModel> compile_mjcf(decltype(&mj_parseXML) parse, const std::string& source,
                                       const std::string& title) {
-  const MujocoErrorScope errors;
-  std::array<char, 1024> problem{};
-  const std::unique_ptr<mjSpec, void (*)(mjSpec*)> parsed(
-      parse(source.c_str(), nullptr, problem.data(), static_cast<int>(problem.size())),
-      mj_deleteSpec);
-  mjModel* const model = parsed ? mj_compile(parsed.get(), nullptr) : nullptr;
-  TORCH_CHECK_VALUE(model, "MuJoCo cannot load ", title, ": ",
-                    std::string(parsed ? mjs_getError(parsed.get()) : problem.data()));
+  std::string problem;
+  if (mjModel* const model = try_mjcf(parse, source, problem)) return {model, mj_deleteModel};
+  // Not sooner: a program may have registered its own copies, and MuJoCo refuses a second.
+  static const std::string report = load_bundled_plugins();
+  mjModel* const model = try_mjcf(parse, source, problem);
+  const bool lacks_plugin =
+      problem.find("plugin") != std::string::npos && problem.find("not found") != std::string::npos;
+  TORCH_CHECK_VALUE(model, "MuJoCo cannot load ", title, ": ", problem,
+                    lacks_plugin ? plugin_advice(report) : "");
   return {model, mj_deleteModel};
 }
 

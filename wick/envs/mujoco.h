@@ -12,7 +12,8 @@
 namespace wick {
 
 /// Compiles an MJCF file, or throws MuJoCo's objection. Any number of environments can share the
-/// model, as long as none changes it.
+/// model, as long as none changes it. The plugins that come with MuJoCo are loaded if it needs
+/// them.
 std::shared_ptr<mjModel> load_mjcf(const std::filesystem::path& path);
 /// The same for MJCF text.
 std::shared_ptr<mjModel> parse_mjcf(const std::string& text);
