@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <fstream>
 #include <map>
@@ -19,6 +20,9 @@ namespace wick::detail {
 namespace {
 
 constexpr size_t kMaxBytes = 1 << 20, kMaxLevels = 32, kMaxNodes = 100'000;
+/// Their values are never lists or mappings, so "[old] run: 2" can only be a name.
+constexpr std::array<std::string_view, 4> kPathKeys = {"init.from", "replay.from", "env.model",
+                                                       "env.python"};
 
 /// Builds the tree from the parser's events, so that limits apply before anything grows.
 class TreeBuilder final : public YAML::EventHandler {
@@ -204,6 +208,27 @@ Node parse_value(std::string_view text, const std::string& name, bool with_lines
   return builder.take();
 }
 
+bool is_null_word(std::string_view text) {
+  return text.empty() || text == "~" || text == "null" || text == "Null" || text == "NULL";
+}
+
+/// YAML reads "run #2", "&b run" and "!b run" all as "run". An argument keeps such text whole.
+Node override_value(const std::string& key, const std::string& text, const std::string& where) {
+  const auto as_text = [](const std::string& whole) {
+    return Node{.kind = Node::Kind::kScalar, .text = whole, .quoted = true};
+  };
+  const size_t first = text.find_first_not_of(" \t\r\n"), last = text.find_last_not_of(" \t\r\n");
+  const std::string bare = first == std::string::npos ? "" : text.substr(first, last - first + 1);
+  if (is_null_word(bare)) return {};
+  const bool in_quotes = bare.find_first_of("'\"") == 0 && bare.back() == bare.front();
+  if (!in_quotes && std::ranges::count(kPathKeys, std::string_view(key)) > 0) return as_text(text);
+
+  Node value = parse_value(text, where, false);
+  const bool is_plain = value.kind == Node::Kind::kScalar || value.kind == Node::Kind::kNull;
+  const bool is_marked = bare.find_first_of("'\"") == 0 || bare.starts_with("!!");
+  return is_plain && !is_marked && value.text != bare ? as_text(bare) : value;
+}
+
 void emit(YAML::Emitter& out, const Node& node) {
   if (node.kind == Node::Kind::kNull) out << YAML::LowerNull << YAML::Null;
   if (node.quoted) out << YAML::DoubleQuoted;
@@ -306,7 +331,7 @@ void apply_override(Node& root, const std::string& assignment) {
     node = &(*node)[name];
     if (is_new) node->where = where;
   }
-  Node value = parse_value(std::string_view(assignment).substr(equals + 1), where, false);
+  Node value = override_value(assignment.substr(0, equals), assignment.substr(equals + 1), where);
   value.key = node->key;
   value.where = where;
   *node = std::move(value);

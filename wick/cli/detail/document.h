@@ -39,7 +39,8 @@ struct Node {
 Node parse_document(std::string_view text, const std::string& name);
 Node load_document(const std::filesystem::path& path);
 
-/// Applies "a.b=value", where the value is YAML.
+/// Applies "a.b=value", where the value is YAML. Text without quotes is kept whole: it has no
+/// comment, anchor or tag.
 void apply_override(Node& root, const std::string& assignment);
 
 std::string to_yaml(const Node& root);

@@ -5,6 +5,7 @@
 #include <wick/cli/detail/resume_config.h>
 #include <wick/cli/detail/seed_jobs.h>
 #include <wick/cli/detail/seed_options.h>
+#include <wick/cli/detail/spelling.h>
 #include <wick/core/detail/file_format.h>
 #include <wick/trainers/detail/run_folder.h>
 
@@ -92,7 +93,8 @@ void run_seed_set(const Arguments& arguments, const SeedPlan& plan) {
   plan.save();
   const SeedErrors errors = run_seed_jobs(plan);
   const size_t finished = report_seeds(plan, errors);
-  const std::string again = c10::str(arguments.program, " resume ", plan.folder.string());
+  const std::string again =
+      c10::str(arguments.program, " resume ", shell_word(plan.folder.string()));
   if (finished + errors.size() < plan.seeds.size())
     std::cout << "stopped and saved. To go on: " << again << '\n' << std::flush;
   if (errors.empty()) return;

@@ -1,9 +1,13 @@
 #include <wick/cli/detail/spelling.h>
 
+#include <pwd.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <cstdlib>
 
 namespace wick::detail {
 namespace {
@@ -52,7 +56,33 @@ std::string number_text(double value) {
     return std::to_string(static_cast<int64_t>(value));
   std::array<char, 32> text{};
   const auto format = std::chars_format::general;
-  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value, format).ptr};
+  std::string digits(text.data(),
+                     std::to_chars(text.data(), text.data() + text.size(), value, format).ptr);
+  const size_t mark = digits.find_first_of(".e");
+  if (mark != std::string::npos && digits[mark] == 'e') digits.insert(mark, ".0");
+  return digits;
+}
+
+std::string expand_home(std::string path) {
+  if (path != "~" && !path.starts_with("~/")) return path;
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): Wick never changes the environment.
+  if (const char* home = std::getenv("HOME"); home && *home != '\0') return home + path.substr(1);
+  passwd entry{}, *user = nullptr;
+  std::array<char, 4096> strings{};
+  getpwuid_r(getuid(), &entry, strings.data(), strings.size(), &user);
+  return user ? user->pw_dir + path.substr(1) : path;
+}
+
+std::string shell_word(const std::string& path) {
+  if (path.starts_with('-')) return shell_word("./" + path);
+  const auto is_safe = [](unsigned char c) {
+    return c > 127 || std::isalnum(c) != 0 ||
+           std::string_view("_-+.,/:@%=").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (!path.empty() && std::ranges::all_of(path, is_safe)) return path;
+  std::string word = "'";
+  for (const char c : path) word += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
+  return word + "'";
 }
 
 std::optional<std::string> nearest_name(const std::string& text,
