@@ -70,8 +70,9 @@ bool SeedProcess::has_ended() const { return child_->wait_for().has_value(); }
 std::string SeedProcess::error() const {
   const ExitStatus status = child_->wait();
   // A run that is stopped in its first moment has not yet begun to catch the signals.
-  if (status.ok() || (stopping_ && (status.signal == SIGINT || status.signal == SIGTERM)))
-    return {};
+  const bool by_stop =
+      status.signal == SIGINT || status.signal == SIGTERM || status.signal == SIGHUP;
+  if (status.ok() || (stopping_ && by_stop)) return {};
   const std::string marker = "\n" + program_.filename().string() + ": ";
   std::string text = "\n" + log_tail(log_, log_start_);
   text.erase(text.find_last_not_of('\n') + 1);
