@@ -36,7 +36,8 @@ set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY
 # Tests that use the programs as a user does. ./run test sets WICK_PYTHON.
 foreach(name async command_line damaged_files docs eval examples export extending gymnasium
              init_from layers mpi mujoco off_policy_configs offline package pixels_and_memory
-             python_weights resume run_notes run_script saved_formats seeds seeing_a_run)
+             python_weights resume run_notes run_script saved_formats seeds seeing_a_run
+             edited_files paths side_by_side spreadsheets stopping)
   add_test(NAME Scripts.${name}
            COMMAND sh -c "exec \"\${WICK_PYTHON:-python3}\" -m pytest -q -p no:cacheprovider \"$0\""
                    ${CMAKE_CURRENT_SOURCE_DIR}/scripts/test_${name}.py)
@@ -49,5 +50,13 @@ foreach(tool extended_wick mujoco_rollout policy_actions two_rank_update)
   set_target_properties(${tool} PROPERTIES EXCLUDE_FROM_ALL ON)
   add_dependencies(wick_all_tests ${tool})
 endforeach()
+if(wick_has_MPI)
+  wick_add_program(mpi_host tools/mpi_host.cc)
+  set_target_properties(mpi_host PROPERTIES EXCLUDE_FROM_ALL ON)
+  add_library(mpi_host_headers INTERFACE IMPORTED)
+  target_include_directories(mpi_host_headers INTERFACE ${MPI_CXX_INCLUDE_DIRS})
+  target_link_libraries(mpi_host PRIVATE mpi_host_headers)
+  add_dependencies(wick_all_tests mpi_host)
+endif()
 include(docs.cmake)
 add_subdirectory(fuzz)

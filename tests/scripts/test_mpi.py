@@ -298,3 +298,19 @@ def test_ranks_that_mpi_does_not_confirm_are_refused(build, tmp_path):
     output = Launcher(build, tmp_path).run(*command, status=2)
     assert ("MPI sees 1" if has_mpi(build) else "built without MPI") in output
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("way", "sums", "message"),
+    [
+        ("owns_mpi", 4, ""),
+        ("keeps_its_ranks", 4, ""),
+        ("leaves_mpi_to_wick", 2, "cannot start twice"),
+        ("has_errors_returned", 0, "MPI_Allreduce failed"),
+        ("finalizes_early", 0, "finalised while its ranks were in use"),
+    ],
+)
+def test_host_program_runs_twice_or_is_told_why_not(mpi, way, sums, message):
+    output = mpi(2, way, program="tests/mpi_host")
+    assert re.findall(r"sum \d", output) == ["sum 2"] * sums
+    assert message in output

@@ -10,6 +10,7 @@
 #include <mpi.h>
 #endif
 
+#include <array>
 #include <cstdlib>
 #include <exception>
 #include <numeric>
@@ -33,20 +34,45 @@ bool is_mpi_initialized() {
   return initialized != 0;
 }
 
-/// MPI's own errors end the job, so no call has a result to check.
+bool is_mpi_finalized() {
+  int finalized = 0;
+  MPI_Finalized(&finalized);
+  return finalized != 0;
+}
+
+/// A call returns its error only if the program has asked for that, as with MPI_ERRORS_RETURN.
+void check_mpi(int code, const char* call) {
+  if (code == MPI_SUCCESS) return;
+  std::array<char, MPI_MAX_ERROR_STRING> text{};
+  int length = 0;
+  MPI_Error_string(code, text.data(), &length);
+  TORCH_CHECK(false, call, " failed: ", std::string(text.data(), length),
+              ". The ranks may be out of step: end the job, and resume the run.");
+}
+
+bool wick_started_mpi = false;
+int live_communicators = 0;
+
 class MpiCommunicator final : public Communicator {
  public:
   MpiCommunicator() {
-    int provided = 0;
-    if (owns_mpi_) MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
-    MPI_Comm_dup(MPI_COMM_WORLD, &world_);
-    MPI_Comm_rank(world_, &rank_);
-    MPI_Comm_size(world_, &size_);
+    if (!is_mpi_initialized()) {
+      int provided = 0;
+      check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided),
+                "MPI_Init_thread");
+      wick_started_mpi = true;
+    }
+    check_mpi(MPI_Comm_dup(MPI_COMM_WORLD, &world_), "MPI_Comm_dup");
+    check_mpi(MPI_Comm_rank(world_, &rank_), "MPI_Comm_rank");
+    check_mpi(MPI_Comm_size(world_, &size_), "MPI_Comm_size");
+    ++live_communicators;
   }
   ~MpiCommunicator() override {
-    if (std::uncaught_exceptions() > 0) return;  // These would wait for ranks that will not come.
+    const bool last = --live_communicators == 0;
+    // After an exception, these would wait for ranks that will not come.
+    if (std::uncaught_exceptions() > 0 || is_mpi_finalized()) return;
     MPI_Comm_free(&world_);
-    if (owns_mpi_) MPI_Finalize();
+    if (wick_started_mpi && last) MPI_Finalize();
   }
   MpiCommunicator(const MpiCommunicator&) = delete;
   MpiCommunicator& operator=(const MpiCommunicator&) = delete;
@@ -59,11 +85,13 @@ class MpiCommunicator final : public Communicator {
   std::vector<std::string> gather(const std::string& text) override {
     const int length = as_count(text.size());
     std::vector<int> lengths(size_), starts(size_);
-    MPI_Allgather(&length, 1, MPI_INT, lengths.data(), 1, MPI_INT, world_);
+    check_mpi(MPI_Allgather(&length, 1, MPI_INT, lengths.data(), 1, MPI_INT, world()),
+              "MPI_Allgather");
     std::exclusive_scan(lengths.begin(), lengths.end(), starts.begin(), 0);
     std::string joined(starts.back() + lengths.back(), '\0');
-    MPI_Allgatherv(text.data(), length, MPI_CHAR, joined.data(), lengths.data(), starts.data(),
-                   MPI_CHAR, world_);
+    check_mpi(MPI_Allgatherv(text.data(), length, MPI_CHAR, joined.data(), lengths.data(),
+                             starts.data(), MPI_CHAR, world()),
+              "MPI_Allgatherv");
     std::vector<std::string> all(size_);
     for (int i = 0; i < size_; ++i) all[i] = joined.substr(starts[i], lengths[i]);
     return all;
@@ -76,10 +104,16 @@ class MpiCommunicator final : public Communicator {
     return static_cast<int>(count);
   }
   void add_up(void* values, size_t count, MPI_Datatype type) {
-    MPI_Allreduce(MPI_IN_PLACE, values, as_count(count), type, MPI_SUM, world_);
+    check_mpi(MPI_Allreduce(MPI_IN_PLACE, values, as_count(count), type, MPI_SUM, world()),
+              "MPI_Allreduce");
+  }
+  MPI_Comm world() const {
+    TORCH_CHECK(
+        !is_mpi_finalized(),
+        "MPI was finalised while its ranks were in use. Call MPI_Finalize after the last run.");
+    return world_;
   }
 
-  bool owns_mpi_ = !is_mpi_initialized();
   MPI_Comm world_ = MPI_COMM_NULL;
   int rank_ = 0, size_ = 1;
 };
@@ -90,7 +124,11 @@ class MpiCommunicator final : public Communicator {
 std::unique_ptr<Communicator> launched_ranks() {
   const int asked = ranks_asked_for();
 #if WICK_HAS_MPI
-  if (asked > 1 || is_mpi_initialized()) {
+  TORCH_CHECK_VALUE(asked <= 1 || !is_mpi_finalized(),
+                    "MPI has been finalised, and cannot start twice in one process. For several "
+                    "runs, call MPI_Init before the first and MPI_Finalize after the last, or keep "
+                    "one launched_ranks() alive across them.");
+  if (asked > 1 || (is_mpi_initialized() && !is_mpi_finalized())) {
     auto ranks = std::make_unique<MpiCommunicator>();
     TORCH_CHECK_VALUE(ranks->size() >= asked, "The launcher started ", asked,
                       " ranks, and MPI sees ", ranks->size(),
