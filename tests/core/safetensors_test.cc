@@ -103,6 +103,15 @@ TEST(Safetensors, WritingToALoadedTensorLeavesTheFileAlone) {
   EXPECT_TRUE(test::close(load_safetensors(folder / "file").tensors.at("weight"), {1.5, -2, 3}));
 }
 
+TEST(Safetensors, ReadsEightBitFloats) {
+  // 0 0111 100 is 2^0 · 1.5 with four bits of exponent, and 0 01111 00 is 2^0 with five.
+  for (const auto& [type, value] : {std::pair("F8_E4M3", 1.5), std::pair("F8_E5M2", 1.0)}) {
+    const std::string header = "{" + header_entry("a", type, "[1]", "[0,1]") + "}";
+    const Safetensors read = parse_file_text(file_with_header(header, std::string(1, 0x3C)));
+    EXPECT_EQ(read.tensors.at("a").to(torch::kDouble).item<double>(), value) << type;
+  }
+}
+
 TEST(Safetensors, ACutOrMissingFileIsAnError) {
   const std::string bytes = saved_bytes(small_contents());
   for (size_t size = 0; size < bytes.size(); ++size) {

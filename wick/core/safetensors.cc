@@ -18,11 +18,25 @@ static_assert(std::endian::native == std::endian::little, "safetensors is little
 using nlohmann::json;
 
 constexpr std::pair<std::string_view, torch::Dtype> kFileTypes[] = {
-    {"F64", torch::kDouble},    {"F32", torch::kFloat},  {"F16", torch::kHalf},
-    {"BF16", torch::kBFloat16}, {"I64", torch::kLong},   {"I32", torch::kInt},
-    {"I16", torch::kShort},     {"I8", torch::kChar},    {"U64", torch::kUInt64},
-    {"U32", torch::kUInt32},    {"U16", torch::kUInt16}, {"U8", torch::kByte},
-    {"BOOL", torch::kBool}};
+    {"F64", torch::kDouble},
+    {"F32", torch::kFloat},
+    {"F16", torch::kHalf},
+    {"BF16", torch::kBFloat16},
+    {"I64", torch::kLong},
+    {"I32", torch::kInt},
+    {"I16", torch::kShort},
+    {"I8", torch::kChar},
+    {"U64", torch::kUInt64},
+    {"U32", torch::kUInt32},
+    {"U16", torch::kUInt16},
+    {"U8", torch::kByte},
+    {"BOOL", torch::kBool},
+    {"F8_E4M3", torch::kFloat8_e4m3fn},
+    {"F8_E5M2", torch::kFloat8_e5m2},
+    {"F8_E4M3FNUZ", torch::kFloat8_e4m3fnuz},
+    {"F8_E5M2FNUZ", torch::kFloat8_e5m2fnuz},
+    {"F8_E8M0", torch::kFloat8_e8m0fnu}};
+constexpr std::string_view kUnreadableTypes[] = {"C64", "F4", "F6_E2M3", "F6_E3M2"};
 constexpr size_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
 constexpr size_t kPieceBytes = 4 << 20;
 
@@ -30,6 +44,26 @@ constexpr size_t kPieceBytes = 4 << 20;
 constexpr const char* kChecksumKey = "wick.crc32c";
 constexpr std::string_view kChecksumLabel = R"("wick.crc32c":")";
 constexpr std::string_view kBlankChecksum = "00000000";
+
+/// Why a well-formed file cannot be used, and the fix, in words that follow its name.
+class Refusal : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// What a tensor that lies in a file keeps alive.
+struct FileView {
+  detail::MappedFile file;
+  int read_once_scopes = 0;
+};
+
+void delete_file_view(void* view) { delete static_cast<FileView*>(view); }
+
+/// Null for any other tensor.
+FileView* file_view_of(const torch::Tensor& tensor) {
+  return tensor.has_storage() ? tensor.storage().data_ptr().cast_context<FileView>(delete_file_view)
+                              : nullptr;
+}
 
 uint32_t extend_crc(uint32_t crc, std::string_view bytes) {
   return crc32c::Extend(crc, reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
@@ -56,14 +90,25 @@ void stream_tensor(const torch::Tensor& tensor,
   }
 }
 
-void verify_checksum(std::string_view file, size_t header_end, const std::string& stored) {
-  const size_t label = file.substr(0, header_end).find(kChecksumLabel);
-  const size_t digits = label + kChecksumLabel.size();
-  TORCH_CHECK_VALUE(label != std::string_view::npos && digits + kBlankChecksum.size() < header_end,
-                    "its checksum is malformed");
-  uint32_t crc = extend_crc(extend_crc(0, file.substr(0, digits)), kBlankChecksum);
-  crc = extend_crc(crc, file.substr(digits + kBlankChecksum.size()));
-  TORCH_CHECK_VALUE(crc_digits(crc) == stored, "its contents do not match its checksum");
+void verify_checksum(const detail::MappedFile& file, std::string_view header,
+                     const std::string& stored) {
+  const size_t label = header.find(kChecksumLabel), digits = label + kChecksumLabel.size();
+  if (label != std::string_view::npos && digits + kBlankChecksum.size() < header.size()) {
+    uint32_t crc = extend_crc(extend_crc(0, header.substr(0, digits)), kBlankChecksum);
+    for (size_t at = digits + kBlankChecksum.size(); at < file.size; at += kPieceBytes) {
+      const size_t count = std::min(kPieceBytes, file.size - at);
+      crc = extend_crc(crc, {reinterpret_cast<const char*>(file.data.get()) + at, count});
+      file.drop_pages(at, count);
+    }
+    if (crc_digits(crc) == stored) return;
+  }
+  // Python's package starts each entry with its type, and Wick with its offsets.
+  const bool saved_elsewhere = header.find(R"({"dtype":)") != std::string_view::npos;
+  throw Refusal(
+      c10::str("has changed since Wick wrote it: its contents do not match its checksum. If that "
+               "was on purpose, save it again with all its metadata except \"",
+               kChecksumKey, "\". If not, ",
+               saved_elsewhere ? "" : "it is damaged: ", "restore it from a copy."));
 }
 
 uint64_t header_number(const json& value) {
@@ -83,6 +128,10 @@ Placement read_placement(const std::string& name, const json& entry) {
   const auto type_name = entry.at("dtype").get<std::string>();
   const auto* type =
       std::ranges::find(kFileTypes, type_name, [](const auto& t) { return t.first; });
+  if (std::ranges::count(kUnreadableTypes, std::string_view(type_name)) > 0) {
+    throw Refusal(c10::str("holds \"", name, "\" as ", type_name,
+                           ", a type that Wick does not read. Save it as float32."));
+  }
   TORCH_CHECK_VALUE(type != std::end(kFileTypes), "\"", name, "\" has the unknown type ",
                     type_name);
   const json &offsets = entry.at("data_offsets"), &shape = entry.at("shape");
@@ -111,8 +160,12 @@ torch::Tensor view_tensor(const detail::MappedFile& file, size_t start, const Pl
       place.dtype != torch::kBool ||
           std::all_of(data, data + bytes, [](std::byte b) { return b <= std::byte{1}; }),
       "\"", place.name, "\" has a flag that is neither 0 nor 1");
+  if (place.dtype == torch::kBool) file.drop_pages(start + place.begin, bytes);
   if (bytes > 0 && reinterpret_cast<uintptr_t>(data) % c10::elementSize(place.dtype) == 0) {
-    return torch::from_blob(data, place.shape, [owner = file.data](void*) {}, place.dtype);
+    return at::for_blob(data, place.shape)
+        .context(new FileView{file}, delete_file_view)
+        .options(torch::dtype(place.dtype))
+        .make_tensor();
   }
   torch::Tensor copy = detail::host_empty(place.shape, place.dtype);
   std::copy_n(data, bytes, detail::bytes(copy));
@@ -153,10 +206,11 @@ Safetensors read_contents(const detail::MappedFile& file) {
   TORCH_CHECK_VALUE(end == file.size - start, "its header describes ", end,
                     " bytes of tensors, and it has ", file.size - start);
   if (const auto stored = contents.metadata.find(kChecksumKey); stored != contents.metadata.end()) {
-    verify_checksum(text, start, stored->second);
+    verify_checksum(file, text.substr(0, start), stored->second);
   }
   for (const Placement& place : places)
     contents.tensors[place.name] = view_tensor(file, start, place);
+  file.drop_pages(0, file.size);
   return contents;
 }
 
@@ -164,6 +218,8 @@ Safetensors read_or_explain(const detail::MappedFile& file, const std::string& n
   std::string reason;
   try {
     return read_contents(file);
+  } catch (const Refusal& refusal) {
+    TORCH_CHECK_VALUE(false, name, " ", refusal.what());
   } catch (const c10::ValueError& error) {
     reason = error.msg();
   } catch (const json::exception&) {
@@ -222,4 +278,24 @@ Safetensors parse_safetensors(std::span<const std::byte> bytes) {
   return read_or_explain({{copy, copy->data()}, copy->size()}, "The data");
 }
 
+namespace detail {
+
+ReadOnceScope::ReadOnceScope(const NamedTensors& tensors) {
+  for (const auto& [name, tensor] : tensors) {
+    if (file_view_of(tensor))
+      ++file_view_of(tensors_.emplace_back(tensor.detach()))->read_once_scopes;
+  }
+}
+
+ReadOnceScope::~ReadOnceScope() {
+  for (const torch::Tensor& tensor : tensors_) --file_view_of(tensor)->read_once_scopes;
+}
+
+void drop_pages(const torch::Tensor& part) {
+  const FileView* const view = file_view_of(part);
+  if (!view || view->read_once_scopes == 0 || part.numel() == 0) return;
+  view->file.drop_pages(bytes(part) - view->file.data.get(), part.nbytes());
+}
+
+}  // namespace detail
 }  // namespace wick

@@ -5,6 +5,7 @@
 #include <map>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace wick {
 
@@ -25,4 +26,24 @@ Safetensors load_safetensors(const std::filesystem::path& path);
 /// The same for a file's bytes, which are copied.
 Safetensors parse_safetensors(std::span<const std::byte> bytes);
 
+namespace detail {
+
+/// A promise that nothing has been written to the files' memory that these tensors lie in, nor will
+/// be while this lives. Until then, `drop_pages` applies to them.
+class ReadOnceScope {
+ public:
+  explicit ReadOnceScope(const NamedTensors& tensors);
+  ~ReadOnceScope();
+  ReadOnceScope(const ReadOnceScope&) = delete;
+  ReadOnceScope& operator=(const ReadOnceScope&) = delete;
+
+ private:
+  std::vector<torch::Tensor> tensors_;
+};
+
+/// Frees the memory that reading a tensor, or these rows of one, took. Its values stay the same.
+/// It does nothing unless the tensor lies in a file, and a ReadOnceScope has it.
+void drop_pages(const torch::Tensor& part);
+
+}  // namespace detail
 }  // namespace wick

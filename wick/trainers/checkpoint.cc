@@ -92,8 +92,10 @@ Safetensors load_checkpoint(const fs::path& path, const Device& device) {
     TORCH_CHECK_VALUE(exists(file), path.string(), " needs its part ", part.file,
                       ", which is missing. Copy the whole folder.");
     const Safetensors more = detail::kReplayFormat.load(file);
-    TORCH_CHECK_VALUE(more.metadata.at("wick.crc32c") == part.crc32c, file.string(),
-                      " is not the part that ", path.string(),
+    // A part without a checksum has been edited on purpose.
+    const auto checksum = more.metadata.find("wick.crc32c");
+    TORCH_CHECK_VALUE(checksum == more.metadata.end() || checksum->second == part.crc32c,
+                      file.string(), " is not the part that ", path.string(),
                       " was saved with: their checksums differ.");
     for (const auto& [name, tensor] : more.tensors) contents.tensors[part.prefix + name] = tensor;
   }

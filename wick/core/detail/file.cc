@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <system_error>
 
@@ -80,7 +81,19 @@ MappedFile map_file(const std::filesystem::path& path) {
   void* data =
       mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, descriptor, 0);
   if (data == MAP_FAILED) throw_file_error("read", path);
-  return {{static_cast<std::byte*>(data), [size](std::byte* start) { munmap(start, size); }}, size};
+  return {{static_cast<std::byte*>(data), [size](std::byte* start) { munmap(start, size); }},
+          size,
+          true};
+}
+
+void MappedFile::drop_pages(size_t offset, size_t count) const {
+  if (!on_disk) return;
+  // Reading one page may bring in its neighbours, as far as the edges of a huge page.
+  constexpr size_t kBlock = 2 << 20;
+  const size_t skew = reinterpret_cast<uintptr_t>(data.get()) % kBlock;
+  const size_t begin = std::max((skew + offset) / kBlock * kBlock, skew) - skew;
+  const size_t end = std::min((skew + offset + count + kBlock - 1) / kBlock * kBlock - skew, size);
+  madvise(data.get() + begin, end - begin, MADV_DONTNEED);
 }
 
 }  // namespace wick::detail

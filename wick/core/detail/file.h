@@ -35,6 +35,11 @@ void sync_file(const std::filesystem::path& path);
 struct MappedFile {
   std::shared_ptr<std::byte> data;
   size_t size = 0;
+  bool on_disk = false;  // If not, `data` is the only copy.
+
+  /// Frees the memory of these bytes and of those near them, to be paged in again if they are
+  /// needed. Whatever was written to them is lost.
+  void drop_pages(size_t offset, size_t count) const;
 };
 MappedFile map_file(const std::filesystem::path& path);
 
