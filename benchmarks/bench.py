@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from harness import bridge, cliffs, learning, mujoco, programs, ranks, speed
+from harness import bridge, cliffs, learning, memory, mujoco, programs, ranks, speed
 from harness.process import BenchError
 
 MODES = {
@@ -14,6 +14,7 @@ MODES = {
     "cliffs": cliffs,
     "programs": programs,
     "learning": learning,
+    "memory": memory,
     "mujoco": mujoco,
     "ranks": ranks,
 }

@@ -1,5 +1,7 @@
 #include <wick/replay/replay_buffer.h>
 
+#include <wick/core/safetensors.h>
+
 #include <tests/support/testing.h>
 #include <tests/support/toy_envs.h>
 #include <wick/collectors/collector.h>
@@ -296,6 +298,46 @@ TEST(ReplayBuffer, ASavedFileExtendsSmallerAndLargerBuffers) {
   EXPECT_EQ(larger.size(), 10);
   EXPECT_EQ(windows_of(larger, 2), (Windows{Numbers{21, 22}, Numbers{3, 4}, Numbers{4, 5},
                                             Numbers{13, 14}, Numbers{14, 15}}));
+}
+
+TEST(ReplayBuffer, WritesToLoadedTensorsSurviveBeingCopiedIn) {
+  const test::TempDir temp;
+  TensorDict steps({}, {4096});
+  steps.set("x", torch::zeros({4096, 4}));
+  ReplayBuffer source({.capacity = 4096}), loaded({.capacity = 4096}), extended({.capacity = 4096});
+  source.extend(steps);
+  save_safetensors(temp / "state", {state_dict(source), {}});
+  source.save(temp / "replay");
+
+  const NamedTensors state = load_safetensors(temp / "state").tensors;
+  const TensorDict peeked = ReplayBuffer::peek(temp / "replay");
+  state.at("steps.x").fill_(1);
+  peeked.at("x").fill_(1);
+  load_state_dict(loaded, state);
+  extended.extend(peeked);
+  for (const torch::Tensor& x :
+       {state.at("steps.x"), peeked.at("x"), loaded.steps().at("x"), extended.steps().at("x")})
+    EXPECT_EQ(x.sum().item<float>(), 4096 * 4);
+}
+
+TEST(ReplayBuffer, AFileOfManyPiecesIsReadInOrder) {
+  constexpr int64_t kSteps = 1'200'000;  // Of 9 bytes each: three pieces of 4 MiB.
+  const test::TempDir temp;
+  TensorDict steps({}, {kSteps});
+  steps.set("x", torch::arange(kSteps));
+  ReplayBuffer source({.capacity = kSteps}), loaded({.capacity = kSteps}),
+      extended({.capacity = kSteps});
+  source.extend(steps);
+  save_safetensors(temp / "state", {state_dict(source), {}});
+  source.save(temp / "replay");
+
+  const NamedTensors state = load_safetensors(temp / "state").tensors;
+  const detail::ReadOnceScope once(state);
+  load_state_dict(loaded, state);
+  extended.extend_from(temp / "replay");
+  for (const torch::Tensor& x :
+       {state.at("steps.x"), loaded.steps().at("x"), extended.steps().at("x")})
+    EXPECT_TRUE(x.equal(torch::arange(kSteps)));
 }
 
 }  // namespace

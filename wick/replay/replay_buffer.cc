@@ -3,7 +3,6 @@
 #include <wick/core/checks.h>
 #include <wick/core/detail/file_format.h>
 #include <wick/core/detail/host.h>
-#include <wick/core/detail/memory.h>
 
 #include <algorithm>
 #include <cmath>
@@ -47,9 +46,6 @@ ReplayBuffer::ReplayBuffer(ReplayOptions options)
   TORCH_CHECK_VALUE(options_.priority->alpha >= 0 && options_.priority->eps >= 0,
                     "alpha and eps cannot be negative.");
   set_beta(options_.priority->beta);
-  detail::check_fits_in_memory(32 * static_cast<double>(options_.capacity),
-                               c10::str("Priorities for a capacity of ", options_.capacity),
-                               "capacity");
   tree_.emplace(options_.capacity);
 }
 
@@ -291,18 +287,22 @@ void ReplayBuffer::save(const std::filesystem::path& path) const {
 }
 
 TensorDict ReplayBuffer::peek(const std::filesystem::path& path) {
-  return SavedSteps(detail::kReplayFormat.load(path).tensors).outline();
+  const NamedTensors saved = detail::kReplayFormat.load(path).tensors;
+  const detail::ReadOnceScope once(saved);
+  return SavedSteps(saved).outline();
 }
 
 void ReplayBuffer::extend_from(const std::filesystem::path& path) {
-  const SavedSteps file(detail::kReplayFormat.load(path).tensors);
+  const NamedTensors saved = detail::kReplayFormat.load(path).tensors;
+  const detail::ReadOnceScope once(saved);
+  const SavedSteps file(saved);
   if (file.ring.size() == 0) return;
   frames_.check_layout(file.outline(), ring_);
   detail::Ring::Convert repack;
   if (!frames_.empty() || !file.frames.empty()) {
     repack = [&](const TensorDict& rows, int64_t envs) {
       frames_.release(ring_);
-      return frames_.pack(file.frames.unpack(rows), envs, ring_);
+      return frames_.pack(file.frames.unpack_once(rows), envs, ring_);
     };
   }
   const int64_t before = written();
@@ -328,14 +328,14 @@ std::function<void()> ReplayBuffer::prepare_load(const NamedTensors& saved) {
                  (masses.isfinite() & (masses >= 0)).all().item<bool>()),
       "The saved replay buffer's \"priorities\" are malformed.");
   return [this, source = std::move(source), masses] {
-    const int64_t old_size = size();
+    for (int64_t slot = 0; tree_ && slot < std::max(size(), source.ring.size()); ++slot) {
+      tree_->set(slot, slot < masses.numel() ? detail::elements<double>(masses)[slot] : 0);
+    }
+    if (tree_) detail::drop_pages(masses);
     ring_.assign(source.ring);
     frames_.assign(source.frames);
     sampled_.clear();
     window_ = 1;
-    for (int64_t slot = 0; tree_ && slot < std::max(old_size, size()); ++slot) {
-      tree_->set(slot, slot < size() ? detail::elements<double>(masses)[slot] : 0);
-    }
   };
 }
 

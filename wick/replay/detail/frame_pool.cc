@@ -1,8 +1,10 @@
 #include <wick/replay/detail/frame_pool.h>
 
 #include <wick/core/detail/host.h>
+#include <wick/core/safetensors.h>
 
 #include <algorithm>
+#include <set>
 
 namespace wick::detail {
 namespace {
@@ -94,6 +96,12 @@ torch::Tensor FramePool::outline(const torch::Tensor& ids) const {
   return blank_.expand(join_sizes(ids.sizes(), blank_.sizes()));
 }
 
+void FramePool::drop_chunks_of(const torch::Tensor& ids) const {
+  std::set<int64_t> read;
+  for (const int64_t id : elements<int64_t>(ids)) read.insert(chunk_of(id));
+  for (const int64_t chunk : read) drop_pages(chunks_.at(chunk).frames);
+}
+
 size_t FramePool::memory() const {
   size_t total = 0;
   for (const Chunk& chunk : chunks_) total += sizeof(Chunk) + chunk.frames.nbytes();
@@ -124,6 +132,7 @@ void FramePool::assign(const FramePool& other) {
     const int64_t room = &chunk == &other.chunks_.back() ? chunk_size() : 0;
     const torch::Tensor frames = allocate(std::max(chunk.count, room));
     frames.narrow(0, 0, chunk.count).copy_(chunk.frames.narrow(0, 0, chunk.count));
+    drop_pages(chunk.frames);
     chunks_.push_back({chunk.first, chunk.count, frames, chunk.last_step});
   }
 }

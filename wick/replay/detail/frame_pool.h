@@ -30,6 +30,8 @@ class FramePool {
   torch::Tensor gather(const torch::Tensor& ids) const;
   /// Zeros of the shape and type that `gather` would give, which take no memory.
   torch::Tensor outline(const torch::Tensor& ids) const;
+  /// Drops the pages of the chunks that hold these frames.
+  void drop_chunks_of(const torch::Tensor& ids) const;
   size_t memory() const;
 
   /// The filled part of each chunk, not copied, by its first id.

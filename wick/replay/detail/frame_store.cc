@@ -89,31 +89,26 @@ void FrameStore::check_layout(const TensorDict& steps, const Ring& ring) const {
   if (empty()) {
     ring.check_layout(steps);
   } else if (ring.storage().empty()) {
-    check_first_steps(steps, ring.capacity());
+    check_first_steps(steps);
   } else {
     check_same_layout(outline(ring.storage()), steps);
   }
 }
 
-void FrameStore::check_first_steps(const TensorDict& steps, int64_t capacity) const {
-  double step_bytes = bytes_per_step(steps.exclude(keys()));
+void FrameStore::check_first_steps(const TensorDict& steps) const {
   for (size_t i = 0; i < leaves_.size(); i += 2) {
     const Key &key = leaves_[i].key, &next = leaves_[i + 1].key;
     const torch::Tensor *now = steps.find(key), *after = steps.find(next);
     TORCH_CHECK_VALUE(now && after, "Storing frames once needs the leaves \"", key, "\" and \"",
                       next, "\", found only ", steps.keys(),
                       ". Name observations in `image_keys`.");
-    const c10::IntArrayRef shape = now->sizes().slice(steps.dim());
-    const int64_t numbers = c10::multiply_integers(shape), depth = stack_depth(shape);
+    const int64_t numbers = c10::multiply_integers(now->sizes().slice(steps.dim()));
     TORCH_CHECK_VALUE(
         now->sizes() == after->sizes() && now->dtype() == after->dtype() && numbers > 0,
         "Storing frames once needs \"", key, "\" and \"", next, "\" alike and not empty, found ",
         now->dtype(), " ", now->sizes(), " and ", after->dtype(), " ", after->sizes(),
         ". Leave the key out of `image_keys`.");
-    const size_t frame_bytes = numbers / depth * now->itemsize();
-    step_bytes += static_cast<double>(frame_bytes + 2 * depth * sizeof(int64_t));
   }
-  check_steps_fit(step_bytes, capacity);
 }
 
 TensorDict FrameStore::pack(TensorDict steps, int64_t envs, const Ring& ring) {
@@ -143,6 +138,12 @@ void FrameStore::release(const Ring& ring) {
 TensorDict FrameStore::unpack(TensorDict steps) const {
   for (const auto& [key, pool] : leaves_) steps.set(key, pools_[pool].gather(steps.at(key)));
   return steps;
+}
+
+TensorDict FrameStore::unpack_once(const TensorDict& steps) const {
+  TensorDict whole = unpack(steps);
+  for (const auto& [key, pool] : leaves_) pools_[pool].drop_chunks_of(steps.at(key));
+  return whole;
 }
 
 TensorDict FrameStore::outline(TensorDict steps) const {
@@ -214,6 +215,7 @@ void FrameStore::adopt_ids(const Leaf& leaf, const Ring& ring) {
   for (int64_t i = 0; i < host.numel(); ++i) {
     check_saved_frames(pool.refer(ids[i], ring.step_in(i / depth)), name);
   }
+  drop_pages(host);
   const torch::Tensor whole = pool.outline(host);
   check_saved_frames(is_stack(whole.sizes().slice(1)) == (host.dim() == 2), name);
 }

@@ -25,6 +25,8 @@ class FrameStore {
   void release(const Ring& ring);
 
   TensorDict unpack(TensorDict steps) const;
+  /// Like `unpack`, for a view that is read once: it drops the frames' pages afterwards.
+  TensorDict unpack_once(const TensorDict& steps) const;
   /// Like `unpack`, with zeros that take no memory in place of the frames.
   TensorDict outline(TensorDict steps) const;
 
@@ -46,7 +48,7 @@ class FrameStore {
   };
 
   Keys keys() const;
-  void check_first_steps(const TensorDict& steps, int64_t capacity) const;
+  void check_first_steps(const TensorDict& steps) const;
   void adopt_keys(const NamedTensors& saved);
   void adopt_chunks(const NamedTensors& saved);
   void adopt_ids(const Leaf& leaf, const Ring& ring);

@@ -2,7 +2,7 @@
 
 #include <wick/core/checks.h>
 #include <wick/core/detail/host.h>
-#include <wick/core/detail/memory.h>
+#include <wick/core/safetensors.h>
 
 #include <algorithm>
 
@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::string_view kStepsPrefix = "steps.";
 constexpr int64_t kRowsToConvert = 64;
+constexpr double kBytesToCopy = 4 << 20;
 
 /// A per-step flag on the host, [envs, time]; undefined if the steps lack it.
 torch::Tensor host_flags(const TensorDict& steps, const Key& key) {
@@ -29,6 +30,25 @@ torch::Tensor saved_part(const NamedTensors& saved, const std::string& name, tor
   return found->second.cpu().contiguous();
 }
 
+int64_t rows_to_copy(const TensorDict& steps) {
+  return std::max<int64_t>(static_cast<int64_t>(kBytesToCopy / bytes_per_step(steps)), 1);
+}
+
+void drop_rows(const TensorDict& rows) {
+  for (const auto& [key, leaf] : rows) drop_pages(leaf);
+}
+
+void for_each_piece(const TensorDict& steps,
+                    c10::function_ref<void(const TensorDict& rows, int64_t first)> visit) {
+  const int64_t piece = rows_to_copy(steps);
+  for (int64_t first = 0; first < steps.numel(); first += piece) {
+    const TensorDict rows =
+        steps[at::indexing::Slice(first, std::min(first + piece, steps.numel()))];
+    visit(rows, first);
+    drop_rows(rows);
+  }
+}
+
 }  // namespace
 
 double bytes_per_step(const TensorDict& steps) {
@@ -40,9 +60,11 @@ double bytes_per_step(const TensorDict& steps) {
   return total;
 }
 
-void check_steps_fit(double step_bytes, int64_t capacity) {
-  check_fits_in_memory(step_bytes * static_cast<double>(capacity),
-                       c10::str("A replay buffer of ", capacity, " steps"), "capacity");
+void read_in_pieces(const TensorDict& peeked, c10::function_ref<void(const TensorDict&)> visit) {
+  NamedTensors leaves;
+  for (const auto& [key, leaf] : peeked) leaves[key.str()] = leaf;
+  const ReadOnceScope once(leaves);
+  for_each_piece(peeked, [&](const TensorDict& rows, int64_t /*first*/) { visit(rows); });
 }
 
 void check_same_layout(const TensorDict& held, const TensorDict& steps) {
@@ -63,11 +85,7 @@ void check_same_layout(const TensorDict& held, const TensorDict& steps) {
 
 void Ring::check_layout(const TensorDict& steps) const {
   TORCH_CHECK_VALUE(!steps.empty(), "The steps to store have no keys.");
-  if (!storage_.empty()) {
-    check_same_layout(storage_, steps);
-  } else if (device_.is_cpu()) {
-    check_steps_fit(bytes_per_step(steps), capacity_);
-  }
+  if (!storage_.empty()) check_same_layout(storage_, steps);
 }
 
 size_t Ring::memory() const {
@@ -187,6 +205,7 @@ Ring Ring::view(const NamedTensors& saved) {
                         std::ssize(ends) == ring.size(),
                     kInconsistent, "its counts disagree.");
   ring.ends_.assign(ends.begin(), ends.end());
+  drop_pages(flags);
 
   const auto runs = elements<int64_t>(pairs);
   for (size_t i = 0; i + 1 < runs.size(); i += 2) {
@@ -208,7 +227,8 @@ Ring Ring::view(const NamedTensors& saved) {
 void Ring::assign(const Ring& other) {
   if (other.written_ > 0) {
     allocate(other.storage_);
-    store(other.storage_, 0);
+    for_each_piece(other.storage_,
+                   [&](const TensorDict& rows, int64_t first) { store(rows, first); });
     std::ranges::copy(other.ends_, ends_.begin());
   }
   runs_ = other.runs_;
@@ -217,7 +237,7 @@ void Ring::assign(const Ring& other) {
 
 void Ring::append(const Ring& other, const Convert& convert) {
   if (other.written_ == 0) return;
-  const int64_t piece = convert ? kRowsToConvert : other.size();
+  const int64_t piece = convert ? kRowsToConvert : rows_to_copy(other.storage_);
   int64_t step = other.oldest();
   for (size_t run = 0; run < other.runs_.size(); ++run) {
     const int64_t end = run + 1 < other.runs_.size() ? other.runs_[run + 1].first : other.written_;
@@ -225,10 +245,11 @@ void Ring::append(const Ring& other, const Convert& convert) {
     while (step < end) {
       const int64_t slot = step % other.capacity_,
                     count = std::min({end - step, other.size() - slot, piece});
-      TensorDict rows = other.storage_[at::indexing::Slice(slot, slot + count)];
-      if (convert) rows = convert(rows, other.runs_[run].envs);
+      const TensorDict theirs = other.storage_[at::indexing::Slice(slot, slot + count)];
+      const TensorDict rows = convert ? convert(theirs, other.runs_[run].envs) : theirs;
       allocate(rows);
       store(rows, written_);
+      drop_rows(theirs);
       for (int64_t i = 0; i < count; ++i) ends_[written_++ % capacity_] = other.ends_[slot + i];
       step += count;
     }

@@ -2,14 +2,17 @@
 #include <wick/core/state.h>
 #include <wick/core/tensor_dict.h>
 
+#include <c10/util/FunctionRef.h>
+
 #include <deque>
 
 namespace wick::detail {
 
 /// What a ring takes for each of these steps.
 double bytes_per_step(const TensorDict& steps);
-/// Throws unless that many steps of that size fit in the host's memory.
-void check_steps_fit(double step_bytes, int64_t capacity);
+/// Gives `visit` the steps of `ReplayBuffer::peek`, which nobody has written to, a few megabytes at
+/// a time, so that they are never all in memory.
+void read_in_pieces(const TensorDict& peeked, c10::function_ref<void(const TensorDict&)> visit);
 /// Throws unless `steps` have the keys, types and shapes of those `held`, which are [count].
 void check_same_layout(const TensorDict& held, const TensorDict& steps);
 
@@ -48,7 +51,7 @@ class Ring {
   NamedTensors save() const;
   /// Checks what `save` gave, and makes a ring whose storage is those very tensors.
   static Ring view(const NamedTensors& saved);
-  /// Throws unless these steps have the stored keys, types and shapes, or else fit in memory.
+  /// Throws unless these steps have the stored keys, types and shapes.
   void check_layout(const TensorDict& steps) const;
   /// Becomes a copy of `other`, which has the same capacity.
   void assign(const Ring& other);
