@@ -131,7 +131,7 @@ TEST(MetricsCsv, NoTwoNamesShareAColumnEvenAfterResuming) {
 
 TEST(MetricsCsv, ReadingSkipsEmptyCellsAndAHalfWrittenRow) {
   const test::TempDir temp;
-  test::write_file(temp / "log.csv", "frames,score\r\n1,\r\n2,-2.5e3\r\n3,1");
+  test::write_file(temp / "log.csv", "frames,score\r\n1,\r\n2,-2.5e3\r\n3");
   std::vector<Metrics> expected(2);
   expected[0]["frames"] = 1;
   expected[1]["frames"] = 2;

@@ -1,6 +1,7 @@
 #include <wick/cli/detail/plot_command.h>
 
 #include <wick/cli/detail/document.h>
+#include <wick/cli/detail/inputs.h>
 #include <wick/cli/detail/run_groups.h>
 #include <wick/cli/detail/spelling.h>
 #include <wick/core/detail/file.h>
@@ -31,9 +32,15 @@ LearningCurve read_logged_curve(const std::filesystem::path& run, const std::str
   LearningCurve curve(metric);
   const std::filesystem::path path = run / kMetricsFile;
   const std::vector<std::string> names =
-      read_metrics_csv(path, [&](const Metrics& row) { curve.add(row); });
+      as_input([&] { return read_metrics_csv(path, [&](const Metrics& row) { curve.add(row); }); });
   if (std::ranges::find(names, "frames") == names.end()) {
     throw InputError(path.string() + " is not the log of a run: it has no \"frames\" column.");
+  }
+  // A spreadsheet may have changed the name's case.
+  const auto recased = std::ranges::find(names, lower_case(metric), lower_case);
+  if (recased != names.end() && std::ranges::count(names, metric) == 0) {
+    known.insert(metric);
+    return read_logged_curve(run, *recased, known);
   }
   known.insert(names.begin(), names.end());
   return curve;

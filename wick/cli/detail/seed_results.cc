@@ -1,5 +1,6 @@
 #include <wick/cli/detail/seed_results.h>
 
+#include <wick/cli/detail/inputs.h>
 #include <wick/cli/detail/plot_command.h>
 #include <wick/cli/detail/progress.h>
 #include <wick/core/detail/file.h>
@@ -55,12 +56,21 @@ ReturnSpread spread_of_returns(std::vector<double> returns) {
           returns.front(), returns.back()};
 }
 
+int64_t frames_in_log(const std::filesystem::path& run) {
+  const std::filesystem::path path = run / kMetricsFile;
+  if (std::error_code unreadable; !is_regular_file(path, unreadable)) return 0;
+  LearningCurve curve("frames");
+  as_input([&] { read_metrics_csv(path, [&](const Metrics& row) { curve.add(row); }); });
+  return curve.empty() ? 0 : std::llround(curve.frames().back());
+}
+
 void plot_seeds(const SeedPlan& plan) {
   PlotArguments plot{.out = (plan.folder / "curve.svg").string()};
-  for (const int64_t seed : plan.seeds) {
-    if (seed_logged_frames(plan, seed) > 0) plot.folders.push_back(plan.run_folder(seed).string());
-  }
   try {
+    for (const int64_t seed : plan.seeds) {
+      if (frames_in_log(plan.run_folder(seed)) > 0)
+        plot.folders.push_back(plan.run_folder(seed).string());
+    }
     if (!plot.folders.empty()) plot_command(plot);
   } catch (const InputError& error) {
     std::cout << "could not draw " << plot.out << ": " << error.what() << '\n';
@@ -83,11 +93,11 @@ std::string seed_score_text(const SeedPlan& plan, int64_t seed) {
 }
 
 int64_t seed_logged_frames(const SeedPlan& plan, int64_t seed) {
-  const std::filesystem::path path = plan.run_folder(seed) / kMetricsFile;
-  if (std::error_code unreadable; !is_regular_file(path, unreadable)) return 0;
-  LearningCurve curve("frames");
-  read_metrics_csv(path, [&](const Metrics& row) { curve.add(row); });
-  return curve.empty() ? 0 : std::llround(curve.frames().back());
+  try {
+    return frames_in_log(plan.run_folder(seed));
+  } catch (const InputError&) {
+    return 0;  // That seed will fail alone, and say why.
+  }
 }
 
 void remove_seeds_summary(const SeedPlan& plan) {

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <fstream>
 #include <functional>
+#include <set>
 
 namespace wick::detail {
 
@@ -11,24 +12,28 @@ namespace wick::detail {
 /// lacks is an empty cell.
 class MetricsCsv {
  public:
-  /// Keeps the first `rows` rows of the file, if it has them, and drops the rest.
+  /// Keeps the first `rows` rows of the file, if it has them, and drops the rest. What a
+  /// spreadsheet saved is put back in Wick's own form; if it cannot be read, this throws and
+  /// changes nothing.
   MetricsCsv(std::filesystem::path path, int64_t rows);
   void append(const Metrics& row);
   int64_t rows() const { return rows_; }
   void sync() const;
 
  private:
-  /// Writes the file anew under the present columns, with its first `rows_` rows.
-  void rewrite();
+  /// Writes the file anew, with its first `rows_` rows and columns for the `next`.
+  void rewrite(const Metrics& next);
+  void add_column(const std::string& name);
 
   std::filesystem::path path_;
   std::vector<std::string> columns_;
+  std::set<std::string> recased_;  // Columns whose own letter case is not yet known again.
   int64_t rows_;
   std::ofstream file_;
 };
 
 /// Gives `visit` each whole row of such a file, without the cells that hold no number, and returns
-/// the metrics' names. The file may still be growing.
+/// the metrics' names. The file may still be growing, or have been saved by a spreadsheet.
 std::vector<std::string> read_metrics_csv(const std::filesystem::path& path,
                                           const std::function<void(const Metrics&)>& visit);
 
