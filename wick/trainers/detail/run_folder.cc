@@ -5,11 +5,44 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <nlohmann/json.hpp>
 
 namespace wick::detail {
 namespace {
+
+constexpr const char* kLockFile = ".lock";
+
+/// A file system that has no locks is used without one.
+void take_lock(const Descriptor& file, const std::filesystem::path& folder) {
+  TORCH_CHECK_VALUE(flock(file.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK,
+                    "Another process is writing to ", folder.string(),
+                    ". Stop it first, or choose another folder.");
+}
+
+bool is_file_at(const Descriptor& file, const std::filesystem::path& path) {
+  struct stat opened = {}, named = {};
+  return fstat(file.get(), &opened) == 0 && stat(path.c_str(), &named) == 0 &&
+         opened.st_ino == named.st_ino;
+}
+
+Descriptor lock_file_in(const std::filesystem::path& folder) {
+  const std::filesystem::path path = folder / kLockFile;
+  // Its last holder may remove the file between the opening and the locking.
+  for (int tries = 1;; ++tries) {
+    Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+    if (file.get() < 0) throw_file_error("write", path);
+    take_lock(file, folder);
+    if (is_file_at(file, path) || tries == 10) return file;  // Some mounts have no stable inodes.
+  }
+}
+
+void create_folders(const std::filesystem::path& path) {
+  std::error_code error;
+  create_directories(path, error);
+  if (error) throw std::system_error(error, "Could not create " + path.string());
+}
 
 double seconds_in(const Metrics& row) {
   const auto found = row.find("seconds");
@@ -24,40 +57,50 @@ void RunFolder::check_unused(const std::filesystem::path& path) {
   TORCH_CHECK_VALUE(is_directory(nearest), path.string(), " cannot be a run's folder, because ",
                     nearest.string(), " already exists and is a file.");
   if (!exists(path)) return;
-  // A run that was killed in its first moment leaves only its unfinished config.
+  // A run that was killed in its first moment leaves only its lock and its unfinished config.
   for (const auto& entry : std::filesystem::directory_iterator(path)) {
-    TORCH_CHECK_VALUE(entry.path().filename() == std::string(kConfigFile) + ".tmp", path.string(),
+    const std::string name = entry.path().filename().string();
+    TORCH_CHECK_VALUE(name == kLockFile || name == std::string(kConfigFile) + ".tmp", path.string(),
                       " already exists and is not an empty folder. A run never overwrites one: "
                       "choose another, or resume it.");
   }
 }
 
-// The lock is on the folder itself, so it leaves no file behind and ends with the process.
-RunFolder::RunFolder(std::filesystem::path path) : path_(std::move(path)) {
-  std::error_code error;
-  create_directories(path_, error);
-  if (error) throw std::system_error(error, "Could not create " + path_.string());
-  lock_ = open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (lock_ < 0) throw_file_error("open", path_);
-  if (flock(lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    close(lock_);
-    TORCH_CHECK_VALUE(false, "Another process is writing to ", path_.string(),
-                      ". Stop it first, or choose another folder.");
+std::filesystem::path RunFolder::claim_new_folder(const std::filesystem::path& base) {
+  if (base.has_parent_path()) create_folders(base.parent_path());
+  std::filesystem::path folder = base;
+  for (int n = 2; mkdir(folder.c_str(), 0777) != 0; ++n) {
+    if (errno != EEXIST) throw_file_error("create", folder);
+    folder = base.string() + "_" + std::to_string(n);
   }
+  return folder;
 }
 
-RunFolder::~RunFolder() { close(lock_); }
+// NFS shares only the lock of a file that is open for writing. The first release locks only the
+// folder. Both locks end with the process, so a file that a kill leaves behind holds nobody up.
+RunFolder::RunFolder(std::filesystem::path path) : path_(std::move(path)) {
+  create_folders(path_);
+  folder_lock_ = Descriptor(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (folder_lock_.get() < 0) throw_file_error("open", path_);
+  take_lock(folder_lock_, path_);
+  file_lock_ = lock_file_in(path_);
+}
+
+RunFolder::~RunFolder() { unlinkat(folder_lock_.get(), kLockFile, 0); }
 
 void RunFolder::begin(const std::string& config, int64_t rows) {
+  // An old log may be refused, so it goes first. A new one must not be there without its config.
+  if (rows > 0) metrics_.emplace(path_ / kMetricsFile, rows);
   if (!config.empty()) write_file(path_ / kConfigFile, config);
-  metrics_.emplace(path_ / kMetricsFile, rows);
+  if (rows <= 0) metrics_.emplace(path_ / kMetricsFile, 0);
   std::filesystem::remove(path_ / "summary.json");  // It is there only once a run has finished.
 
   events_.emplace(path_);
   double trained = 0;
   read_metrics_csv(path_ / kMetricsFile, [&](const Metrics& row) { trained = seconds_in(row); });
-  read_metrics_csv(path_ / kMetricsFile,
-                   [&](const Metrics& row) { show(row, trained - seconds_in(row)); });
+  read_metrics_csv(path_ / kMetricsFile, [&](const Metrics& row) {
+    if (row.contains("frames")) show(row, trained - seconds_in(row));
+  });
 }
 
 void RunFolder::log(const Metrics& row) {

@@ -1,4 +1,5 @@
 #pragma once
+#include <wick/envs/detail/child_process.h>
 #include <wick/trainers/detail/curves.h>
 #include <wick/trainers/detail/event_file.h>
 #include <wick/trainers/detail/metrics_csv.h>
@@ -15,7 +16,7 @@ constexpr const char* kMetricsFile = "metrics.csv";
 /// The files of one run. While it lives, no other RunFolder in any process can have the folder.
 class RunFolder {
  public:
-  /// Takes the folder, creating it if need be, and writes nothing in it.
+  /// Takes the folder, creating it if need be. It writes only a lock file, which goes with it.
   explicit RunFolder(std::filesystem::path path);
   ~RunFolder();
   RunFolder(const RunFolder&) = delete;
@@ -24,7 +25,11 @@ class RunFolder {
   /// Throws unless `path` is new or an empty folder.
   static void check_unused(const std::filesystem::path& path);
 
-  /// Writes the config, and cuts the log back to its first `rows`.
+  /// Creates the first of `base`, `base`_2, ... that does not exist. No two callers get the same.
+  static std::filesystem::path claim_new_folder(const std::filesystem::path& base);
+
+  /// Writes the config, and cuts the log back to its first `rows`. If the log cannot be read, it
+  /// throws and changes nothing.
   void begin(const std::string& config, int64_t rows);
 
   /// Adds a row, which must have "frames", to the log and to TensorBoard's events.
@@ -43,7 +48,7 @@ class RunFolder {
   void draw_curve() const;
 
   std::filesystem::path path_;
-  int lock_;
+  Descriptor folder_lock_, file_lock_;
   std::optional<MetricsCsv> metrics_;
   std::optional<EventFile> events_;
   LearningCurve training_{"episode_return"}, evaluation_{"eval_return"};
