@@ -191,6 +191,23 @@ def test_groups_get_their_own_labels_and_colours(plot, tmp_path, configs, labels
     assert len({line.get("stroke") for line in drawn.shapes("polyline")}) == len(labels)
 
 
+def test_spellings_of_one_number_share_a_group(plot, tmp_path):
+    for name, lr in [("old", "1e-05"), ("new", "1.0e-05"), ("other", "2.0e-05")]:
+        (make_run(tmp_path / "runs" / name, [(1, 0)]) / "config.yaml").write_text(f"lr: {lr}\n")
+    drawn = plot(tmp_path / "runs")
+    assert drawn.texts("label") == ["lr=1e-05", "lr=2e-05"]
+    assert drawn.texts("note")[0].startswith("median of 2 seeds")
+
+
+def test_a_large_sweep_is_labelled(plot, tmp_path):
+    shared = {f"key{n}": n for n in range(40)}
+    grid = [(a, b) for a in range(20) for b in range(20)]
+    for a, b in grid:
+        make_run(tmp_path / f"runs/{a:02}_{b:02}", [(1, 0)], a=a, b=b, shared=shared)
+    expected = [f"{n}. a={a}, b={b}" for n, (a, b) in enumerate(grid, 1)]
+    assert plot(tmp_path / "runs").texts("label") == expected
+
+
 def test_text_stays_text(plot, tmp_path):
     metric = 'env/a,"<b>"'
     run = make_run(tmp_path / "run", [(1, 1)], metric, loss={"name": MARKUP})

@@ -1,11 +1,13 @@
 #include <wick/cli/detail/run_groups.h>
 
 #include <wick/cli/detail/document.h>
+#include <wick/cli/detail/spelling.h>
 #include <wick/trainers/detail/run_folder.h>
 
 #include <algorithm>
 #include <array>
 #include <map>
+#include <memory>
 #include <set>
 
 namespace wick::detail {
@@ -40,8 +42,18 @@ std::vector<std::filesystem::path> runs_under(const std::filesystem::path& folde
   return runs;
 }
 
+/// One spelling for 1e-05, 1.0e-05 and 1e-5.
+std::string scalar_setting_text(const Node& node) {
+  const std::optional<double> number = parse_number(node.text);
+  if (!number || node.quoted || node.text.find_first_of("eE") == std::string::npos)
+    return node.text;
+  std::string text = number_text(*number);
+  if (const size_t point = text.find(".0e"); point != std::string::npos) text.erase(point, 2);
+  return text;
+}
+
 std::string setting_text(const Node& node) {
-  if (node.kind == Node::Kind::kScalar) return node.text;
+  if (node.kind == Node::Kind::kScalar) return scalar_setting_text(node);
   if (node.kind == Node::Kind::kNull) return "null";
   std::vector<std::string> items;
   for (const Node& item : node.children) {
@@ -93,36 +105,63 @@ std::string setting_phrase(const RunSettings& settings, const std::string& key) 
   return naming ? found->second : key + "=" + found->second;
 }
 
-/// The keys on which any group differs from `own`: names, its other keys, then those it lacks.
-std::vector<std::string> varying_keys(const RunSettings& own, const std::vector<RunSettings>& all) {
+/// The keys on which the groups differ, in order of first appearance.
+std::vector<std::string> varying_keys(const std::vector<RunSettings>& all) {
   std::vector<std::string> keys;
-  const auto consider = [&](const std::string& key) {
-    const auto differs = [&](const RunSettings& other) {
-      return setting_phrase(other, key) != setting_phrase(own, key);
-    };
-    if (std::ranges::count(keys, key) == 0 && std::ranges::any_of(all, differs))
-      keys.push_back(key);
-  };
-  for (const char* key : kNamingKeys) {
-    if (own.contains(key)) consider(key);
+  std::map<std::string, std::map<std::string, size_t>> counts;  // By key, then value.
+  for (const RunSettings& settings : all) {
+    for (const auto& [key, value] : settings) {
+      if (!counts.contains(key)) keys.push_back(key);
+      ++counts[key][value];
+    }
   }
-  for (const auto& setting : own) consider(setting.first);
-  for (const RunSettings& other : all) {
-    for (const auto& setting : other) consider(setting.first);
+  std::erase_if(keys,
+                [&](const std::string& key) { return counts[key].begin()->second == all.size(); });
+  return keys;
+}
+
+/// The groups that fit the start of a label. Labels that start alike share the work of narrowing.
+struct Candidates {
+  std::vector<const RunSettings*> groups;
+  std::map<std::string, std::map<std::string, std::unique_ptr<Candidates>>>
+      parts;  // By key, then phrase.
+
+  Candidates& with(const std::string& key, const std::string& phrase) {
+    auto& by_phrase = parts[key];
+    if (by_phrase.empty()) {
+      for (const RunSettings* group : groups) {
+        auto& part = by_phrase[setting_phrase(*group, key)];
+        if (!part) part = std::make_unique<Candidates>();
+        part->groups.push_back(group);
+      }
+    }
+    return *by_phrase.at(phrase);
   }
+};
+
+/// Names, then the group's other keys, then those that it lacks.
+std::vector<std::string> in_label_order(std::vector<std::string> keys, const RunSettings& own) {
+  const auto lacking = std::stable_partition(
+      keys.begin(), keys.end(), [&](const std::string& key) { return own.contains(key); });
+  std::ranges::sort(keys.begin(), lacking, {}, [](const std::string& key) {
+    return std::pair(std::find(kNamingKeys.begin(), kNamingKeys.end(), key), std::string_view(key));
+  });
   return keys;
 }
 
 /// Adds settings to the label until no other group fits it.
-std::string group_label(const RunSettings& own, std::vector<RunSettings> fitting) {
-  const std::vector<std::string> keys = varying_keys(own, fitting);
-  const bool show_all = keys.size() <= kFewSettings && !own.contains("folder");
+std::string group_label(const RunSettings& own, const std::vector<std::string>& varying,
+                        Candidates& all) {
+  const bool show_all = varying.size() <= kFewSettings && !own.contains("folder");
   std::vector<std::string> phrases;
-  for (const std::string& key : keys) {
+  Candidates* fitting = &all;
+  for (const std::string& key : in_label_order(varying, own)) {
+    const size_t before = fitting->groups.size();
+    if (before == 1 && !show_all) break;
     const std::string phrase = setting_phrase(own, key);
-    const size_t ruled_out = std::erase_if(
-        fitting, [&](const RunSettings& other) { return setting_phrase(other, key) != phrase; });
-    if (ruled_out > 0 || (show_all && own.contains(key))) phrases.push_back(phrase);
+    fitting = &fitting->with(key, phrase);
+    if (fitting->groups.size() < before || (show_all && own.contains(key)))
+      phrases.push_back(phrase);
   }
   if (!phrases.empty()) return c10::Join(", ", phrases);
   for (const char* key : kNamingKeys) {
@@ -137,12 +176,13 @@ std::vector<RunGroup> group_runs(const std::vector<std::string>& folders) {
   if (folders.empty()) throw InputError("Name the folder of at least one run.");
   std::vector<RunGroup> groups;
   std::vector<RunSettings> settings;
+  std::map<RunSettings, size_t> group_of;
   std::set<std::string> seen;
   for (const std::string& folder : folders) {
     for (const std::filesystem::path& run : runs_under(folder)) {
       if (!seen.insert(canonical(run).string()).second) continue;
       RunSettings own = settings_of_run(run);
-      const size_t index = std::ranges::find(settings, own) - settings.begin();
+      const size_t index = group_of.try_emplace(own, groups.size()).first->second;
       if (index == groups.size()) {
         groups.push_back({.env = own.contains("env.name") ? own.at("env.name") : ""});
         settings.push_back(std::move(own));
@@ -150,7 +190,11 @@ std::vector<RunGroup> group_runs(const std::vector<std::string>& folders) {
       groups[index].runs.push_back(run);
     }
   }
-  for (size_t i = 0; i < groups.size(); ++i) groups[i].label = group_label(settings[i], settings);
+  const std::vector<std::string> varying = varying_keys(settings);
+  Candidates all;
+  for (const RunSettings& own : settings) all.groups.push_back(&own);
+  for (size_t i = 0; i < groups.size(); ++i)
+    groups[i].label = group_label(settings[i], varying, all);
   return groups;
 }
 
