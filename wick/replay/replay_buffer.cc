@@ -298,15 +298,16 @@ void ReplayBuffer::extend_from(const std::filesystem::path& path) {
   const SavedSteps file(saved);
   if (file.ring.size() == 0) return;
   frames_.check_layout(file.outline(), ring_);
+  NamedTensors room;
   detail::Ring::Convert repack;
   if (!frames_.empty() || !file.frames.empty()) {
     repack = [&](const TensorDict& rows, int64_t envs) {
       frames_.release(ring_);
-      return frames_.pack(file.frames.unpack_once(rows), envs, ring_);
+      return frames_.pack(file.frames.unpack_once(rows, room), envs, ring_);
     };
   }
   const int64_t before = written();
-  ring_.append(file.ring, repack);
+  ring_.append(file.ring, detail::bytes_per_step(file.outline()), repack);
   frames_.release(ring_);
   prioritize_since(before);
 }

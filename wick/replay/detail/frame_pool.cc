@@ -81,8 +81,9 @@ void FramePool::release(int64_t oldest) {
   first_expiry_ = std::ranges::min_element(chunks_, {}, &Chunk::last_step)->last_step;
 }
 
-torch::Tensor FramePool::gather(const torch::Tensor& ids) const {
-  torch::Tensor frames = host_empty(join_sizes(ids.sizes(), blank_.sizes()), blank_.scalar_type());
+torch::Tensor FramePool::gather(const torch::Tensor& ids, torch::Tensor frames) const {
+  const c10::DimVector shape = join_sizes(ids.sizes(), blank_.sizes());
+  frames = frames.defined() ? frames.resize_(shape) : host_empty(shape, blank_.scalar_type());
   const size_t width = blank_.nbytes();
   std::byte* to = bytes(frames);
   for (const int64_t id : elements<int64_t>(ids)) {

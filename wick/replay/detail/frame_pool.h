@@ -27,7 +27,8 @@ class FramePool {
   void release(int64_t oldest);
 
   // ids [*B], plain -> [*B, *shape]
-  torch::Tensor gather(const torch::Tensor& ids) const;
+  /// Uses the memory of `frames`, if it is given an earlier result.
+  torch::Tensor gather(const torch::Tensor& ids, torch::Tensor frames = {}) const;
   /// Zeros of the shape and type that `gather` would give, which take no memory.
   torch::Tensor outline(const torch::Tensor& ids) const;
   /// Drops the pages of the chunks that hold these frames.

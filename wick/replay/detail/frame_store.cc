@@ -140,10 +140,14 @@ TensorDict FrameStore::unpack(TensorDict steps) const {
   return steps;
 }
 
-TensorDict FrameStore::unpack_once(const TensorDict& steps) const {
-  TensorDict whole = unpack(steps);
-  for (const auto& [key, pool] : leaves_) pools_[pool].drop_chunks_of(steps.at(key));
-  return whole;
+TensorDict FrameStore::unpack_once(TensorDict steps, NamedTensors& room) const {
+  for (const auto& [key, pool] : leaves_) {
+    torch::Tensor& frames = room[key.str()];
+    frames = pools_[pool].gather(steps.at(key), frames);
+    pools_[pool].drop_chunks_of(steps.at(key));
+    steps.set(key, frames);
+  }
+  return steps;
 }
 
 TensorDict FrameStore::outline(TensorDict steps) const {

@@ -25,8 +25,10 @@ class FrameStore {
   void release(const Ring& ring);
 
   TensorDict unpack(TensorDict steps) const;
-  /// Like `unpack`, for a view that is read once: it drops the frames' pages afterwards.
-  TensorDict unpack_once(const TensorDict& steps) const;
+  /// Like `unpack`, for a view that is read once: it drops the frames' pages afterwards. Each
+  /// call writes over the last one's frames in `room`; fresh ones would leave the heap full of
+  /// holes.
+  TensorDict unpack_once(TensorDict steps, NamedTensors& room) const;
   /// Like `unpack`, with zeros that take no memory in place of the frames.
   TensorDict outline(TensorDict steps) const;
 

@@ -10,7 +10,6 @@ namespace wick::detail {
 namespace {
 
 constexpr std::string_view kStepsPrefix = "steps.";
-constexpr int64_t kRowsToConvert = 64;
 constexpr double kBytesToCopy = 4 << 20;
 
 /// A per-step flag on the host, [envs, time]; undefined if the steps lack it.
@@ -30,8 +29,8 @@ torch::Tensor saved_part(const NamedTensors& saved, const std::string& name, tor
   return found->second.cpu().contiguous();
 }
 
-int64_t rows_to_copy(const TensorDict& steps) {
-  return std::max<int64_t>(static_cast<int64_t>(kBytesToCopy / bytes_per_step(steps)), 1);
+int64_t rows_to_copy(double step_bytes) {
+  return std::max<int64_t>(static_cast<int64_t>(kBytesToCopy / step_bytes), 1);
 }
 
 void drop_rows(const TensorDict& rows) {
@@ -40,7 +39,7 @@ void drop_rows(const TensorDict& rows) {
 
 void for_each_piece(const TensorDict& steps,
                     c10::function_ref<void(const TensorDict& rows, int64_t first)> visit) {
-  const int64_t piece = rows_to_copy(steps);
+  const int64_t piece = rows_to_copy(bytes_per_step(steps));
   for (int64_t first = 0; first < steps.numel(); first += piece) {
     const TensorDict rows =
         steps[at::indexing::Slice(first, std::min(first + piece, steps.numel()))];
@@ -235,9 +234,9 @@ void Ring::assign(const Ring& other) {
   written_ = other.written_;
 }
 
-void Ring::append(const Ring& other, const Convert& convert) {
+void Ring::append(const Ring& other, double step_bytes, const Convert& convert) {
   if (other.written_ == 0) return;
-  const int64_t piece = convert ? kRowsToConvert : rows_to_copy(other.storage_);
+  const int64_t piece = rows_to_copy(step_bytes);
   int64_t step = other.oldest();
   for (size_t run = 0; run < other.runs_.size(); ++run) {
     const int64_t end = run + 1 < other.runs_.size() ? other.runs_[run + 1].first : other.written_;

@@ -58,7 +58,9 @@ class Ring {
   /// Turns a few rows of another ring, with `envs` side by side, into the next rows of this one.
   using Convert = std::function<TensorDict(const TensorDict& rows, int64_t envs)>;
   /// Adds `other`'s steps, oldest first, with their episodes intact. The caller checks the layout.
-  void append(const Ring& other, const Convert& convert = {});
+  /// It takes a few megabytes at a time, of steps that have `step_bytes` each as they are
+  /// converted.
+  void append(const Ring& other, double step_bytes, const Convert& convert = {});
 
  private:
   /// From step number `first` on, there were this many environments.
