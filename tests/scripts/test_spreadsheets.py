@@ -39,6 +39,7 @@ FORMS = {
     "empty_column": lambda t: written([[*row, ""] for row in t]),
     "title": lambda t: written([["Run 2, 1024 frames", ""], [], *t]),
     "capitals": lambda t: written([[name.upper() for name in t[0]], *t[1:]]),
+    "words": lambda t: written([[name.replace("_", " ").title() for name in t[0]], *t[1:]]),
     "no_final_newline": lambda t: written(t)[:-1],
 }
 

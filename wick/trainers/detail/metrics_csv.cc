@@ -114,7 +114,7 @@ class MetricsCsvReader {
 
   /// None if the file is empty.
   const std::vector<std::string>& names() const { return names_; }
-  /// Whether the names' own letter case was lost, so that they are given in lower case.
+  /// Whether the header was retyped, so that columns of numbers are named in lower_case.
   bool is_recased() const { return recased_; }
   /// A cell for each name. Returns false after the last row.
   bool read_row(std::vector<CsvCell>& row);
@@ -227,9 +227,7 @@ void MetricsCsvReader::restore_names() {
     recased_ = true;
   }
   std::set<std::string> seen;
-  for (std::string& name : names_) {
-    const std::string lower = lower_case_name(without_padding(name));
-    if (recased_ && is_free(lower)) name = lower;
+  for (const std::string& name : names_) {
     if (!name.empty() && !seen.insert(name).second)
       fail("two columns are named \"" + escape_unprintable(name) + "\". Rename one.");
   }
@@ -278,7 +276,9 @@ void MetricsCsvReader::survey_rows() {
     const ColumnSurvey& survey = surveys[i];
     if (header[i].empty() && survey.numbers + survey.texts == 0) continue;
     const bool is_text = !is_known_column(header[i]) && survey.texts >= survey.numbers;
-    names_.push_back(header[i]);
+    const std::string plain = as_column_name(header[i]);
+    const bool is_free = std::ranges::count(header, plain) + std::ranges::count(names_, plain) == 0;
+    names_.push_back(recased_ && !is_text && is_free ? plain : header[i]);
     columns_.push_back({i, is_text});
     points |= !is_text && survey.has_points;
     commas |= !is_text && survey.has_commas;
@@ -301,7 +301,8 @@ CsvCell MetricsCsvReader::read_cell(const std::string& text, const std::string& 
     return decimal_mark_ == '.' ? *point : *comma;
   }
   if (point || comma) return point ? *point : *comma;
-  if (is_known_column(name) && has_digit(text))
+  // A spreadsheet's own errors, such as #DIV/0!, are cells with no value.
+  if (has_digit(text) && !text.starts_with('#'))
     fail_at_cell(" is not a number. Correct it, or format the column as plain numbers.");
   return {means_no_value(text) ? "" : text, std::nullopt};
 }
@@ -357,7 +358,7 @@ void MetricsCsv::sync() const { sync_file(path_); }
 
 void MetricsCsv::add_column(const std::string& name) {
   if (std::ranges::count(columns_, name) > 0) return;
-  const auto guess = recased_.find(lower_case_name(name));
+  const auto guess = recased_.find(as_column_name(name));
   const auto column =
       guess == recased_.end() ? columns_.end() : std::ranges::find(columns_, *guess);
   if (column == columns_.end()) return columns_.push_back(name);
