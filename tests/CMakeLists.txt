@@ -35,9 +35,11 @@ configure_file(discover.cmake.in discover.cmake @ONLY)
 set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/discover.cmake)
 
 # Tests that use the programs as a user does. ./run test sets WICK_PYTHON.
-foreach(name async command_line damaged_files docs eval examples export extending gymnasium
-             init_from instruction_sets layers mpi mujoco off_policy_configs offline package
-             pixels_and_memory python_weights resume run_notes run_script saved_formats seeds seeing_a_run)
+foreach(name action_masks action_spaces action_units async command_line damaged_files docs
+             edited_files editions eval evaluation examples export extending gymnasium init_from
+             instruction_sets layers messages mpi mujoco observations off_policy_configs offline
+             package paths pixels_and_memory python_weights resume run_notes run_script
+             saved_formats seeds seeing_a_run side_by_side spreadsheets stopping)
   add_test(NAME Scripts.${name}
            COMMAND sh -c "exec \"\${WICK_PYTHON:-python3}\" -m pytest -q -p no:cacheprovider \"$0\""
                    ${CMAKE_CURRENT_SOURCE_DIR}/scripts/test_${name}.py)
@@ -61,5 +63,13 @@ foreach(name ppo_cartpole dqn_cartpole c51_cartpole sac_pendulum simulator_loop)
   add_dependencies(wick_all_tests example_${name})
 endforeach()
 
+if(wick_has_MPI)
+  wick_add_program(mpi_host tools/mpi_host.cc)
+  set_target_properties(mpi_host PROPERTIES EXCLUDE_FROM_ALL ON)
+  add_library(mpi_host_headers INTERFACE IMPORTED)
+  target_include_directories(mpi_host_headers INTERFACE ${MPI_CXX_INCLUDE_DIRS})
+  target_link_libraries(mpi_host PRIVATE mpi_host_headers)
+  add_dependencies(wick_all_tests mpi_host)
+endif()
 include(docs.cmake)
 add_subdirectory(fuzz)

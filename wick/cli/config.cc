@@ -43,10 +43,9 @@ void respell(Node& node) {
   const std::string json = json_text(node);
   if (node.text == "None") node.kind = Node::Kind::kNull;
   if (json == "true" || json == "false" || parse_number(json)) node.text = json;
-  // YAML 1.1, which PyYAML reads, takes 1e-05 for text.
-  if (const size_t e = json.find('e');
-      parse_number(json) && e != std::string::npos && json.find('.') == std::string::npos)
-    node.text.insert(e, ".0");
+  if (const auto number = parse_number(json); number && json.find('e') != std::string::npos &&
+                                              (std::abs(*number) < 1 || std::abs(*number) > 0x1p53))
+    node.text = number_text(*number);
 }
 
 std::string dotted(const std::string& section, const std::string& key) {

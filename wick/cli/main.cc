@@ -3,6 +3,7 @@
 #include <wick/cli/detail/commands.h>
 #include <wick/cli/detail/document.h>
 #include <wick/cli/detail/plot_command.h>
+#include <wick/cli/detail/signals.h>
 #include <wick/cli/detail/spelling.h>
 #include <wick/cli/registry.h>
 #include <wick/core/detail/memory.h>
@@ -165,6 +166,7 @@ int main(int argc, const char* const* argv, const Registry& registry) {
   detail::Arguments arguments{registry, program};
   detail::PlotArguments plot;
   try {
+    detail::restore_signals();
     choose_instruction_set();
     app.set_version_flag("--version", WICK_VERSION);
     app.require_subcommand(0, 1);

@@ -39,10 +39,13 @@ struct Node {
 Node parse_document(std::string_view text, const std::string& name);
 Node load_document(const std::filesystem::path& path);
 
-/// Applies "a.b=value", where the value is YAML.
+/// Applies "a.b=value", where the value is YAML. Text without quotes is kept whole: it has no
+/// comment, anchor or tag.
 void apply_override(Node& root, const std::string& assignment);
 
 std::string to_yaml(const Node& root);
+/// The same with one spelling for each number that has an exponent, for comparing across releases.
+std::string comparable_yaml(const Node& root);
 /// Plain scalars that spell a boolean or a number become one. Infinity and NaN are as in Python.
 std::string json_text(const Node& node);
 

@@ -4,7 +4,6 @@
 #include <wick/cli/detail/progress.h>
 #include <wick/cli/detail/recipe.h>
 #include <wick/cli/detail/spelling.h>
-#include <wick/core/detail/file_format.h>
 #include <wick/export/export.h>
 #include <wick/modules/detail/architecture.h>
 #include <wick/modules/policy_file.h>
@@ -27,14 +26,15 @@ std::filesystem::path policy_file_of(const Arguments& arguments) {
                                    : " yet. Resume the run first."));
 }
 
-/// A policy with parts of the user's own is built again from the run's config.
+/// A policy with parts of the user's own, or one that has lost its description in Python, is built
+/// again from the run's config. Without a config, `Policy::load` says what to do.
 std::shared_ptr<Policy> load_run_policy(const Arguments& arguments,
                                         const std::filesystem::path& path) {
   return as_input([&] {
-    if (!has_custom_parts(kPolicyFormat.load(path).metadata["wick.architecture"]))
+    const std::string architecture = load_safetensors(path).metadata["wick.architecture"];
+    const bool has_config = exists(std::filesystem::path(arguments.folder) / kConfigFile);
+    if (!has_config || (!architecture.empty() && !has_custom_parts(architecture)))
       return Policy::load(path, arguments.device);
-    if (!exists(std::filesystem::path(arguments.folder) / kConfigFile))
-      return Policy::load(path, arguments.device);  // It says what to do.
     auto policy =
         build_policy(arguments.registry, read_run_config(arguments.folder, {}), arguments.device);
     load_weights(*policy, path);

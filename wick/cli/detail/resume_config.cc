@@ -1,7 +1,6 @@
 #include <wick/cli/detail/resume_config.h>
 
 #include <wick/cli/detail/edition.h>
-#include <wick/cli/detail/spelling.h>
 
 #include <c10/util/StringUtil.h>
 
@@ -14,18 +13,10 @@ const std::vector<std::string> kFreeKeys = {
     "total_frames", "device",        "threads",    "fast_path",     "eval",       "log",
     "checkpoint",   "replay.device", "env.python", "env.processes", "env.import", "env.model"};
 
-/// Releases have spelt numbers differently.
-Node respelt(Node node) {
-  for (Node& child : node.children) child = respelt(child);
-  const auto number = node.quoted ? std::nullopt : parse_number(node.text);
-  if (number && node.text.find('e') != std::string::npos) node.text = number_text(*number);
-  return node;
-}
-
 std::string value_text(const Node* node) {
   if (!node || node->kind == Node::Kind::kNull) return "unset";
   if (node->kind == Node::Kind::kMap) return "a mapping";
-  std::string text = to_yaml(respelt(*node));
+  std::string text = comparable_yaml(*node);
   text.pop_back();
   return text;
 }

@@ -26,7 +26,7 @@ SeedPlan SeedPlan::load(const std::filesystem::path& folder) {
                               ", and this Wick reads up to version ", kSeedsFormatVersion,
                               ". Use a newer Wick."));
   }
-  SeedPlan plan{.folder = folder, .config = load_document(folder / kSeedsRecipeFile)};
+  SeedPlan plan{.folder = folder, .config = read_saved_config(folder / kSeedsRecipeFile, {})};
   std::string list;
   file.read("seeds", list);
   file.read("jobs", plan.jobs);
@@ -63,8 +63,8 @@ std::vector<std::string> SeedPlan::changes_for(int64_t seed) const {
   for (const Node& entry : config.children) {
     if (entry.key == "device") continue;  // A seed is given one each time that it starts.
     const Node* was = own.find(entry.key);
-    const std::string value = to_yaml(entry);
-    if (!was || to_yaml(*was) != value) changes.push_back(c10::str(entry.key, "=", value));
+    const std::string value = comparable_yaml(entry);
+    if (!was || comparable_yaml(*was) != value) changes.push_back(c10::str(entry.key, "=", value));
   }
   return changes;
 }

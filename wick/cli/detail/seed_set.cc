@@ -1,10 +1,12 @@
 #include <wick/cli/detail/seed_set.h>
 
+#include <wick/cli/detail/edition.h>
 #include <wick/cli/detail/inputs.h>
 #include <wick/cli/detail/recipe.h>
 #include <wick/cli/detail/resume_config.h>
 #include <wick/cli/detail/seed_jobs.h>
 #include <wick/cli/detail/seed_options.h>
+#include <wick/cli/detail/spelling.h>
 #include <wick/core/detail/file_format.h>
 #include <wick/trainers/detail/run_folder.h>
 
@@ -76,8 +78,8 @@ SeedCheckpoint leading_checkpoint(const SeedPlan& plan) {
 
 Node resumed_seeds_config(const Arguments& arguments, const SeedPlan& plan) {
   const SeedCheckpoint leader = leading_checkpoint(plan);
-  const Node document =
-      config_of_seed(arguments, plan.folder / kSeedsRecipeFile, plan, leader.seed);
+  const Node document = with_saved_edition(
+      config_of_seed(arguments, plan.folder / kSeedsRecipeFile, plan, leader.seed));
   Node config =
       shared_by_seeds(build_recipe(arguments.registry, document, plan.run_folder(leader.seed),
                                    leader.contents ? &*leader.contents : nullptr)
@@ -92,7 +94,8 @@ void run_seed_set(const Arguments& arguments, const SeedPlan& plan) {
   plan.save();
   const SeedErrors errors = run_seed_jobs(plan);
   const size_t finished = report_seeds(plan, errors);
-  const std::string again = c10::str(arguments.program, " resume ", plan.folder.string());
+  const std::string again =
+      c10::str(arguments.program, " resume ", shell_word(plan.folder.string()));
   if (finished + errors.size() < plan.seeds.size())
     std::cout << "stopped and saved. To go on: " << again << '\n' << std::flush;
   if (errors.empty()) return;
@@ -108,7 +111,10 @@ void train_seeds(const Arguments& arguments, const std::filesystem::path& folder
   SeedPlan plan{.folder = folder, .seeds = parse_seeds(arguments.seeds, "--seeds")};
   read_placement(arguments, plan);
   const Node document = config_of_seed(arguments, arguments.config, plan, plan.seeds[0]);
-  plan.config = shared_by_seeds(build_recipe(arguments.registry, document).resolved);
+  Recipe recipe = build_new_recipe(arguments.registry, document);
+  for (const std::string& note : recipe.notes) std::cout << "note: " << note << '\n';
+  plan.config = shared_by_seeds(recipe.resolved);
+  recipe.trainer = nullptr;  // Each seed has its own.
   const RunFolder lock = as_input([&] {
     RunFolder::check_unused(folder);
     return RunFolder(folder);

@@ -9,7 +9,7 @@ struct FileFormat {
   int version;
 
   std::map<std::string, std::string> metadata() const;
-  /// Reads a file, and refuses another kind, a newer version, or one without its checksum.
+  /// Reads a file, and refuses another kind or a newer version.
   Safetensors load(const std::filesystem::path& path) const;
 };
 

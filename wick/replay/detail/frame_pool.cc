@@ -1,8 +1,10 @@
 #include <wick/replay/detail/frame_pool.h>
 
 #include <wick/core/detail/host.h>
+#include <wick/core/safetensors.h>
 
 #include <algorithm>
+#include <set>
 
 namespace wick::detail {
 namespace {
@@ -79,8 +81,9 @@ void FramePool::release(int64_t oldest) {
   first_expiry_ = std::ranges::min_element(chunks_, {}, &Chunk::last_step)->last_step;
 }
 
-torch::Tensor FramePool::gather(const torch::Tensor& ids) const {
-  torch::Tensor frames = host_empty(join_sizes(ids.sizes(), blank_.sizes()), blank_.scalar_type());
+torch::Tensor FramePool::gather(const torch::Tensor& ids, torch::Tensor frames) const {
+  const c10::DimVector shape = join_sizes(ids.sizes(), blank_.sizes());
+  frames = frames.defined() ? frames.resize_(shape) : host_empty(shape, blank_.scalar_type());
   const size_t width = blank_.nbytes();
   std::byte* to = bytes(frames);
   for (const int64_t id : elements<int64_t>(ids)) {
@@ -92,6 +95,12 @@ torch::Tensor FramePool::gather(const torch::Tensor& ids) const {
 
 torch::Tensor FramePool::outline(const torch::Tensor& ids) const {
   return blank_.expand(join_sizes(ids.sizes(), blank_.sizes()));
+}
+
+void FramePool::drop_chunks_of(const torch::Tensor& ids) const {
+  std::set<int64_t> read;
+  for (const int64_t id : elements<int64_t>(ids)) read.insert(chunk_of(id));
+  for (const int64_t chunk : read) drop_pages(chunks_.at(chunk).frames);
 }
 
 size_t FramePool::memory() const {
@@ -124,6 +133,7 @@ void FramePool::assign(const FramePool& other) {
     const int64_t room = &chunk == &other.chunks_.back() ? chunk_size() : 0;
     const torch::Tensor frames = allocate(std::max(chunk.count, room));
     frames.narrow(0, 0, chunk.count).copy_(chunk.frames.narrow(0, 0, chunk.count));
+    drop_pages(chunk.frames);
     chunks_.push_back({chunk.first, chunk.count, frames, chunk.last_step});
   }
 }

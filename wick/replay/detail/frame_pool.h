@@ -27,9 +27,12 @@ class FramePool {
   void release(int64_t oldest);
 
   // ids [*B], plain -> [*B, *shape]
-  torch::Tensor gather(const torch::Tensor& ids) const;
+  /// Uses the memory of `frames`, if it is given an earlier result.
+  torch::Tensor gather(const torch::Tensor& ids, torch::Tensor frames = {}) const;
   /// Zeros of the shape and type that `gather` would give, which take no memory.
   torch::Tensor outline(const torch::Tensor& ids) const;
+  /// Drops the pages of the chunks that hold these frames.
+  void drop_chunks_of(const torch::Tensor& ids) const;
   size_t memory() const;
 
   /// The filled part of each chunk, not copied, by its first id.

@@ -25,6 +25,10 @@ class FrameStore {
   void release(const Ring& ring);
 
   TensorDict unpack(TensorDict steps) const;
+  /// Like `unpack`, for a view that is read once: it drops the frames' pages afterwards. Each
+  /// call writes over the last one's frames in `room`; fresh ones would leave the heap full of
+  /// holes.
+  TensorDict unpack_once(TensorDict steps, NamedTensors& room) const;
   /// Like `unpack`, with zeros that take no memory in place of the frames.
   TensorDict outline(TensorDict steps) const;
 
@@ -46,7 +50,7 @@ class FrameStore {
   };
 
   Keys keys() const;
-  void check_first_steps(const TensorDict& steps, int64_t capacity) const;
+  void check_first_steps(const TensorDict& steps) const;
   void adopt_keys(const NamedTensors& saved);
   void adopt_chunks(const NamedTensors& saved);
   void adopt_ids(const Leaf& leaf, const Ring& ring);

@@ -8,8 +8,7 @@ namespace wick::detail {
 
 /// What a ring takes for each of these steps.
 double bytes_per_step(const TensorDict& steps);
-/// Throws unless that many steps of that size fit in the host's memory.
-void check_steps_fit(double step_bytes, int64_t capacity);
+
 /// Throws unless `steps` have the keys, types and shapes of those `held`, which are [count].
 void check_same_layout(const TensorDict& held, const TensorDict& steps);
 
@@ -48,14 +47,16 @@ class Ring {
   NamedTensors save() const;
   /// Checks what `save` gave, and makes a ring whose storage is those very tensors.
   static Ring view(const NamedTensors& saved);
-  /// Throws unless these steps have the stored keys, types and shapes, or else fit in memory.
+  /// Throws unless these steps have the stored keys, types and shapes.
   void check_layout(const TensorDict& steps) const;
   /// Becomes a copy of `other`, which has the same capacity.
   void assign(const Ring& other);
   /// Turns a few rows of another ring, with `envs` side by side, into the next rows of this one.
   using Convert = std::function<TensorDict(const TensorDict& rows, int64_t envs)>;
   /// Adds `other`'s steps, oldest first, with their episodes intact. The caller checks the layout.
-  void append(const Ring& other, const Convert& convert = {});
+  /// It takes a few megabytes at a time, of steps that have `step_bytes` each as they are
+  /// converted.
+  void append(const Ring& other, double step_bytes, const Convert& convert = {});
 
  private:
   /// From step number `first` on, there were this many environments.

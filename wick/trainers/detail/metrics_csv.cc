@@ -1,57 +1,34 @@
 #include <wick/trainers/detail/metrics_csv.h>
 
 #include <wick/core/detail/file.h>
+#include <wick/trainers/detail/metrics_csv_reader.h>
 #include <wick/trainers/detail/printable.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <iomanip>
+#include <optional>
 #include <sstream>
+#include <utility>
 
 namespace wick::detail {
 namespace {
+
+std::string text_cell(const std::string& text) {
+  if (text.find_first_of(",;\"\r\n") == std::string::npos) return text;
+  std::ostringstream quoted;
+  quoted << std::quoted(text, '"', '"');
+  return quoted.str();
+}
 
 /// Names come from users' code. Nothing in one may end a cell or be taken for a formula. The guard
 /// is itself guarded, so that no two names share a column.
 std::string header_cell(const std::string& name) {
   std::string text = escape_unprintable(name);
   if (text.find_first_of("=+-@' ") == 0) text.insert(text.begin(), '\'');
-  if (text.find_first_of(",;\"") == std::string::npos) return text;
-  std::ostringstream quoted;
-  quoted << std::quoted(text, '"', '"');
-  return quoted.str();
-}
-
-std::vector<std::string> split_cells(std::string_view line) {
-  if (line.ends_with('\r')) line.remove_suffix(1);
-  std::vector<std::string> cells(1);
-  bool inside_quotes = false;
-  for (size_t i = 0; i < line.size(); ++i) {
-    if (inside_quotes && line.substr(i).starts_with("\"\"")) {
-      cells.back() += line[++i];
-    } else if (line[i] == '"') {
-      inside_quotes = !inside_quotes;
-    } else if (line[i] == ',' && !inside_quotes) {
-      cells.emplace_back();
-    } else {
-      cells.back() += line[i];
-    }
-  }
-  return cells;
-}
-
-std::vector<std::string> names_in_header(std::string_view header) {
-  std::vector<std::string> names = split_cells(header);
-  for (std::string& name : names) {
-    name = unescape_unprintable(name.substr(name.starts_with('\'') ? 1 : 0));
-  }
-  return names;
-}
-
-/// A last line without its end was cut short, or is still being written.
-bool read_whole_line(std::istream& file, std::string& line) {
-  return std::getline(file, line) && !file.eof();
+  return text_cell(text);
 }
 
 std::string cell(double value) {
@@ -67,65 +44,72 @@ std::string cell(double value) {
 }  // namespace
 
 MetricsCsv::MetricsCsv(std::filesystem::path path, int64_t rows)
-    : path_(std::move(path)),
-      columns_{"frames", "updates", "seconds", "episodes", "episode_return", "episode_length"},
-      rows_(rows) {
-  if (std::string header; rows > 0 && std::getline(std::ifstream(path_), header)) {
-    columns_ = names_in_header(header);
-  }
-  rewrite();
+    : path_(std::move(path)), rows_(rows) {
+  rewrite({});
 }
 
 void MetricsCsv::sync() const { sync_file(path_); }
 
-void MetricsCsv::rewrite() {
-  std::vector<std::string> header;
-  for (const std::string& name : columns_) header.push_back(header_cell(name));
-  std::string text = c10::Join(",", header) + '\n', line;
-  std::ifstream old(path_);
-  std::getline(old, line);
+void MetricsCsv::add_column(const std::string& name) {
+  if (std::ranges::count(columns_, name) > 0) return;
+  const auto guess = recased_.find(as_column_name(name));
+  const auto column =
+      guess == recased_.end() ? columns_.end() : std::ranges::find(columns_, *guess);
+  if (column == columns_.end()) return columns_.push_back(name);
+  *column = name;
+  recased_.erase(guess);
+}
+
+void MetricsCsv::rewrite(const Metrics& next) {
   const int64_t wanted = std::exchange(rows_, 0);
-  for (; rows_ < wanted && read_whole_line(old, line); ++rows_) {
-    const size_t cells = std::ranges::count(line, ',') + 1;
-    text += line + std::string(columns_.size() - std::min(cells, columns_.size()), ',') + '\n';
+  std::optional<MetricsCsvReader> old;
+  if (wanted > 0 && exists(path_)) old.emplace(path_, wanted);
+  if (old && !old->names().empty()) {
+    columns_ = old->names();
+    if (old->is_recased()) recased_.insert(columns_.begin(), columns_.end());
+  } else if (columns_.empty()) {
+    columns_.assign(kFirstColumns.begin(), kFirstColumns.end());
+  }
+  for (const auto& [name, value] : next) recased_.erase(name);
+  for (const auto& [name, value] : next) add_column(name);
+
+  std::vector<std::string> cells;
+  for (const std::string& name : columns_) cells.push_back(header_cell(name));
+  std::string text = c10::Join(",", cells) + '\n';
+  for (std::vector<CsvCell> row; old && old->read_row(row); ++rows_) {
+    for (size_t i = 0; i < columns_.size(); ++i) {
+      if (i < row.size()) text += text_cell(row[i].text);
+      text += i + 1 < columns_.size() ? ',' : '\n';
+    }
   }
   write_file(path_, text);
   file_ = std::ofstream(path_, std::ios::app);
 }
 
 void MetricsCsv::append(const Metrics& row) {
-  const size_t known = columns_.size();
-  std::vector<std::string> cells(known);
-  for (const auto& [name, value] : row) {
-    const size_t index = std::ranges::find(columns_, name) - columns_.begin();
-    if (index == columns_.size()) columns_.push_back(name);
-    cells.resize(columns_.size());
-    cells[index] = cell(value);
-  }
-  if (columns_.size() > known) rewrite();
+  const auto is_new = [&](const auto& entry) {
+    return std::ranges::count(columns_, entry.first) == 0;
+  };
+  for (const auto& entry : row) recased_.erase(entry.first);
+  if (std::ranges::any_of(row, is_new)) rewrite(row);
+  std::vector<std::string> cells(columns_.size());
+  for (const auto& [name, value] : row)
+    cells[std::ranges::find(columns_, name) - columns_.begin()] = cell(value);
   if (!(file_ << c10::Join(",", cells) << '\n' << std::flush)) throw_file_error("write", path_);
   ++rows_;
 }
 
 std::vector<std::string> read_metrics_csv(const std::filesystem::path& path,
                                           const std::function<void(const Metrics&)>& visit) {
-  std::ifstream file(path);
-  if (!file) throw_file_error("read", path);
-  std::string line;
-  if (!std::getline(file, line)) return {};
-  std::vector<std::string> names = names_in_header(line);
-  while (read_whole_line(file, line)) {
-    const std::vector<std::string> cells = split_cells(line);
+  MetricsCsvReader reader(path);
+  for (std::vector<CsvCell> cells; reader.read_row(cells);) {
     Metrics row;
-    for (size_t i = 0; i < std::min(cells.size(), names.size()); ++i) {
-      double value = 0;
-      const char* const end = cells[i].data() + cells[i].size();
-      const std::from_chars_result result = std::from_chars(cells[i].data(), end, value);
-      if (result.ec == std::errc() && result.ptr == end) row[names[i]] = value;
+    for (size_t i = 0; i < cells.size(); ++i) {
+      if (cells[i].number) row[reader.names()[i]] = *cells[i].number;
     }
     visit(row);
   }
-  return names;
+  return reader.names();
 }
 
 }  // namespace wick::detail

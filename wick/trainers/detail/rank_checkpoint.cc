@@ -87,7 +87,8 @@ Safetensors load_own_checkpoint(const std::filesystem::path& folder) {
   TORCH_CHECK_VALUE(exists(file), path.string(), " needs ", file.string(),
                     ", which is missing. Copy the whole folder.");
   Safetensors own = load_checkpoint(file);
-  TORCH_CHECK_VALUE(own.metadata["wick.crc32c"] == files.crc32c[rank], file.string(),
+  const std::string& checksum = own.metadata["wick.crc32c"];  // None, if it was edited on purpose.
+  TORCH_CHECK_VALUE(checksum.empty() || checksum == files.crc32c[rank], file.string(),
                     " is not the file that ", path.string(),
                     " was saved with: their checksums differ.");
   return own;

@@ -39,10 +39,12 @@ EpisodeStats Trainer::evaluate_policy(int64_t episodes) {
         evaluate(envs, agent_.policy,
                  {.episodes = episodes, .cut_after = limit, .should_stop = should_interrupt});
     if (score.cut > 0 && !std::exchange(cut_noted_, true)) {
-      note(c10::str(
+      const std::string text = c10::str(
           "an evaluation episode had not ended after ", *limit,
           " steps, and was scored as it stood. Set env.max_episode_steps to give episodes a ",
-          "time limit, or eval.max_episode_steps to wait longer"));
+          "time limit, or eval.max_episode_steps to wait longer");
+      if (!on_note) TORCH_WARN(text);
+      note(text);
     }
     return score;
   });
@@ -70,26 +72,23 @@ void Trainer::keep_if_best(double score) {
 void Trainer::find_kept_best() {
   const std::filesystem::path path = options_.folder / detail::kBestPolicyFile;
   if (!exists(path)) return;
-  std::string score;
+  Safetensors file;
   try {
-    score = load_safetensors(path).metadata[kScoreKey];
+    file = load_safetensors(path);
   } catch (const c10::ValueError& error) {
     return note(error.msg() + " Otherwise the next best policy replaces it");
   }
-  const auto parsed = nlohmann::json::parse(score, nullptr, false);
-  if (parsed.is_array() && parsed.size() == 2 && parsed[0].is_number() && parsed[1].is_number()) {
-    kept_best_ = parsed.get<std::pair<double, int64_t>>();
-  } else if (exists(options_.folder / detail::kMetricsFile)) {
-    // The first release wrote a score only to the log, which may be ahead of the checkpoint.
-    detail::read_metrics_csv(options_.folder / detail::kMetricsFile, [&](const Metrics& row) {
-      if (!row.contains("eval_return") || !row.contains("frames") ||
-          row.at("frames") <= static_cast<double>(frames()))
-        return;
-      if (row.at("eval_return") >
-          (kept_best_ ? kept_best_->first : record_.best().value_or(-INFINITY)))
-        kept_best_.emplace(row.at("eval_return"), std::llround(row.at("frames")));
-    });
+  const auto score = nlohmann::json::parse(file.metadata[kScoreKey], nullptr, false);
+  if (score.is_array() && score.size() == 2 && score[0].is_number() && score[1].is_number()) {
+    kept_best_ = score.get<std::pair<double, int64_t>>();
+    return;
   }
+  // The first release wrote a score only to the log, which is about to be cut back.
+  kept_best_ = best_logged_after(options_.folder / detail::kMetricsFile, frames(),
+                                 record_.best().value_or(-INFINITY));
+  if (!kept_best_) return;
+  file.metadata[kScoreKey] = nlohmann::json(*kept_best_).dump();
+  save_safetensors(path, file);
 }
 
 }  // namespace wick

@@ -112,6 +112,7 @@ void Trainer::resume() {
 
 void Trainer::restore(const Safetensors& checkpoint) {
   const bool has_replay = checkpoint.tensors.contains("replay.rng");
+  const detail::ReadOnceScope once(checkpoint.tensors);
   State state;
   expose(state);
   if (!has_replay) state.erase("replay");
