@@ -16,7 +16,7 @@ std::shared_ptr<MLP> giving(const std::vector<float>& outputs) {
   return std::make_shared<MLP>(std::vector{layer}, Activation::kTanh);
 }
 
-TensorDict blank_steps(int64_t count = 1) {
+TensorDict zero_steps(int64_t count = 1) {
   return {{{"observation", torch::zeros({count, 1})}}, {count}};
 }
 
@@ -25,9 +25,9 @@ std::string version_when_saved(Policy& policy, const Spec& action) {
   save_policy(temp / "policy", policy, {Spec::unbounded({1}), action});
   EXPECT_EQ(load_policy_spec(temp / "policy").action, action);
   EXPECT_TRUE(Policy::load(temp / "policy")
-                  ->act(blank_steps())
+                  ->act(zero_steps())
                   .at("action")
-                  .equal(policy.act(blank_steps()).at("action")));
+                  .equal(policy.act(zero_steps()).at("action")));
   return load_safetensors(temp / "policy").metadata.at("wick.version");
 }
 
@@ -35,7 +35,7 @@ TEST(Units, EachElementHasItsOwnMap) {
   constexpr float kOpen = INFINITY;
   // Closed, locked, half open, open, and two ways to say "no limit".
   const StandardAction units(
-      Spec::bounded({6}, {16, 3, 5, -kOpen, -3e38F, -1e10F}, {28, 3, kOpen, kOpen, 3e38F, 1e10F}));
+      Spec::bounded({6}, {16, 3, 5, -kOpen, -3e38F, -1e20F}, {28, 3, kOpen, kOpen, 3e38F, 1e20F}));
   EXPECT_TRUE(test::close(units.centre(), {22, 3, 5, 0, 0, 0}));
   EXPECT_TRUE(test::close(units.radius(), {6, 1, 1, 1, 1, 1}));
   const torch::Tensor action = torch::tensor({25.0, 3.0, 7.0, 1.0, 2.0, 3.0});
@@ -48,12 +48,12 @@ TEST(Units, ANormalActorStartsAcrossTheRange) {
   const Spec action = Spec::bounded({1}, 16, 28);
   const auto actor =
       normal_actor(giving({0.5}), action, {.initial_std = 0.5, .units = Units::kStandard});
-  const auto policy = actor->distribution(blank_steps());
+  const auto policy = actor->distribution(zero_steps());
   EXPECT_TRUE(test::close(policy->parameters().at("loc"), {25}));
   EXPECT_TRUE(test::close(policy->parameters().at("scale"), {3}));
   // The density is of the environment's values: -½ - ln 3 - ½ ln 2π.
   EXPECT_TRUE(test::close(policy->log_prob(torch::tensor({{28.0}})), {-2.517551}));
-  EXPECT_TRUE(test::close(clone(actor)->act(blank_steps()).at("action"), {25}));
+  EXPECT_TRUE(test::close(clone(actor)->act(zero_steps()).at("action"), {25}));
   EXPECT_EQ(version_when_saved(*actor, action), "2");
 }
 
@@ -73,9 +73,9 @@ TEST(Units, ActingRoundsAndExploringDoesNot) {
                                             tanh_normal_actor(giving({half, 0}), action),
                                             deterministic_actor(giving({half}), action)};
   for (const auto& actor : actors) {
-    EXPECT_TRUE(test::close(actor->act(blank_steps()).at("action"), {7}, 0));
+    EXPECT_TRUE(test::close(actor->act(zero_steps()).at("action"), {7}, 0));
     Rng rng(1);
-    EXPECT_FALSE(action.contains(actor->explore(blank_steps(8), rng).at("action")));
+    EXPECT_FALSE(action.contains(actor->explore(zero_steps(8), rng).at("action")));
     EXPECT_EQ(version_when_saved(*actor, action), "2");
   }
 }
@@ -84,16 +84,16 @@ TEST(Units, ASquashedActionNeverRoundsPastItsBound) {
   for (int tenths = 2; tenths < 40; ++tenths) {
     const Spec action = Spec::bounded({2}, 0.1, 0.1 * tenths);
     EXPECT_TRUE(action.contains(
-        deterministic_actor(giving({-50, 50}), action)->act(blank_steps()).at("action")));
+        deterministic_actor(giving({-50, 50}), action)->act(zero_steps()).at("action")));
     EXPECT_TRUE(action.contains(
-        tanh_normal_actor(giving({-50, 50, 0, 0}), action)->act(blank_steps()).at("action")));
+        tanh_normal_actor(giving({-50, 50, 0, 0}), action)->act(zero_steps()).at("action")));
   }
 }
 
 TEST(Units, ALockedElementIsAConstantWithNoDensity) {
   const Spec action = Spec::bounded({2}, std::vector<float>{0, 3}, std::vector<float>{4, 3});
   const auto actor = tanh_normal_actor(giving({0, 7, 0, 7}), action);
-  const auto policy = actor->distribution(blank_steps());
+  const auto policy = actor->distribution(zero_steps());
   const auto [sample, log_prob] = policy->rsample(torch::tensor({{0.0, 1.5}}));
   EXPECT_TRUE(test::close(sample, {2, 3}));
   EXPECT_TRUE(test::close(log_prob, {-1.612086}));  // -½ ln 2π - ln 2
@@ -109,10 +109,10 @@ TEST(Units, DiscreteActorsCountFromTheStart) {
       quantile_q_actor(giving({1, 0, 0}), {.quantiles = 1, .start = -1}),
       distributional_q_actor(giving({0, 0, 0, 1, 0, 0}), {.atoms = 2, .start = -1})};
   for (const auto& actor : actors) {
-    EXPECT_TRUE(test::close(clone(actor)->act(blank_steps()).at("action"), {-1}));
+    EXPECT_TRUE(test::close(clone(actor)->act(zero_steps()).at("action"), {-1}));
     Rng rng(1);
     EXPECT_TRUE(
-        action.contains(EpsilonGreedy(actor, action).explore(blank_steps(100), rng).at("action")));
+        action.contains(EpsilonGreedy(actor, action).explore(zero_steps(100), rng).at("action")));
     EXPECT_EQ(version_when_saved(*actor, action), "2");
   }
   EXPECT_TRUE(test::close(Flatten(action).forward(torch::tensor({-1}, torch::kLong)), {1, 0, 0}));

@@ -41,7 +41,8 @@ class Gearbox final : public Env {
 std::shared_ptr<CompositeActor> fixed_driver() {
   const auto layer = std::make_shared<Linear>(torch::zeros({4, 1}),
                                               torch::tensor({0.0, 9.0, std::log(3.0), 0.508}));
-  return composite_actor(layer, Gearbox().spec().action);
+  return composite_actor(std::make_shared<MLP>(std::vector{layer}, Activation::kTanh),
+                         Gearbox().spec().action);
 }
 
 TensorDict gearbox_step() { return make_envs<Gearbox>()->reset_all(); }

@@ -17,6 +17,9 @@ ActionBounds::ActionBounds(torch::nn::Module& owner, Spec action, bool finite)
       !finite || (spec.has_finite_bounds() && std::ranges::equal(spec.low(), spec.high(), spans)),
       "This actor squashes actions between finite bounds, found ", spec,
       ". Give the action its real range.");
+  TORCH_CHECK_VALUE(
+      !finite || spec.low() != spec.high(),
+      "No element of the action has distinct bounds, so there is nothing to learn: ", spec, ".");
   const auto options = parameter_options(owner).value_or(default_options().dtype(torch::kFloat));
   const auto side = [&](const std::vector<float>& bounds, double open) {
     return bounds.empty() ? torch::full({spec.numel()}, open, options)
