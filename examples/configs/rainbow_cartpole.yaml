@@ -13,5 +13,11 @@ loss:
   double_dqn: true
   target: {tau: 1, period: 50}
 trainer: {steps: 2, warmup_frames: 1_000, updates_per_frame: 0.0625, batch_size: 128}
-replay: {capacity: 150_000, n_step: 5, prioritized: true, alpha: 0.5, beta: {start: 0.4, end: 1}}
+replay:
+  capacity: 150_000
+  n_step: 5
+  prioritized: true
+  priority: absolute
+  alpha: 0.5
+  beta: {start: 0.4, end: 1}
 optimizer: {name: adam, lr: {start: 2e-3, end: 0}, max_grad_norm: 10}

@@ -1,23 +1,29 @@
 """onnxruntime and a C compiler read what `wick export` writes, and act as Wick does."""
 
-import ctypes
 import functools
 import itertools
 import json
-import subprocess
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pytest
 from safetensors import safe_open
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 
+from export_readers import (
+    STRICT,
+    c_outputs,
+    call_header,
+    compile_header,
+    loaded_outputs,
+    onnx_outputs,
+    onnx_session,
+    run,
+)
 from sample_runs import SEED
 from written_policies import WRITTEN, write_policy
 
 CONFIGS = Path(__file__).resolve().parents[2] / "examples/configs"
-STRICT = ["-O2", "-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-pedantic", "-Werror"]
 ROWS = 1000
 
 NORMALIZE, ACROBOT = "env.normalize_observations=true", "env.name=Acrobot-v1"
@@ -133,10 +139,7 @@ def examples(build, policy_file, tmp_path_factory):
     folder = tmp_path_factory.mktemp("actions")
 
     def act(policy, inputs):
-        source, result = folder / "inputs.safetensors", folder / "actions.safetensors"
-        save_file(inputs, source)
-        subprocess.run([build / "tests/policy_actions", policy, source, result], check=True)
-        return {key: values.copy() for key, values in sorted(load_file(result).items())}
+        return loaded_outputs(build, policy, folder, inputs)
 
     def far_from_ties(policy, inputs):
         """Rounding may break a near-tie either way, so only choices that survive a nudge count."""
@@ -158,53 +161,6 @@ def examples(build, policy_file, tmp_path_factory):
         return take(inputs, kept), take(outputs, kept)
 
     return make
-
-
-def run(*command, cwd):
-    result = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
-
-
-def onnx_session(wick, policy, folder):
-    wick("export", policy, "--out", folder / "policy.onnx")
-    return onnxruntime.InferenceSession(folder / "policy.onnx")
-
-
-def onnx_outputs(wick, policy, folder, inputs, like):
-    session = onnx_session(wick, policy, folder)
-    for ports, arrays in [(session.get_inputs(), inputs), (session.get_outputs(), like)]:
-        expected = [(key, ["batch", *values.shape[1:]]) for key, values in arrays.items()]
-        assert [(port.name, port.shape) for port in ports] == expected
-    return dict(zip(like, session.run(list(like), inputs), strict=True))
-
-
-def compile_header(wick, policy, folder, arguments):
-    """Builds actor.o, whose function `act` takes the header's arguments in an array."""
-    wick("export", policy, "--out", folder / "policy.h")
-    pointers = ", ".join(f"p[{i}]" for i in range(arguments))
-    source = f'#include "policy.h"\nvoid act(void** p) {{ policy_act({pointers}); }}\n'
-    (folder / "actor.c").write_text(source)
-    run("cc", "-std=c99", *STRICT, "-fPIC", "-c", "actor.c", cwd=folder)
-
-
-def call_header(wick, policy, folder, arrays):
-    """Calls the header's function on each row of the arrays, which are its arguments."""
-    compile_header(wick, policy, folder, len(arrays))
-    run("cc", "-shared", "actor.o", "-lm", "-o", "actor.so", cwd=folder)
-    library = ctypes.CDLL(str(folder / "actor.so"))
-    for row in range(len(arrays[0])):
-        pointers = [array[row:].ctypes.data for array in arrays]
-        library.act((ctypes.c_void_p * len(arrays))(*pointers))
-
-
-def c_outputs(wick, policy, folder, inputs, like):
-    outputs = {
-        key: np.full(values.shape, 99, np.intc if values.dtype == np.int64 else np.float32)
-        for key, values in like.items()
-    }
-    call_header(wick, policy, folder, [*inputs.values(), *outputs.values()])
-    return {key: values.astype(like[key].dtype) for key, values in outputs.items()}
 
 
 readers = pytest.mark.parametrize("reader", [onnx_outputs, c_outputs], ids=["onnx", "c"])

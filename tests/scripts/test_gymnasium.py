@@ -133,14 +133,14 @@ OBSERVATIONS = {
     "box": lambda x: {"": x.astype(np.float32)},
     "whole": lambda x: {"": x.astype(np.float32)},
     "image": lambda x: {"": x},
-    "discrete": lambda x: {"": x + 1},
-    "multi": lambda x: {"": x - [5, -2]},
+    "discrete": lambda x: {"": x},
+    "multi": lambda x: {"": x},
     "binary": lambda x: {"": x.astype(np.float32)},
-    "tuple": lambda x: {".0": x[0], ".1": x[1] - 4},
+    "tuple": lambda x: {".0": x[0], ".1": x[1]},
     "dotted": lambda x: {".left_arm.joint_0": x["left.arm"]["joint.0"]},
     "dict": lambda x: {
         ".arm.angle": x["arm"]["angle"],
-        ".arm.grip": x["arm"]["grip"] - 1,
+        ".arm.grip": x["arm"]["grip"],
         ".reward": x["reward"].reshape(1),
     },
 }
@@ -156,7 +156,17 @@ def test_observation_spaces(wick, task, name):
             np.testing.assert_array_equal(steps[f"observation{suffix}"][t], expected, strict=True)
 
 
-@pytest.mark.parametrize("name", ["box", "matrix", "whole", "multi", "binary", "tuple", "boxes"])
+def test_the_first_edition_counts_observed_choices_from_zero(wick, task):
+    wick(*task.write("Sampler", "dqn", observation="multi"), "edition=1")
+    space = gym_envs.make_space("multi")
+    space.seed(task.recorded("seed")[0])
+    expected = [space.sample() - [5, -2] for _ in range(5)]
+    np.testing.assert_array_equal(replay(task.out)["observation"][:5], expected)
+
+
+@pytest.mark.parametrize(
+    "name", ["box", "matrix", "whole", "multi", "binary", "tuple", "boxes", "dict"]
+)
 def test_action_spaces(wick, task, name):
     wick(*task.write("Sampler", action=name))
 
@@ -167,7 +177,6 @@ def test_action_spaces(wick, task, name):
         ({"observation": "text"}, "the observation is a Text space"),
         ({"observation": "colliding"}, "'a.b' and 'a_b' would both be named 'a_b'"),
         ({"action": "text"}, "the action is a Text space"),
-        ({"action": "dict"}, "all continuous or all discrete"),
     ],
 )
 def test_other_spaces_are_refused(wick, task, kwargs, message):

@@ -11,11 +11,22 @@ import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file
 
-FIXTURES = Path(__file__).resolve().parents[1] / "data"
-# Version 2 exists only for a replay part that holds images.
-NAMES = ["version1/ppo", "version1/dqn", "version2/recurrent_pixels"]
+from task_runs import printed_return
 
-pytestmark = pytest.mark.parametrize("name", NAMES)
+FIXTURES = Path(__file__).resolve().parents[1] / "data"
+# What the first release prints for 12 episodes. Its only file of version 2 is a replay part that
+# holds images.
+RETURNS = {
+    "version1/ppo": -1183.6,
+    "version1/dqn": 9.2,
+    "version1/ppo_pendulum": -1294.0,
+    "version1/sac_pendulum": -1462.3,
+    "version1/ppo_two_ranks": -1151.6,
+    "version2/recurrent_pixels": -0.5,
+}
+
+every_run = pytest.mark.parametrize("name", RETURNS)
+runs_of_one_rank = pytest.mark.parametrize("name", [x for x in RETURNS if "ranks" not in x])
 
 
 @pytest.fixture
@@ -28,6 +39,7 @@ def logged(folder, column):
         return [int(row[column]) for row in csv.DictReader(file)]
 
 
+@every_run
 def test_fixture_has_its_version(name):
     paths = list((FIXTURES / name).glob("*.safetensors"))
     assert {"checkpoint", "policy"} <= {path.stem for path in paths}
@@ -37,11 +49,15 @@ def test_fixture_has_its_version(name):
             assert file.metadata()["wick.version"] == ("2" if newer else "1"), path
 
 
-def test_eval(wick, folder):
-    output = wick("eval", folder, "--episodes", 3).stdout
-    assert re.fullmatch(r"return -?[\d,.]+ ± [\d,.]+ over 3 episodes\n", output)
+@every_run
+def test_eval_gives_the_score_of_the_first_release(wick, folder, name):
+    output = wick("eval", folder, "--episodes", 12).stdout
+    assert re.fullmatch(r"return -?[\d,.]+ ± [\d,.]+ over 12 episodes\n", output)
+    # A swinging pendulum magnifies another processor's rounding.
+    assert printed_return(output) == pytest.approx(RETURNS[name], rel=0.005)
 
 
+@runs_of_one_rank
 def test_resume_goes_on_from_the_saved_frame(wick, folder):
     frames, updates = logged(folder, "frames"), logged(folder, "updates")
     saved = frames[-1]
@@ -55,6 +71,7 @@ def test_resume_goes_on_from_the_saved_frame(wick, folder):
     assert summary["updates"] > updates[-1]
 
 
+@runs_of_one_rank
 def test_resume_without_a_change_gives_the_saved_policy(wick, folder, name):
     (folder / "policy.safetensors").unlink()  # So it can only come from the checkpoint.
     wick("resume", folder)
