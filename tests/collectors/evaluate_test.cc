@@ -31,12 +31,17 @@ TEST(Evaluate, EachEnvironmentPlaysAFixedShare) {
 }
 
 TEST(Evaluate, AnEndlessEpisodeIsScoredWhereItIsCut) {
-  // The first environment plays three episodes of return 2. The second's is 2 + ... + 21 = 230.
+  // The first environment's episodes return 2. The second's are cut at 2 + ... + 21 = 230.
   const auto envs = test::counters(2, {.ends = {2, 0}});
   const EpisodeStats score = evaluate(envs, hesitant_policy(), {.episodes = 6, .cut_after = 20});
-  EXPECT_EQ(score.episodes, 4);
-  EXPECT_EQ(score.cut, 1);
-  EXPECT_DOUBLE_EQ(score.return_mean, (3 * 2 + 230) / 4.0);
+  EXPECT_EQ(score.episodes, 6);
+  EXPECT_EQ(score.cut, 3);
+  EXPECT_DOUBLE_EQ(score.return_mean, (2 + 230) / 2.0);
+
+  const EpisodeStats endless =
+      evaluate(envs, hesitant_policy(), {.episodes = 6, .cut_after = 10'000});
+  EXPECT_EQ(endless.episodes, 4);
+  EXPECT_EQ(endless.cut, 1);
 }
 
 TEST(Evaluate, StopsWhenAskedAndScoresNothing) {

@@ -6,60 +6,111 @@
 
 namespace wick {
 
+namespace {
+
+constexpr int64_t kEvaluationSteps = 16, kEndlessSteps = 10'000;
+
+/// The episodes of one evaluation.
+class Scoring {
+ public:
+  Scoring(const std::shared_ptr<BatchedEnv>& envs, const std::shared_ptr<Policy>& policy,
+          const EvaluateOptions& options)
+      : options_(options),
+        collector_(envs, policy, {.steps = kEvaluationSteps, .explore = false}),
+        owed_(envs->size(), options.episodes / envs->size()),
+        waiting_(envs->size()) {
+    for (int64_t env = 0; env < options.episodes % envs->size(); ++env) ++owed_[env];
+  }
+
+  bool is_done() const { return std::ranges::max(owed_) == 0; }
+
+  EpisodeStats result() const {
+    EpisodeStats stats = summarize(scored_);
+    stats.cut = cut_;
+    return stats;
+  }
+
+  void play() {
+    check_patience();
+    int64_t steps = kEvaluationSteps;
+    for (size_t env = 0; env < owed_.size(); ++env) steps = std::min(steps, steps_to_cut(env));
+    collector_.collect_into(batch_, steps);
+    waited_ += steps;
+    for (const Episode& episode : collector_.take_episodes()) {
+      if (is_playing(episode.env)) add(episode);
+    }
+    bool any_playing = false;
+    for (size_t env = 0; env < owed_.size(); ++env) {
+      if (steps_to_cut(env) == 0) cut(env);
+      any_playing = any_playing || is_playing(env);
+    }
+    if (any_playing) return;
+    collector_.restart();
+    waiting_.assign(waiting_.size(), false);
+  }
+
+ private:
+  bool is_playing(size_t env) const { return owed_[env] > 0 && !waiting_[env]; }
+
+  int64_t steps_to_cut(size_t env) const {
+    if (!is_playing(env) || !options_.cut_after) return kEvaluationSteps;
+    return *options_.cut_after - collector_.under_way(static_cast<int64_t>(env)).length;
+  }
+
+  void add(const Episode& episode) {
+    scored_.push_back(episode);
+    --owed_[episode.env];
+    waited_ = 0;
+  }
+
+  void cut(size_t env) {
+    add(collector_.under_way(static_cast<int64_t>(env)));
+    ++cut_;
+    waiting_[env] = true;
+    if (*options_.cut_after >= kEndlessSteps) owed_[env] = 0;
+  }
+
+  void check_patience() const {
+    if (options_.cut_after) return;
+    TORCH_CHECK_VALUE(
+        waited_ <= options_.max_steps, "An evaluation episode has not ended in ",
+        options_.max_steps,
+        " steps. Give the environment a time limit, with a positive max_episode_steps.");
+    if (waited_ == kEndlessSteps && collector_.spec().max_episode_steps == 0) {
+      TORCH_WARN("No evaluation episode has ended in ", waited_,
+                 " steps, and there is no time limit. If none ever will, set max_episode_steps.");
+    }
+  }
+
+  const EvaluateOptions& options_;
+  Collector collector_;
+  TensorDict batch_;
+  std::vector<int64_t> owed_;
+  std::vector<bool> waiting_;  // Its episode was cut. It starts the next when all are reset.
+  std::vector<Episode> scored_;
+  int64_t waited_ = 0, cut_ = 0;
+};
+
+}  // namespace
+
 EpisodeStats evaluate(const std::shared_ptr<BatchedEnv>& envs,
                       const std::shared_ptr<Policy>& policy, const EvaluateOptions& options) {
   TORCH_CHECK_VALUE(options.episodes > 0, "Evaluation needs a positive number of episodes, found ",
                     options.episodes, ".");
   TORCH_CHECK_VALUE(options.cut_after.value_or(1) > 0, "cut_after must be positive.");
-  constexpr int64_t kSteps = 16, kSuspiciousSteps = 10'000;
-  Collector collector(envs, policy, {.steps = kSteps, .explore = false});
+  Scoring scoring(envs, policy, options);
   envs->set_evaluation(true);
   const auto back_to_training = c10::make_scope_exit([&] { envs->set_evaluation(false); });
-
-  std::vector<int64_t> owed(envs->size(), options.episodes / envs->size());
-  for (int64_t env = 0; env < options.episodes % envs->size(); ++env) ++owed[env];
-  const auto steps_to_cut = [&](int64_t env) {
-    return owed[env] > 0 && options.cut_after ? *options.cut_after - collector.under_way(env).length
-                                              : kSteps;
-  };
-
-  std::vector<Episode> scored;
-  int64_t cut = 0;
-  TensorDict batch;
-  for (int64_t waited = 0; std::ranges::max(owed) > 0; waited += kSteps) {
+  while (!scoring.is_done()) {
     if (options.should_stop && options.should_stop()) return summarize({});
-    TORCH_CHECK_VALUE(
-        waited <= options.max_steps + options.cut_after.value_or(0),
-        "An evaluation episode has not ended in ", options.max_steps,
-        " steps. Give the environment a time limit, with a positive max_episode_steps.");
-    if (waited == kSuspiciousSteps && envs->spec().max_episode_steps == 0 && !options.cut_after) {
-      TORCH_WARN("No evaluation episode has ended in ", waited,
-                 " steps, and there is no time limit. If none ever will, set max_episode_steps.");
-    }
-    int64_t steps = kSteps;
-    for (int64_t env = 0; env < envs->size(); ++env) steps = std::min(steps, steps_to_cut(env));
-    collector.collect_into(batch, steps);
-    for (const Episode& episode : collector.take_episodes()) {
-      if (owed[episode.env] == 0) continue;
-      --owed[episode.env];
-      scored.push_back(episode);
-      waited = 0;
-    }
-    for (int64_t env = 0; env < envs->size(); ++env) {
-      if (steps_to_cut(env) > 0) continue;
-      owed[env] = 0;
-      scored.push_back(collector.under_way(env));
-      ++cut;
-    }
+    scoring.play();
   }
-  EpisodeStats stats = summarize(scored);
-  stats.cut = cut;
-  return stats;
+  return scoring.result();
 }
 
 std::optional<int64_t> detail::evaluation_limit(const EnvSpec& spec, double training_length) {
   if (spec.max_episode_steps > 0) return std::nullopt;
-  return std::max<int64_t>(10'000, std::llround(4 * training_length));
+  return std::max<int64_t>(kEndlessSteps, std::llround(4 * training_length));
 }
 
 }  // namespace wick

@@ -7,8 +7,9 @@ struct EvaluateOptions {
   int64_t episodes = 100;
   /// An environment that takes this many steps without finishing an episode is an error.
   int64_t max_steps = 1'000'000;
-  /// If set, an episode of this length is scored as it stands instead, and its environment plays
-  /// no more. The result then has fewer episodes, and says how many were cut.
+  /// If set, an episode of this length is scored as it stands instead, and the result says how many
+  /// were. After a cut at 10,000 steps or more its environment plays no more, to save time, so the
+  /// result then has fewer episodes.
   std::optional<int64_t> cut_after;
   /// Asked every few steps. If it says so, the result has no episodes.
   std::function<bool()> should_stop;

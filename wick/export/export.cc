@@ -40,6 +40,12 @@ void export_c_header(const std::filesystem::path& path, const Policy& policy, co
     TORCH_CHECK_VALUE(!detail::is_one_of<ConvNet>(*part),
                       "A C header cannot hold the policy's ConvNet. Export it to ONNX.");
   }
+  for (size_t i = 0; i < spec.action.counts().size(); ++i) {
+    const int64_t start = spec.action.starts()[i];
+    TORCH_CHECK_VALUE(start > INT32_MIN && start + spec.action.counts()[i] <= INT32_MAX,
+                      "A C header gives each choice as an int, which cannot hold ", spec.action,
+                      ". Export it to ONNX.");
+  }
   detail::write_file(path, detail::ir::c_header(detail::ir::lower(policy, spec), options.prefix));
 }
 

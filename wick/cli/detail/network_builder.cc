@@ -76,8 +76,8 @@ void NetworkBuilder::add_memory(Front& front) {
   RecurrentOptions options{.cell = kind == 0 ? Cell::kGRU : Cell::kLSTM,
                            .in = front.features,
                            .keys = {.input = front.key}};
-  own.read("size", options.size);
   has_memory_ = kind != 2;
+  (has_memory_ ? own : section().overrides("recurrent")).read("size", options.size);
   if (!has_memory_) own.note_unused("size", "without a recurrent layer");
   if (has_memory_)
     front.add("recurrent", blaming(own, "", [&] { return recurrent(options, rng_); }),

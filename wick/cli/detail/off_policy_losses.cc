@@ -28,12 +28,14 @@ void read_td_options(const Config& loss, Context& context, Options& options) {
   if constexpr (requires { options.delay_actor; }) loss.read("delay_actor", options.delay_actor);
   if constexpr (requires { options.delay_value; }) loss.read("delay_value", options.delay_value);
   if constexpr (requires { options.delay_qvalue; }) loss.read("delay_qvalue", options.delay_qvalue);
+  // The resolved config shows only what has an effect, or what the user wrote.
+  const Config targets = has_targets(options) ? loss : context.root().overrides("loss");
   if constexpr (requires { options.policy_delay; }) {
     TargetRule rule = options.target.with_delay(options.policy_delay);
-    read_target(loss, rule);
+    read_target(targets, rule);
     options.target = {.tau = rule.tau, .period = rule.period};
   } else {
-    read_target(loss, options.target);
+    read_target(targets, options.target);
   }
   loss.read("normalize_weights", options.normalize_weights);
   if (has_targets(options)) return;
@@ -184,11 +186,14 @@ Agent discrete_sac_agent(const Config& loss, Context& context) {
   context.require_discrete_action();
   DiscreteSACOptions options{.target_follows_mask = loss.edition() > 1};
   read_temperature(loss, context, options);
-  loss.read("target_entropy_weight", options.target_entropy_weight, kFraction);
+  const bool weighs = !options.fixed_alpha &&
+                      (!options.target_entropy || context.spec().observation.find("action_mask"));
+  (weighs ? loss : context.root().overrides("loss"))
+      .read("target_entropy_weight", options.target_entropy_weight, kFraction);
   const Spec& action = context.spec().action;
   if (options.fixed_alpha) {
     loss.note_unused("target_entropy_weight", "with fixed_alpha");
-  } else if (options.target_entropy && !context.spec().observation.find("action_mask")) {
+  } else if (!weighs) {
     loss.note_unused("target_entropy_weight",
                      "beside target_entropy, unless there is an action mask");
   }

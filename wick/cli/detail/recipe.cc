@@ -189,10 +189,7 @@ Recipe build_in_its_edition(const Registry& registry, Node document,
       env.finish(agent, off_policy ? pace.steps : passes.steps, run.eval, fresh_envs);
 
   Recipe recipe{.resolved = root.finish(), .title = algorithm.name + " on " + env.name()};
-  // A resumed run has heard them before.
-  if (!checkpoint) recipe.notes = root.notes();
-  if (lower_case(device_name) == "auto")
-    recipe.notes.push_back("device auto chose " + context.device().str());
+
   run.pretrained = !initial_policy.empty();
   run.config = to_yaml(recipe.resolved);
   if (checkpoint) {
@@ -217,8 +214,11 @@ Recipe build_in_its_edition(const Registry& registry, Node document,
   const bool has_own_replay = checkpoint && checkpoint_replay(folder / kCheckpointFile);
   if (!initial_replay.empty() && !has_own_replay) {
     load_initial_replay(root.section("replay"), dynamic_cast<OffPolicyTrainer&>(*recipe.trainer),
-                        initial_replay);
+                        context.spec().action, initial_replay);
   }
+  if (!checkpoint) recipe.notes = root.notes();  // A resumed run has heard them before.
+  if (lower_case(device_name) == "auto")
+    recipe.notes.push_back("device auto chose " + context.device().str());
   return recipe;
 }
 
@@ -230,16 +230,19 @@ Recipe build_recipe(const Registry& registry, Node document, const std::filesyst
   try {
     return build_in_its_edition(registry, document, folder, checkpoint);
   } catch (const NotThisEdition& error) {
-    if (document.find("edition")) throw;
+    const bool is_settled = document.find("edition") != nullptr;
+    std::erase_if(document.children, [](const Node& entry) { return entry.key == "edition"; });
+    std::optional<Recipe> recipe;
     try {
-      Recipe recipe = build_in_its_edition(registry, with_saved_edition(std::move(document)),
-                                           folder, checkpoint);
-      recipe.notes.push_back("this run has edition 1, the defaults of the first release, because " +
-                             error.reason());
-      return recipe;
+      recipe = build_in_its_edition(registry, with_saved_edition(std::move(document)), folder,
+                                    checkpoint);
     } catch (const InputError&) {
-      throw error;
+      throw InputError(error.what());
     }
+    if (is_settled) throw InputError(c10::str(error.what(), " It fits with edition: 1."));
+    recipe->notes.push_back("this run has edition 1, the defaults of the first release, because " +
+                            error.reason());
+    return std::move(*recipe);
   }
 }
 

@@ -27,6 +27,20 @@ void load_policy_weights(Policy& policy, const std::filesystem::path& path, bool
                     "for the environment's, or to 2 for standard ones.");
 }
 
+/// A few may well be outside, since batches keep actions from before they were clipped.
+bool is_mostly_outside(const ReplayBuffer& replay, const Spec& action) {
+  constexpr int64_t kLookedAt = 256;
+  if (action.low().empty() || replay.size() == 0) return false;
+  std::vector<int64_t> slots(kLookedAt);
+  for (int64_t i = 0; i < kLookedAt; ++i) slots[i] = i * replay.size() / kLookedAt;
+  const TensorDict steps = replay.steps(slots).to(Device());
+  if (!steps.find("action")) return false;
+  const torch::Tensor& values = steps.at("action");
+  const torch::Tensor outside =
+      (values < torch::tensor(action.low())) | (values > torch::tensor(action.high()));
+  return outside.sum(0).max().item<int64_t>() > kLookedAt / 2;
+}
+
 }  // namespace
 
 std::filesystem::path read_source(const Config& section) {
@@ -44,7 +58,7 @@ void load_initial_policy(const Config& section, const Agent& agent,
   agent.loss->sync_targets();
 }
 
-void load_initial_replay(const Config& section, OffPolicyTrainer& trainer,
+void load_initial_replay(const Config& section, OffPolicyTrainer& trainer, const Spec& action,
                          const std::filesystem::path& source) {
   in_this_edition("the steps of replay.from were saved in it", [&] {
     blaming(section, "from", [&] {
@@ -53,6 +67,10 @@ void load_initial_replay(const Config& section, OffPolicyTrainer& trainer,
       trainer.load_replay(*file);
     });
   });
+  if (is_mostly_outside(trainer.replay(), action))
+    section.note(
+        "from", c10::str("has actions outside ", action,
+                         " in most of its steps. Check that they are in this environment's units"));
 }
 
 }  // namespace wick::detail

@@ -14,7 +14,7 @@ void load_initial_policy(const Config& section, const Agent& agent,
                          const std::filesystem::path& source, bool settles_edition);
 
 /// `source` is a run's folder, or a saved replay buffer.
-void load_initial_replay(const Config& section, OffPolicyTrainer& trainer,
+void load_initial_replay(const Config& section, OffPolicyTrainer& trainer, const Spec& action,
                          const std::filesystem::path& source);
 
 }  // namespace wick::detail

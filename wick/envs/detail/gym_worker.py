@@ -55,6 +55,7 @@ MAKE, RESET, STEP = b"M", b"R", b"S"
 OK, BAD_INPUT, FAILURE = b"O", b"I", b"F"
 HEADER = struct.Struct("=Qc")
 OUTCOME = struct.Struct("=f??")
+LARGEST_FLOAT32 = 3.4e38
 
 
 def mask_method(env: Any) -> Any:
@@ -70,9 +71,11 @@ def one_flag(value: Any) -> bool:
 
 
 def one_reward(value: Any) -> Any:
-    if isinstance(value, float | int):
-        return value
-    return array_of(value, (), "the reward", exact=False).item()
+    if not isinstance(value, float | int):
+        value = array_of(value, (), "the reward", exact=False).item()
+    if abs(value) > LARGEST_FLOAT32:
+        raise Refusal(f"the reward is {value}, which is not finite in float32.")
+    return value
 
 
 def make_env(settings: Json) -> tuple[Any, int]:

@@ -211,7 +211,9 @@ void check_same_architecture(const std::string& saved, const std::string& own) {
   for (const auto& [path, value] : ours.items()) {
     TORCH_CHECK_VALUE(theirs.value(path, value) == value, "the saved policy has ",
                       theirs.at(path).dump(), " as its ", path.substr(1), ", and this one has ",
-                      value.dump(), ". Use the same network and policy settings.");
+                      value.dump(),
+                      path.starts_with("/action/") ? ". It was made for another action."
+                                                   : ". Use the same network and policy settings.");
   }
 }
 

@@ -51,10 +51,11 @@ EpisodeStats Trainer::evaluate_policy(int64_t episodes) {
 }
 
 std::optional<double> Trainer::evaluate_periodically() {
-  const double score = ranks_.gather_numbers(
-      leads() ? evaluate_policy(options_.eval.periodic_episodes).return_mean : 0)[0];
+  const EpisodeStats own =
+      leads() ? evaluate_policy(options_.eval.periodic_episodes) : EpisodeStats{1, 0};
+  const double score = ranks_.gather_numbers(own.return_mean)[0];
+  record_.interrupted = ranks_.any(own.episodes == 0);
   timed_until_ = Clock::now();
-  record_.interrupted = std::isnan(score);
   if (record_.interrupted) return std::nullopt;
   if (record_.add(score, frames(), !is_warming_up())) keep_if_best(score);
   return score;
