@@ -75,7 +75,8 @@ if(wick_has_MPI)
 endif()
 wick_add_folder(wick distributed mpi.cc)
 wick_add_folder(wick trainers checkpoint.cc embedded_agent.cc learner.cc off_policy.cc on_policy.cc
-  trainer.cc detail/across_ranks.cc detail/chart.cc detail/chart_axis.cc detail/curves.cc
+  trainer.cc detail/across_ranks.cc detail/best_policy.cc
+  detail/chart.cc detail/chart_axis.cc detail/curves.cc
   detail/event_file.cc detail/metrics_csv.cc detail/metrics_csv_reader.cc detail/normalizers.cc
   detail/printable.cc detail/rank_checkpoint.cc detail/run_folder.cc detail/svg_text.cc
   detail/trainer_evaluation.cc detail/trainer_state.cc)

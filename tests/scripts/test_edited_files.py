@@ -36,8 +36,10 @@ def test_stale_checksum_is_explained_and_the_advice_works(wick, copy_of):
 
 def test_lost_metadata_is_explained_and_the_advice_works(wick, copy_of):
     folder = copy_of("ppo")
+    score = wick("eval", folder).stdout
     save_again(folder / POLICY, lambda _: False)
-    message = wick("eval", folder, status=2).stderr
+    assert wick("eval", folder).stdout == score
+    message = wick("export", folder, "--out", folder / "policy.h", status=2).stderr
     assert "metadata" in message
     assert "init.from" in message
     wick("check", *short_run("ppo"), f"init.from={folder}")

@@ -166,6 +166,12 @@ void Context::require_continuous_action() const {
   if (action.has_finite_bounds() &&
       (root_.edition() == 1 || detail::ActionRange(action).is_limited))
     return;
+  if (action.kind() == Spec::Kind::kComposite) {
+    root_.section("loss").fail("name",
+                               c10::str("this needs a bounded continuous action, and the "
+                                        "environment's has discrete parts too: ",
+                                        action, ". Use an on-policy loss, such as clip_ppo."));
+  }
   if (action.counts().empty()) {
     root_.section("loss").fail(
         "name",

@@ -46,7 +46,9 @@ class Collector final : public BatchSource {
   /// The episodes that have ended since the last call, up to the latest million.
   std::vector<Episode> take_episodes() override { return episodes_.take(); }
   /// This environment's unfinished episode, so far.
-  Episode under_way(int64_t env) const { return {returns_.at(env), lengths_.at(env), env}; }
+  Episode under_way(int64_t env) const {
+    return started_ ? Episode{returns_.at(env), lengths_.at(env), env} : Episode{0, 0, env};
+  }
   Metrics take_metrics() override { return envs_->take_metrics(); }
   void synchronize() override { envs_->synchronize(); }
 

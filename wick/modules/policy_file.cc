@@ -1,6 +1,7 @@
 #include <wick/modules/policy_file.h>
 
 #include <wick/core/detail/file_format.h>
+#include <wick/core/safetensors.h>
 #include <wick/modules/detail/architecture.h>
 
 namespace wick {
@@ -18,25 +19,23 @@ auto reading_file(const std::filesystem::path& path, Read read) {
 
 }  // namespace
 
-Safetensors detail::policy_contents(Policy& policy, const EnvSpec& spec) {
+void save_policy(const std::filesystem::path& path, Policy& policy, const EnvSpec& spec) {
   for (const auto& weight : policy.named_parameters()) {
     TORCH_CHECK_VALUE(weight.value().isfinite().all().item<bool>(), "The policy's \"", weight.key(),
                       "\" is not finite, so it was not saved. Try a lower learning rate.");
   }
-  const std::string specs = describe_specs(spec), architecture = describe_policy(policy);
+  const std::string specs = detail::describe_specs(spec),
+                    architecture = detail::describe_policy(policy);
   NamedTensors tensors = state_dict(policy);
   // The descriptions show neither of these for every policy.
   const bool has_units = tensors.contains("locked") || tensors.contains("units.radius");
-  const int version =
-      std::max({oldest_version_of(specs), oldest_version_of(architecture), has_units ? 2 : 1});
-  Safetensors file{std::move(tensors), FileFormat{kPolicyFormat.kind, version}.metadata()};
+  const int version = std::max({detail::oldest_version_of(specs),
+                                detail::oldest_version_of(architecture), has_units ? 2 : 1});
+  Safetensors file{std::move(tensors),
+                   detail::FileFormat{detail::kPolicyFormat.kind, version}.metadata()};
   file.metadata["wick.specs"] = specs;
   file.metadata["wick.architecture"] = architecture;
-  return file;
-}
-
-void save_policy(const std::filesystem::path& path, Policy& policy, const EnvSpec& spec) {
-  save_safetensors(path, detail::policy_contents(policy, spec));
+  save_safetensors(path, file);
 }
 
 std::shared_ptr<Policy> Policy::load(const std::filesystem::path& path, const Device& device) {

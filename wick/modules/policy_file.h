@@ -1,5 +1,4 @@
 #pragma once
-#include <wick/core/safetensors.h>
 #include <wick/envs/env.h>
 #include <wick/modules/policy.h>
 
@@ -19,10 +18,5 @@ EnvSpec load_policy_spec(const std::filesystem::path& path);
 /// `safetensors` package, in any floating type. Names and shapes must all match, or nothing
 /// changes.
 void load_weights(torch::nn::Module& module, const std::filesystem::path& path);
-
-namespace detail {
-/// What `save_policy` writes.
-Safetensors policy_contents(Policy& policy, const EnvSpec& spec);
-}  // namespace detail
 
 }  // namespace wick

@@ -173,7 +173,10 @@ Summary Trainer::finish(bool stopped) {
                   .best_frames = record_.best_frames,
                   .ranks = ranks_.size()};
   if (stopped || !leads()) return summary;
-  if (kept_best_) std::tie(summary.best_return, summary.best_frames) = *kept_best_;
+  if (const auto& kept = best_policy_.ahead()) {
+    summary.best_return = kept->value;
+    summary.best_frames = kept->frames;
+  }
   if (summary.updates == 0) {
     note(c10::str("the run ended before its first update, so the policy is ",
                   options_.pretrained ? "the one that it started from" : "untrained"));

@@ -3,6 +3,7 @@
 #include <wick/core/communicator.h>
 #include <wick/core/safetensors.h>
 #include <wick/trainers/agent.h>
+#include <wick/trainers/detail/best_policy.h>
 #include <wick/trainers/detail/best_so_far.h>
 #include <wick/trainers/detail/normalizers.h>
 #include <wick/trainers/learner.h>
@@ -163,8 +164,7 @@ class Trainer : public Stateful {
   void log(std::optional<double> eval_return = {});
   /// Nothing if it was interrupted.
   std::optional<double> evaluate_periodically();
-  void keep_if_best(double score);
-  void find_kept_best();
+
   void open_folder();
   void save();
   void restore(const Safetensors& checkpoint);
@@ -183,9 +183,7 @@ class Trainer : public Stateful {
   detail::Normalizers normalizers_;
   TensorDict batch_;
   detail::BestSoFar record_;
-  /// The score of the folder's best policy, and its frame. After a kill it may be ahead of
-  /// `record_`.
-  std::optional<std::pair<double, int64_t>> kept_best_;
+  detail::BestPolicy best_policy_{options_.folder};
   Clock::time_point timed_until_, saved_at_;
   double seconds_ = 0;
   int64_t logged_frames_ = 0, saved_frames_ = -1;

@@ -43,8 +43,9 @@ std::shared_ptr<Policy> load_run_policy(const Arguments& arguments,
 }
 
 void check_evaluation_keys(const std::vector<std::string>& overrides) {
-  const std::vector<std::string> keys = {"seed", "eval.episodes", "eval.max_episode_steps",
-                                         "env.max_episode_steps"};
+  const std::vector<std::string> keys = {
+      "seed",       "eval.episodes", "eval.max_episode_steps", "env.max_episode_steps",
+      "env.import", "env.python",    "env.processes"};
   for (const std::string& assignment : overrides) {
     if (std::ranges::count(keys, assignment.substr(0, assignment.find('='))) == 0)
       throw InputError(c10::str("argument \"", assignment, "\": eval can change only ",

@@ -62,8 +62,15 @@ def mask_method(env: Any) -> Any:
     """The `action_masks` of sb3-contrib's convention, on the environment or any of its wrappers."""
     while "action_masks" not in dir(env) and isinstance(env, gym.Wrapper):
         env = env.env
-    method = getattr(env, "action_masks", None)
-    return method if callable(method) else None
+    found = getattr(env, "action_masks", None)
+    return found if found is None or callable(found) else lambda: env.action_masks
+
+
+def reset_env(env: Any, **arguments: Any) -> tuple[Any, Json]:
+    result = env.reset(**arguments)
+    if not isinstance(result, tuple | list) or len(result) != 2:
+        raise Refusal(f"reset must return (observation, info), found {result!r:.80}")
+    return result[0], result[1]
 
 
 def one_flag(value: Any) -> bool:
@@ -127,7 +134,7 @@ class Slot:
         self.running = False
 
     def start(self, seed: int) -> None:
-        observation, info = self.env.reset(seed=seed)
+        observation, info = reset_env(self.env, seed=seed)
         self.has_mask |= self.mask_size > 0 and MASK in info
         if self.exact and self.mask_size > 0 and not self.has_mask:
             self.ask_mask = mask_method(self.env)
@@ -200,6 +207,10 @@ class Slot:
             raise Refusal(
                 f"{MASK} has {mask.size} flags, and {self.actions.space} needs {self.mask_size}."
             )
+        if not mask.any():
+            raise Refusal(
+                f"{MASK} leaves no legal action. End the episode, or allow one that waits."
+            )
         return bytes(mask.tobytes())
 
     def reset(self) -> bytes:
@@ -207,7 +218,7 @@ class Slot:
         self.running = True
         if first is not None:
             return first
-        observation, info = self.env.reset()
+        observation, info = reset_env(self.env)
         return self.encode(observation, info)
 
     def step(self, action: bytes) -> bytes:
@@ -249,6 +260,7 @@ def explain(error: BaseException) -> str:
     if kinds & {"ModuleNotFoundError", "DependencyNotInstalled"}:
         summary += (
             f"\nInstall the package for {sys.executable}, or name another Python in env.python."
+            f" A module of your own is looked for in {Path.cwd()}, unless env.import is its file."
         )
     frames = error.__traceback__
     while frames and frames.tb_frame.f_globals is globals():

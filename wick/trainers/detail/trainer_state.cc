@@ -32,6 +32,17 @@ State::Custom global_generator() {
   return {save, prepare};
 }
 
+/// If one rank objects to its input, all do, so that none is left waiting to be killed.
+void on_all_or_none(Communicator& ranks, c10::function_ref<void()> work) {
+  std::string objection;
+  try {
+    work();
+  } catch (const c10::ValueError& error) {
+    objection = error.msg();
+  }
+  for (const std::string& each : ranks.gather(objection)) TORCH_CHECK_VALUE(each.empty(), each);
+}
+
 }  // namespace
 
 void Trainer::expose(State& state) {
@@ -71,6 +82,7 @@ void Trainer::save() {
                                                  {"wick.platform", platform()},
                                                  {"wick.inexact", inexact_since_}}});
   if (folder_) save_policy(*folder_ / detail::kPolicyFile, *agent_.policy, spec());
+  if (folder_) best_policy_.after_checkpoint();
   saved_at_ = Clock::now();
   saved_frames_ = frames();
 }
@@ -92,7 +104,7 @@ void Trainer::resume() {
   auto folder = leads() ? std::make_unique<detail::RunFolder>(options_.folder) : nullptr;
   const std::filesystem::path path = options_.folder / detail::kCheckpointFile;
   if (ranks_.any(leads() && exists(path))) {
-    restore(detail::load_own_checkpoint(options_.folder));
+    on_all_or_none(ranks_, [&] { restore(detail::load_own_checkpoint(options_.folder)); });
   } else {
     // A policy is written only after a checkpoint, so this run did have one.
     TORCH_CHECK_VALUE(!exists(options_.folder / detail::kPolicyFile), path.string(),
@@ -102,7 +114,7 @@ void Trainer::resume() {
   }
   ranks_.any(false);  // Nothing is written until every rank has loaded its part.
   if (!folder) return;
-  find_kept_best();
+  best_policy_.resume({record_.best().value_or(-INFINITY), frames()});
   folder->begin(options_.config, log_rows_);
   if (folder->rows() < log_rows_)
     note("metrics.csv has lost some of its rows; the log goes on from what is left");
