@@ -136,12 +136,12 @@ def test_ppo_learns_both_parts_of_a_mixed_action(train):
     assert summary(train(*arguments, SEED, *pace, "eval.episodes=5"))["eval_return_mean"] > 8.5
 
 
-@pytest.mark.parametrize("loss", ["dqn", "sac"])
-def test_an_off_policy_loss_refuses_a_mixed_action(wick, loss):
+@pytest.mark.parametrize(("loss", "advice"), [("dqn", "which losses fit"), ("sac", "clip_ppo")])
+def test_an_off_policy_loss_refuses_a_mixed_action(wick, loss, advice):
     arguments = task(loss=loss, action="Dict(gear=Discrete(2), pedal=Box(-1, 1, (1,)))")
     message = wick("check", *arguments, status=2).stderr
     assert "gear" in message
-    assert "which losses fit" in message
+    assert advice in message
 
 
 def test_vast_bounds_are_no_bounds(wick, tmp_path):
