@@ -8,7 +8,7 @@ namespace {
 
 using detail::recorded;
 
-const Spec& of_both_kinds(const Spec& action) {
+Spec of_both_kinds(Spec action) {
   TORCH_CHECK_VALUE(
       action.kind() == Spec::Kind::kComposite,
       "Expected an action with discrete and continuous parts, found ", action, ". Use ",
@@ -19,9 +19,9 @@ const Spec& of_both_kinds(const Spec& action) {
 }  // namespace
 
 CompositeDistribution::CompositeDistribution(Spec action, MultiCategorical choices, Normal numbers)
-    : action_(std::move(action)), choices_(std::move(choices)), numbers_(std::move(numbers)) {
-  of_both_kinds(action_);
-}
+    : action_(of_both_kinds(std::move(action))),
+      choices_(std::move(choices)),
+      numbers_(std::move(numbers)) {}
 
 torch::Tensor CompositeDistribution::noise(Rng& rng) const {
   const torch::Tensor uniform = choices_.noise(rng);

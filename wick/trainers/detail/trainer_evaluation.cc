@@ -17,7 +17,9 @@ EpisodeStats Trainer::evaluate_policy(int64_t episodes) {
           "an evaluation episode had not ended after ", *limit,
           " steps, and was scored as it stood. Set env.max_episode_steps to give episodes a ",
           "time limit, or eval.max_episode_steps to wait longer");
-      if (!on_note) TORCH_WARN(text);
+      if (!on_note) {
+        TORCH_WARN(text);
+      }
       note(text);
     }
     return score;
