@@ -28,7 +28,8 @@ void await_change(const std::atomic<uint32_t>& value, uint32_t old) {
     }
     std::this_thread::yield();
   }
-  value.wait(old, std::memory_order_acquire);
+  // `wait` may make its last load inside libstdc++, where ThreadSanitizer cannot see it acquire.
+  while (!changed()) value.wait(old, std::memory_order_relaxed);
 }
 
 }  // namespace
