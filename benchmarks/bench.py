@@ -5,13 +5,14 @@ import os
 import sys
 from pathlib import Path
 
-from harness import bridge, cliffs, learning, memory, mujoco, programs, ranks, speed
+from harness import bridge, cliffs, learning, memory, mujoco, plans, programs, ranks, speed
 from harness.process import BenchError
 
 MODES = {
     "bridge": bridge,
     "speed": speed,
     "cliffs": cliffs,
+    "plans": plans,
     "programs": programs,
     "learning": learning,
     "memory": memory,

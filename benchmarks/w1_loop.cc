@@ -1,4 +1,4 @@
-// W1 as a hand-written loop over the public API, with the built-in loss or with a user's own.
+// W1 as a hand-written loop over the public API.
 #include <wick/wick.h>
 
 #include <ATen/Parallel.h>
@@ -6,35 +6,8 @@
 #include <chrono>
 #include <iostream>
 
-namespace {
-
-/// Clipped PPO, as a user would write it: with `forward` alone.
-class OwnPPOLoss : public wick::LossModule {
- public:
-  OwnPPOLoss(std::shared_ptr<wick::Actor> actor, std::shared_ptr<wick::Critic> critic)
-      : actor_(register_module("actor", std::move(actor))),
-        critic_(register_module("critic", std::move(critic))) {}
-
-  wick::TensorDict forward(const wick::TensorDict& batch) override {
-    const auto log_prob = actor_->distribution(batch)->log_prob(batch.at("action"));
-    const auto log_ratio = log_prob - wick::per_step(batch, "action_log_prob", "the collector");
-    const auto advantage = wick::standardize(wick::per_step(batch, "advantage", "wick::GAE"));
-    const auto target = wick::per_step(batch, "value_target", "wick::GAE");
-    return {{"loss_objective", wick::clipped_surrogate(log_ratio, advantage, 0.2).mean()},
-            {"loss_critic",
-             0.5 * wick::distance(critic_->value(batch), target, wick::Distance::kL2).mean()}};
-  }
-
- private:
-  std::shared_ptr<wick::Actor> actor_;
-  std::shared_ptr<wick::Critic> critic_;
-};
-
-}  // namespace
-
-int main(int argc, char** argv) {
+int main() {
   constexpr int64_t kFrames = 307'200;
-  const bool custom = argc > 1 && std::string_view(argv[1]) == "custom";
   at::set_num_threads(1);
 
   wick::Rng rng(1);
@@ -53,13 +26,11 @@ int main(int argc, char** argv) {
   const auto actor = wick::normal_actor(network(0.01), envs->spec().action, {.initial_std = 4});
   const auto critic = wick::value_critic(network(1));
 
-  wick::ClipPPOLoss built_in(actor, critic,
-                             {.entropy_bonus = false,
-                              .critic_coeff = 0.5,
-                              .loss_critic_type = wick::Distance::kL2,
-                              .normalize_advantage = true});
-  OwnPPOLoss own(actor, critic);
-  wick::LossModule& loss = custom ? static_cast<wick::LossModule&>(own) : built_in;
+  wick::ClipPPOLoss loss(actor, critic,
+                         {.entropy_bonus = false,
+                          .critic_coeff = 0.5,
+                          .loss_critic_type = wick::Distance::kL2,
+                          .normalize_advantage = true});
   wick::Collector collector(envs, actor, {.steps = 1024, .seed = 1});
   const wick::GAE gae(critic, {.gamma = 0.9, .lambda = 0.95});
   wick::Adam adam(loss.trainable_parameters());

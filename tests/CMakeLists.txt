@@ -35,10 +35,10 @@ configure_file(discover.cmake.in discover.cmake @ONLY)
 set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/discover.cmake)
 
 # Tests that use the programs as a user does. ./run test sets WICK_PYTHON.
-foreach(name action_masks action_spaces action_units async command_line damaged_files docs
-             edited_files editions eval evaluation examples export extending gymnasium init_from
-             instruction_sets layers messages mpi mujoco observations off_policy_configs offline
-             package paths pixels_and_memory python_weights resume run_notes run_script
+foreach(name action_masks action_spaces action_units async bench command_line damaged_files
+             docs edited_files editions eval evaluation examples export extending gymnasium
+             init_from instruction_sets layers messages mpi mujoco observations off_policy_configs
+             offline package paths pixels_and_memory python_weights resume run_notes run_script
              saved_formats seeds seeing_a_run side_by_side spreadsheets stopping)
   add_test(NAME Scripts.${name}
            COMMAND sh -c "exec \"\${WICK_PYTHON:-python3}\" -m pytest -q -p no:cacheprovider \"$0\""

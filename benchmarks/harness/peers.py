@@ -2,13 +2,14 @@
 
 import json
 import math
+import os
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from harness import rltools
+from harness import ROOT, report, rltools
 from harness.process import Measurement, run_child
 
 
@@ -56,6 +57,27 @@ class RLtoolsPeer:
         return run_peer([str(rltools.program(workload)), str(seed)])
 
 
+class RejaxPeer:
+    title = "Rejax"
+    python = ROOT / "benchmarks" / "peers" / "rejax-python.sh"
+    script = Path(__file__).with_name("rejax_peer.py")
+
+    def supports(self, workload: str) -> bool:
+        return workload in ("w1", "w2", "w3", "w5")
+
+    def shortens(self, workload: str) -> bool:
+        return False
+
+    def prepare(self, workload: str) -> None:
+        report.progress(f"{workload} Rejax: preparing its environment")
+        run_child([str(self.python), "-c", "import rejax"], threads=1)
+
+    def train(self, workload: str, seed: int, full: bool) -> Measurement:
+        # XLA sizes its thread pool by the cores that it may run on.
+        pinned = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0))), str(self.python)]
+        return run_peer([*pinned, "-P", str(self.script), workload, "--seed", str(seed)])
+
+
 @dataclass(frozen=True)
 class PythonPeer:
     """A script run as `SCRIPT WORKLOAD --seed N [--steps N]`.
@@ -87,6 +109,7 @@ class PythonPeer:
 # Shortened runs are whole iterations, about five seconds of each workload.
 PEERS: dict[str, Peer] = {
     "rltools": RLtoolsPeer(),
+    "rejax": RejaxPeer(),
     "sb3": PythonPeer(
         title="Stable-Baselines3",
         script=Path(__file__).with_name("sb3_peer.py"),

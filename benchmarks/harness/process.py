@@ -22,6 +22,7 @@ class Measurement:
     seconds: float
     final_return: float  # NaN where there is none.
     peak_bytes: int
+    gear: str = ""  # The line in which the wick program names its gear.
 
     @property
     def steps_per_second(self) -> float:

@@ -1,4 +1,4 @@
-"""Compares wick train on W1 with hand-written loops over the public API."""
+"""Compares wick train on W1 with a hand-written loop over the public API."""
 
 import argparse
 import json
@@ -9,7 +9,6 @@ from harness import CONFIGS, options, report, wick
 from harness.process import Measurement, run_child
 
 BASELINE = "wick train"
-LOOPS = {"builtin": "Own loop, built-in loss", "custom": "Own loop, own loss"}
 HEADER = ("Program", "Steps/s", "Range", f"Ratio to {BASELINE}", "Final return")
 
 
@@ -17,8 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_repeats(parser, default=5)
 
 
-def run_loop(build: Path, loss: str) -> Measurement:
-    output, peak_bytes = run_child([str(build / "benchmarks" / "wick_w1_loop"), loss], threads=1)
+def run_loop(build: Path) -> Measurement:
+    output, peak_bytes = run_child([str(build / "benchmarks" / "wick_w1_loop")], threads=1)
     return wick.from_summary(json.loads(output.splitlines()[-1]), peak_bytes)
 
 
@@ -30,9 +29,8 @@ def run(build: Path, arguments: argparse.Namespace) -> int:
         report.progress(f"{program}: {result.steps_per_second:,.0f} steps/s")
 
     for _ in range(arguments.repeats):
-        record(BASELINE, wick.train(build, CONFIGS / "w1.yaml", seed=1))  # The loops take no seed.
-        for loss, title in LOOPS.items():
-            record(title, run_loop(build, loss))
+        record(BASELINE, wick.train(build, CONFIGS / "w1.yaml", seed=1))  # The loop takes no seed.
+        record("Own loop", run_loop(build))
 
     rows = [
         [

@@ -1,13 +1,12 @@
 """Compiles the RLtools programs in benchmarks/peers into the cache folder."""
 
 import hashlib
-import os
 import shutil
 import tempfile
 from importlib import metadata
 from pathlib import Path
 
-from harness import ROOT, report
+from harness import ROOT, cache_folder, report
 from harness.process import BenchError, run_child
 
 SOURCES = ROOT / "benchmarks" / "peers"
@@ -28,11 +27,6 @@ FLAGS = (
 )
 # The compiler of Wick's environment finds these in that environment.
 LIBRARIES = ("-Wl,--no-as-needed", "-lmkl_intel_lp64", "-lmkl_sequential", "-lmkl_core")
-
-
-def cache_folder() -> Path:
-    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wick"
-    return Path(os.environ.get("WICK_CACHE") or default) / "peers"
 
 
 def include_folder(package: str, header: str) -> Path:
