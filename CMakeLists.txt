@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(wick VERSION 0.1.0 DESCRIPTION "Reinforcement learning in C++20 on LibTorch" LANGUAGES CXX)
+project(wick VERSION 0.2.0 DESCRIPTION "Reinforcement learning in C++20 on LibTorch" LANGUAGES CXX)
 
 option(WICK_DEVELOPER "Add the tests, examples and benchmarks, and make warnings errors" OFF)
 option(WICK_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})

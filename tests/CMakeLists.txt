@@ -11,15 +11,20 @@ wick_add_folder(wick_tests kernels dense_test.cc elementwise_test.cc mlp_test.cc
 wick_add_folder(wick_tests core action_spec_test.cc execution_test.cc memory_limit_test.cc
   module_test.cc random_test.cc safetensors_test.cc small_parts_test.cc spec_test.cc
   tensor_dict_property_test.cc tensor_dict_test.cc)
+wick_add_folder(wick_tests graph effects_test.cc elementwise_test.cc formula_loss.cc guards_test.cc
+  limits_test.cc operator_case.cc program_builder.cc program_rules.cc random_program.cc
+  random_program_test.cc rollouts_test.cc shaped_operators_test.cc torch_modules_test.cc
+  varying_rows_test.cc)
 wick_add_folder(wick_tests envs check_env_test.cc env_batch_test.cc frame_stack_test.cc
   mujoco_test.cc small_tasks_test.cc transforms_test.cc)
 wick_add_folder(wick_tests modules actors_test.cc distributions_test.cc encoders_test.cc
   exploration_test.cc keyed_test.cc mlp_test.cc multi_categorical_test.cc policy_file_test.cc
   q_actors_test.cc recurrent_test.cc units_test.cc)
 wick_add_folder(wick_tests optim optimizers_test.cc)
-wick_add_folder(wick_tests objectives actor_critic_test.cc check_loss_test.cc direct_pass_test.cc
-  dqn_test.cc functional_test.cc fused_formulas_test.cc inner_losses_test.cc loss_module_test.cc
-  policy_gradient_test.cc returns_test.cc target_test.cc td_direct_test.cc units_test.cc)
+wick_add_folder(wick_tests objectives actor_critic_test.cc check_loss_test.cc dqn_test.cc
+  functional_test.cc fused_formulas_test.cc inner_losses_test.cc loss_module_test.cc
+  planned_policy_gradient_test.cc planned_td_test.cc policy_gradient_test.cc returns_test.cc
+  target_test.cc units_test.cc)
 wick_add_folder(wick_tests replay frames_test.cc priorities_test.cc replay_buffer_test.cc
   sequences_test.cc)
 wick_add_folder(wick_tests collectors async_collector_test.cc collector_test.cc evaluate_test.cc)
@@ -35,11 +40,11 @@ configure_file(discover.cmake.in discover.cmake @ONLY)
 set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/discover.cmake)
 
 # Tests that use the programs as a user does. ./run test sets WICK_PYTHON.
-foreach(name action_masks action_spaces action_units async bench command_line damaged_files
-             docs edited_files editions eval evaluation examples export extending gymnasium
-             init_from instruction_sets layers messages mpi mujoco observations off_policy_configs
-             offline package paths pixels_and_memory python_weights resume run_notes run_script
-             saved_formats seeds seeing_a_run side_by_side spreadsheets stopping)
+foreach(name action_masks action_spaces action_units async bench command_line compile
+             damaged_files docs edited_files editions eval evaluation examples export extending
+             gymnasium init_from instruction_sets layers messages mpi mujoco observations
+             off_policy_configs offline package paths pixels_and_memory python_weights resume
+             run_notes run_script saved_formats seeds seeing_a_run side_by_side spreadsheets stopping)
   add_test(NAME Scripts.${name}
            COMMAND sh -c "exec \"\${WICK_PYTHON:-python3}\" -m pytest -q -p no:cacheprovider \"$0\""
                    ${CMAKE_CURRENT_SOURCE_DIR}/scripts/test_${name}.py)

@@ -10,6 +10,7 @@ from pathlib import Path
 LAYERS = [
     "kernels",
     "core",
+    "graph",
     "envs",
     "modules",
     "optim",

@@ -39,26 +39,31 @@ if(wick_has_MUJOCO)
 endif()
 
 wick_add_folder(wick_kernels kernels dense.cc distributions.cc elementwise.cc instruction_sets.cc
-  mlp.cc policy_gradient.cc q_learning.cc squashed.cc statistics.cc)
+  map.cc mlp.cc reduce.cc statistics.cc strided.cc)
 wick_add_folder(wick core checks.cc communicator.cc device.cc execution.cc key.cc minibatches.cc
   module.cc random.cc running_stats.cc safetensors.cc schedule.cc spec.cc state.cc tensor_dict.cc
   detail/action_parts.cc detail/file.cc detail/file_format.cc detail/fused_rows.cc detail/host.cc
-  detail/memory.cc)
+  detail/host_op.cc detail/memory.cc)
+wick_add_folder(wick graph detail/compiler.cc detail/expression.cc detail/graph.cc detail/guard.cc
+  detail/layout.cc detail/lower.cc detail/memory_map.cc detail/memory_plan.cc detail/module_tree.cc
+  detail/operator_step.cc detail/optimize.cc detail/plan.cc detail/program.cc detail/record.cc
+  detail/rehearsal.cc detail/rules.cc detail/rules_activations.cc detail/rules_arithmetic.cc
+  detail/rules_indexing.cc detail/rules_losses.cc detail/rules_reductions.cc detail/schedule.cc
+  detail/steps.cc detail/substitutes.cc detail/tape.cc detail/watch.cc)
 wick_add_folder(wick envs batched_env.cc check_env.cc classic_control.cc env.cc env_batch.cc
   frame_stack.cc gymnasium.cc locomotion.cc mujoco.cc small_tasks.cc transforms.cc
   detail/child_process.cc detail/gym_process.cc detail/gym_workers.cc detail/python.cc)
 wick_add_folder(wick modules actors.cc composite_actor.cc critic.cc deterministic_actor.cc
   distributions.cc encoders.cc exploration.cc exploration_base.cc keyed.cc linear.cc mlp.cc
   noisy_linear.cc normalizer.cc policy.cc policy_file.cc q_actors.cc recurrent.cc units.cc
-  detail/action_bounds.cc detail/action_noise.cc detail/action_range.cc detail/actor_rows.cc
-  detail/architecture.cc detail/fused_mlp.cc detail/greedy_rows.cc detail/noisy_layers.cc
-  detail/normal_head.cc detail/rebuild.cc detail/row_policy.cc detail/stages.cc)
+  detail/action_bounds.cc detail/action_noise.cc detail/action_range.cc detail/architecture.cc
+  detail/built_in.cc detail/fused_mlp.cc detail/noisy_layers.cc detail/normal_head.cc
+  detail/rebuild.cc detail/stages.cc)
 wick_add_folder(wick optim optimizer.cc optimizers.cc)
 wick_add_folder(wick objectives check_loss.cc dqn.cc estimators.cc functional.cc iql.cc
-  loss_module.cc policy_gradient.cc ppo.cc returns.cc sac.cc td3.cc td_loss.cc detail/direct_pass.cc
-  detail/dqn_direct.cc detail/ensemble_direct.cc detail/ensemble_loss.cc
-  detail/finite_differences.cc detail/gradient_checks.cc detail/loss_probe.cc
-  detail/operator_checks.cc detail/operator_log.cc detail/policy_gradient_direct.cc
+  loss_module.cc policy_gradient.cc ppo.cc returns.cc sac.cc td3.cc td_loss.cc detail/built_in.cc
+  detail/critic_values.cc detail/ensemble_loss.cc detail/finite_differences.cc
+  detail/gradient_checks.cc detail/loss_probe.cc detail/operator_checks.cc detail/operator_log.cc
   detail/q_learning_loss.cc detail/soft_loss.cc detail/standardization.cc detail/target.cc)
 wick_add_folder(wick replay replay_buffer.cc detail/frame_pool.cc detail/frame_store.cc
   detail/priorities.cc detail/ring.cc)
@@ -80,12 +85,13 @@ wick_add_folder(wick trainers checkpoint.cc embedded_agent.cc learner.cc off_pol
   detail/event_file.cc detail/metrics_csv.cc detail/metrics_csv_reader.cc detail/normalizers.cc
   detail/printable.cc detail/rank_checkpoint.cc detail/run_folder.cc detail/svg_text.cc
   detail/trainer_evaluation.cc detail/trainer_state.cc)
-wick_add_folder(wick export export.cc detail/c_text.cc detail/c_writer.cc detail/graph.cc
-  detail/lower.cc detail/lower_module.cc detail/lower_network.cc detail/lower_recurrent.cc)
+wick_add_folder(wick export export.cc detail/action_ports.cc detail/buffers.cc
+  detail/c_statements.cc detail/c_text.cc detail/c_writer.cc detail/elements.cc detail/fold.cc
+  detail/graph.cc detail/obstacle.cc detail/one_step.cc detail/policy_graph.cc)
 if(wick_has_ONNX)
   # A library of its own, so that it never sees the older protobuf among LibTorch's headers.
   add_library(wick_onnx OBJECT)
-  target_sources(wick_onnx PRIVATE export/detail/onnx_writer.cc)
+  target_sources(wick_onnx PRIVATE export/detail/onnx_file.cc export/detail/onnx_writer.cc)
   wick_compile_settings(wick_onnx)
   target_include_directories(wick_onnx PRIVATE ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/include)
   target_link_libraries(wick_onnx PRIVATE ONNX::onnx protobuf::libprotobuf)

@@ -10,9 +10,9 @@ wick::Agent munchausen_agent(const MunchausenOptions& options, wick::Context& co
   const wick::Spec& action = context.spec().action;
   const auto actor = wick::q_actor(context.network({.name = "value", .outputs = action.count()}),
                                    {.one_hot = action.kind() == wick::Spec::Kind::kOneHot});
-  return {.loss = std::make_shared<MunchausenLoss>(actor, options),
-          .policy = actor,
-          .explorer = context.epsilon_greedy(actor)};
+  const auto loss = std::make_shared<MunchausenLoss>(actor, options);
+  loss->compile();  // Runs it on Wick's kernels, as a built-in loss is; see docs/plans.md.
+  return {.loss = loss, .policy = actor, .explorer = context.epsilon_greedy(actor)};
 }
 
 }  // namespace

@@ -2,11 +2,14 @@
 #include <wick/export/export.h>
 #include <wick/version.h>
 
+#include <tests/export/own_policies.h>
 #include <tests/support/devices.h>
 #include <tests/support/testing.h>
 #include <wick/export/detail/c_text.h>
+#include <wick/export/detail/obstacle.h>
 #include <wick/wick.h>
 
+#include <ATen/CPUGeneratorImpl.h>
 #include <gmock/gmock.h>
 
 #include <bit>
@@ -37,36 +40,123 @@ void expect_refusal(const Policy& policy, const EnvSpec& spec, std::string_view 
   EXPECT_TRUE(test::throws([&] { export_onnx(path, policy, spec); }, {part}));
 #endif
   EXPECT_FALSE(std::filesystem::exists(path));
+  EXPECT_THAT(detail::export_obstacle(policy, spec).value_or(""), testing::HasSubstr(part));
 }
 
-struct SubclassedActor : CategoricalActor {
-  SubclassedActor() : CategoricalActor(exported_network()) {}
-};
-struct SubclassedNetwork : MLP {
-  SubclassedNetwork() : MLP(exported_network()->layers(), Activation::kTanh) {}
-};
-struct SubclassedLayer : Linear {
-  SubclassedLayer() : Linear(torch::ones({2, 3}), torch::ones({2})) {}
-};
-struct CustomStage : TensorDictModule {
-  CustomStage() : TensorDictModule({"observation"}, {"output"}) {}
-  TensorDict forward(TensorDict batch) override { return batch; }
-};
-struct CustomExploration : Exploration {
-  CustomExploration() : Exploration(q_actor(exported_network())) {}
+// test_export.py names a folder for the files, and runs them on the inputs.
+TEST(Export, WritesAUsersOwnPolicies) {
+  const test::TempDir temp;
+  const char* named = std::getenv("WICK_EXPORTS");
+  const std::filesystem::path folder = named ? named : temp / ".";
+  for (const auto& [name, policy, spec] : test::own_policies()) {
+    SCOPED_TRACE(name);
+    ASSERT_EQ(detail::export_obstacle(*policy, spec), std::nullopt);
+    if (!name.starts_with("conv")) export_c_header(folder / (name + ".h"), *policy, spec);
+#if WICK_HAS_ONNX
+    export_onnx(folder / (name + ".onnx"), *policy, spec);
+#endif
+    Rng rng(1);
+    TensorDict step =
+        spec.observation.rand({200}, rng).update(policy->state_spec().rand({200}, rng));
+    if (const torch::Tensor* mask = step.find("action_mask")) mask->select(1, 2).fill_(true);
+    const torch::NoGradGuard no_grad;
+    policy->eval();
+    Safetensors example;
+    for (const auto& [key, value] : step.update(policy->act(step)))
+      example.tensors.emplace(key.str(), value.contiguous());
+    save_safetensors(folder / (name + ".safetensors"), example);
+  }
+}
+
+TEST(Export, NamesWhatItCannotWrite) {
+  Rng rng(1);
+  int calls = 0;
+  const auto copied = [](const torch::Tensor& x) {
+    const torch::Tensor copy = torch::zeros(x.sizes());
+    std::copy_n(x.data_ptr<float>(), x.numel(), copy.data_ptr<float>());
+    return copy;
+  };
+  using X = const torch::Tensor&;
+  const std::pair<const char*, std::function<torch::Tensor(X)>> cases[] = {
+      {"aten::sort", [](X x) { return std::get<0>(x.sort()); }},
+      {"aten::lgamma", [](X x) { return x.tanh().lgamma().relu(); }},
+      {"ceil_mode",
+       [](X x) { return torch::avg_pool2d(x.view({-1, 1, 1, 3}), {1, 2}, {}, 0, true); }},
+      {"item()", [](X x) { return x * x.max().item<float>(); }},
+      {"draws random numbers, with aten::randn_like", [](X x) { return torch::randn_like(x); }},
+      {"draws random numbers", [&](X x) { return x + normal(0.0, 1.0, x.sizes(), rng); }},
+      {"each row", [](X x) { return x - x.mean(0); }},
+      {"each row", [](X x) { return x + x[0]; }},
+      {"each row", [](X x) { return x.mm(x.t()).mm(x); }},
+      {"each row", [](X x) { return x + torch::arange(x.size(0)).unsqueeze(1); }},
+      {"each row", copied},
+      {"changes from call to call", [](X x) { return x / x.size(0); }},
+      {"changes from call to call", [&](X x) { return x + ++calls; }},
+  };
+  const torch::Tensor generator = at::detail::getDefaultCPUGenerator().get_state();
+  for (const auto& [part, formula] : cases) {
+    SCOPED_TRACE(part);
+    const auto act = [of = formula](const TensorDict& step) { return of(step.at("observation")); };
+    expect_refusal(test::FormulaPolicy(act), {Spec::unbounded({3}), Spec::unbounded({3})}, part);
+  }
+  EXPECT_TRUE(rng == Rng(1));
+  EXPECT_TRUE(generator.equal(at::detail::getDefaultCPUGenerator().get_state()));
+  expect_refusal(RandomPolicy(exported_spec().action), exported_spec(), "RandomPolicy");
+}
+
+TEST(Export, IgnoresOperatorsThatDoNotDecideTheAction) {
+  const test::FormulaPolicy policy([](const TensorDict& step) {
+    const torch::Tensor& x = step.at("observation");
+    check_all(x.lgamma().mean() < 1e30, "Too large.");
+    return x.narrow(1, 0, 2).argmax(1);
+  });
+  EXPECT_EQ(detail::export_obstacle(policy, exported_spec()), std::nullopt);
+}
+
+struct CountingNetwork : torch::nn::Module {
+  torch::Tensor forward(const torch::Tensor& x) { return x.narrow(1, 0, 2) * calls.add_(1); }
+  torch::Tensor calls = register_buffer("calls", torch::zeros({}));
 };
 
-TEST(Export, RefusesWhatIsNotBuiltInByName) {
-  const EnvSpec spec = exported_spec();
-  const std::vector<std::shared_ptr<Linear>> layers = {std::make_shared<SubclassedLayer>()};
-  expect_refusal(SubclassedActor(), spec, "SubclassedActor");
-  expect_refusal(*q_actor(std::make_shared<SubclassedNetwork>()), spec, "SubclassedNetwork");
-  expect_refusal(*q_actor(std::make_shared<MLP>(layers, Activation::kTanh)), spec,
-                 "SubclassedLayer");
-  expect_refusal(*q_actor(std::make_shared<CustomStage>()), spec, "CustomStage");
-  expect_refusal(*q_actor(torch::nn::Linear(3, 2)), spec, "torch::nn::Linear");
-  expect_refusal(CustomExploration(), spec, "CustomExploration");
-  expect_refusal(RandomPolicy(spec.action), spec, "RandomPolicy");
+TEST(Export, RefusesAPolicyThatWritesToItself) {
+  const auto network = std::make_shared<CountingNetwork>();
+  expect_refusal(*q_actor(network), exported_spec(), "changes a weight or a buffer");
+  EXPECT_EQ(network->calls.item<float>(), 0);
+}
+
+TEST(Export, LeavesThePolicyAsItWas) {
+  for (const torch::Device device : test::devices()) {
+    const auto network = std::make_shared<test::ResidualNetwork>(3, 2);
+    const auto actor = q_actor(network);
+    actor->to(device, device.is_cpu() ? torch::kDouble : torch::kFloat);
+    network->children().back()->eval();
+    const auto describe = [&] {
+      std::vector<std::string> all;
+      for (const auto& part : actor->modules()) all.push_back(c10::str(part->is_training()));
+      for (const torch::Tensor& weight : actor->parameters())
+        all.push_back(
+            c10::str(weight.data_ptr(), weight.options(), weight.requires_grad(), weight));
+      return all;
+    };
+    const std::vector<std::string> before = describe();
+    header_of(*actor);
+    EXPECT_TRUE(detail::export_obstacle(*actor, {Spec::unbounded({4}), Spec::categorical(2)}));
+    EXPECT_EQ(describe(), before) << device;
+  }
+}
+
+TEST(Export, WorksInInferenceMode) {
+  const std::string expected = header_of(*q_actor(exported_network()));
+  const auto ordinary = q_actor(exported_network());
+  const c10::InferenceMode inference;
+  EXPECT_EQ(header_of(*ordinary), expected);
+  EXPECT_EQ(header_of(*q_actor(exported_network())), expected);
+}
+
+TEST(Export, AHeaderUsesItsArraysAgain) {
+  Rng rng(1);
+  const auto deep = q_actor(mlp({.in = 3, .out = 2, .hidden = {64, 64, 64, 64}}, rng));
+  EXPECT_THAT(header_of(*deep), testing::HasSubstr("take 520 bytes of stack"));
 }
 
 TEST(Export, RefusesSpecsThatDoNotFit) {
@@ -77,7 +167,7 @@ TEST(Export, RefusesSpecsThatDoNotFit) {
     expect_refusal(*actor, spec, part);
   };
   refuses("observation", Spec::unbounded({4}), "takes 3 features");
-  refuses("observation", Spec::unbounded({2, 3}), "[2, 3]");
+  refuses("observation", Spec::unbounded({2, 3}), "shape [2], and the spec's action is");
   refuses("observation", Spec::unbounded({3}, torch::kHalf), "Half");
   refuses("action_mask", Spec::unbounded({2}), "bool of shape [2]");
   refuses("action_mask", Spec::unbounded({3}, torch::kBool), "bool of shape [2]");
@@ -93,10 +183,9 @@ TEST(Export, RefusesEncodersAndChoicesThatDoNotFit) {
                              keyed(exported_network(), {"flat"}, {"output"})}));
   };
   const EnvSpec spec = exported_spec();
-  expect_refusal(*flattening(Spec::unbounded({3, 1})), spec, "takes the shape [3, 1]");
-  expect_refusal(*flattening(Spec::multi_categorical({1, 1, 1})), spec, "not an int64");
+  expect_refusal(*flattening(Spec::unbounded({3, 1})), spec, "of shape [3, 1]");
   expect_refusal(*multi_categorical_actor(exported_network(), Spec::multi_categorical({2, 3})),
-                 spec, "must give 5 numbers");
+                 spec, "need 5 logits");
   Rng rng(1);
   expect_refusal(*q_actor(recurrent({.in = 4, .size = 2}, rng)), spec, "takes 4 features");
 }
@@ -113,7 +202,7 @@ TEST(Export, OnlyOnnxTakesAConvNet) {
   export_onnx(temp / "policy.onnx", *actor, spec);
   EXPECT_TRUE(std::filesystem::exists(temp / "policy.onnx"));
   EXPECT_TRUE(test::throws([&] { export_onnx(temp / "other.onnx", *actor, exported_spec()); },
-                           {"takes the shape [4, 5]"}));
+                           {"of shape [4, 5]"}));
 #endif
 }
 

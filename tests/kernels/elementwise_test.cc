@@ -1,5 +1,7 @@
 #include <wick/kernels/elementwise.h>
 
+#include <wick/kernels/tile.h>
+
 #include <tests/kernels/every_instruction_set.h>
 #include <tests/support/testing.h>
 
@@ -29,6 +31,14 @@ void for_span_lengths(Body body) {
 template <class Element>
 Twin twin_row(size_t count, Element element) {
   return Twin(1, count, [&](size_t, size_t i) -> double { return element(i); });
+}
+
+template <kernels::Function kFunction>
+void map_in_place(std::span<float> values) {
+  std::vector<float> operand(values.begin(), values.end());
+  if (values.empty()) return;
+  kernels::map_kernel(kFunction)({.data = {reinterpret_cast<std::byte*>(values.data()), reinterpret_cast<std::byte*>(operand.data())},
+                                  .cols = values.size(), .col_stride = {1, 1}});
 }
 
 /// The largest relative error of `kernel` at point(t), for t evenly spaced over [low, high].
@@ -72,9 +82,9 @@ TEST(ElementwiseKernels, ExpLogAndTanhMatchScalarTwins) {
     const std::vector<double> x = values.twin().values;
     kernels::exp(values.first_row());
     EXPECT_TRUE(values.matches(twin_row(n, [&](size_t i) { return std::exp(x[i]); }), 1e-6));
-    kernels::log(values.first_row());
+    map_in_place<kernels::Function::kLog>(values.first_row());
     EXPECT_TRUE(values.matches(twin_row(n, [&](size_t i) { return x[i]; }), 2e-6));
-    kernels::tanh(values.first_row());
+    map_in_place<kernels::Function::kTanh>(values.first_row());
     EXPECT_TRUE(values.matches(twin_row(n, [&](size_t i) { return std::tanh(x[i]); }), 2e-6));
   });
 }
@@ -86,10 +96,10 @@ TEST(ElementwiseKernels, ExpLogAndTanhAreAccurateOverTheirRanges) {
   const auto exact_tanh = [](double t) { return std::tanh(t); };
   test::on_every_instruction_set([&] {
     EXPECT_LT(worst_relative_error(kernels::exp, -86, 88, same, exact_exp), 5e-7);
-    EXPECT_LT(worst_relative_error(kernels::log, -86, 88, exact_exp, exact_log), 1e-6);
-    EXPECT_LT(worst_relative_error(kernels::log, 0.5, 1.5, same, exact_log), 1e-6);
-    EXPECT_LT(worst_relative_error(kernels::tanh, -12, 12, same, exact_tanh), 1e-6);
-    EXPECT_LT(worst_relative_error(kernels::tanh, -40, 0, exact_exp, exact_tanh), 1e-6);
+    EXPECT_LT(worst_relative_error(map_in_place<kernels::Function::kLog>, -86, 88, exact_exp, exact_log), 1e-6);
+    EXPECT_LT(worst_relative_error(map_in_place<kernels::Function::kLog>, 0.5, 1.5, same, exact_log), 1e-6);
+    EXPECT_LT(worst_relative_error(map_in_place<kernels::Function::kTanh>, -12, 12, same, exact_tanh), 1e-6);
+    EXPECT_LT(worst_relative_error(map_in_place<kernels::Function::kTanh>, -40, 0, exact_exp, exact_tanh), 1e-6);
   });
 }
 
@@ -100,16 +110,16 @@ TEST(ElementwiseKernels, ExpLogAndTanhHandleExtremes) {
     kernels::exp(x);
     EXPECT_EQ(x, (Floats{0, 0, 1, kSpanInf, kSpanInf}));
     x = {-kSpanInf, -1e30F, -20, 0, 20, 1e30F, kSpanInf};
-    kernels::tanh(x);
+    map_in_place<kernels::Function::kTanh>(x);
     EXPECT_EQ(x, (Floats{-1, -1, -1, 0, 1, 1, 1}));
     x = {1, kSpanInf};
-    kernels::log(x);
+    map_in_place<kernels::Function::kLog>(x);
     EXPECT_EQ(x, (Floats{0, kSpanInf}));
 
     x.assign(3, kSpanNan);
     kernels::exp(std::span(x).subspan(0, 1));
-    kernels::log(std::span(x).subspan(1, 1));
-    kernels::tanh(std::span(x).subspan(2, 1));
+    map_in_place<kernels::Function::kLog>(std::span(x).subspan(1, 1));
+    map_in_place<kernels::Function::kTanh>(std::span(x).subspan(2, 1));
     for (const float value : x) EXPECT_TRUE(std::isnan(value));
   });
 }

@@ -94,13 +94,7 @@ TEST(MlpKernels, InferMatchesScalarTwin) {
   });
 }
 
-TEST(MlpKernels, PackedInferMatchesScalarTwin) {
-  for_stack_cases([](TwinStack& net, Rng&) {
-    const kernels::PackedMlp packed(net.layers);
-    packed.infer(net.x.view(), net.y.view());
-    EXPECT_TRUE(net.y.matches(net.outputs.back()));
-  });
-}
+
 
 TEST(MlpKernels, ForwardAndBackwardMatchScalarTwin) {
   for_stack_cases([](TwinStack& net, Rng& rng) {

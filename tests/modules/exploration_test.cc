@@ -4,7 +4,6 @@
 #include <tests/support/testing.h>
 #include <tests/support/toy_envs.h>
 #include <wick/collectors/collector.h>
-#include <wick/modules/detail/row_policy.h>
 #include <wick/modules/deterministic_actor.h>
 #include <wick/modules/mlp.h>
 #include <wick/modules/q_actors.h>
@@ -91,10 +90,7 @@ TEST(EpsilonGreedy, HonoursThePolicysRenamedMask) {
   step.set("legal", torch::arange(4).lt(2).repeat({kCrowd, 1}));
   EXPECT_TRUE(test::close(shares_of_four(policy.explore(step, rng)), {0.5, 0.5, 0, 0}, 0.015));
 
-  const auto rows = detail::bind_rows(policy, {step, &rng, 1});
-  ASSERT_TRUE(rows);
-  rows->act();
-  EXPECT_TRUE(test::close(shares_of_four(rows->outputs()), {0.5, 0.5, 0, 0}, 0.015));
+  
 }
 
 TEST(GaussianNoise, SigmaIsInUnitsOfTheHalfRange) {

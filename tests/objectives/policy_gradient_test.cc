@@ -50,10 +50,10 @@ TensorDict four_coin_steps() {
 
 class PolicyGradientGear : public testing::TestWithParam<Gear> {
  protected:
-  TensorDict run(LossModule& loss, const TensorDict& batch, Gear highest = Gear::kDirect) {
+  TensorDict run(LossModule& loss, const TensorDict& batch) {
     TensorDict terms = test::run_in_gear(loss, batch, GetParam());
     if (GetParam() == Gear::kDirect) {
-      EXPECT_EQ(loss.last_gear().gear, highest) << loss.last_gear().reason;
+      EXPECT_EQ(loss.last_gear().gear, Gear::kDirect) << loss.last_gear().reason;
     }
     return terms;
   }
@@ -150,7 +150,7 @@ TEST_P(PolicyGradientGear, SeparateLossesKeepTheCriticOutOfTheTrunk) {
     A2CLoss loss(categorical_actor(sequence({shared, keyed(heads.logits, {"hidden"}, {"logits"})})),
                  value_critic(sequence({shared, keyed(heads.values, {"hidden"}, {"value"})})),
                  {.separate_losses = separate});
-    run(loss, four_coin_steps(), separate ? Gear::kFused : Gear::kDirect);
+    run(loss, four_coin_steps());
     EXPECT_TRUE(test::close(trunk->layers()[0]->bias().grad(), {separate ? 0 : 0.125}));
     EXPECT_TRUE(test::close(heads.critic_slope(), {0.125}));
     EXPECT_TRUE(test::close(heads.actor_slope(), {0.25, -0.25}));
@@ -163,9 +163,9 @@ TEST_P(PolicyGradientGear, SamplesTheEntropyOfATanhNormal) {
   A2CLoss loss(actor, nullptr, {.samples_mc_entropy = 500});
   TensorDict batch = four_coin_steps().set("action", torch::zeros({4, 1}));
   // For a standard normal x, H(tanh x) = ½ ln 2πe - 2 E ln cosh x = 1.418939 - 2 · 0.374567.
-  EXPECT_TRUE(test::close(run(loss, batch, Gear::kFused).at("entropy"), {0.669805}, 0.015));
+  EXPECT_TRUE(test::close(run(loss, batch).at("entropy"), {0.669805}, 0.015));
   batch.set("noise.entropy", torch::zeros({4, 1}));
-  EXPECT_TRUE(test::close(run(loss, batch, Gear::kFused).at("entropy"), {0.918939}));  // ½ ln 2π
+  EXPECT_TRUE(test::close(run(loss, batch).at("entropy"), {0.918939}));  // ½ ln 2π
 }
 
 TEST_P(PolicyGradientGear, NeedsNeitherCriticNorEntropy) {
@@ -218,7 +218,7 @@ TEST_P(PolicyGradientGear, ChangesNeitherBatchNorCoefficients) {
   const TensorDict batch = four_coin_steps().set("logits", torch::zeros({4, 2}));
   const TensorDict before = batch.clone();
   run(clipped, batch);
-  const TensorDict terms = run(penalised, batch, Gear::kFused);
+  const TensorDict terms = run(penalised, batch);
 
   EXPECT_EQ(batch.keys(), before.keys());
   for (const auto& [key, value] : before) EXPECT_TRUE(batch.at(key).equal(value)) << key;

@@ -102,8 +102,7 @@ TEST(LossUnits, TheGearsAndDevicesAgree) {
       SCOPED_TRACE(c10::str(name, " on ", action));
       const auto loss = make(action);
       EXPECT_TRUE(test::gears_agree(*loss, stretched_steps(action)));
-      const bool has_kernel = name != "squashed_a2c" && name != "td3_bc" && name != "iql";
-      if (action == plain) EXPECT_EQ(loss->last_gear().gear == Gear::kDirect, has_kernel);
+      EXPECT_EQ(loss->last_gear().gear, Gear::kDirect) << loss->last_gear().reason;
 
       const torch::Tensor expected = joined_gradient(*loss, action, Gear::kReference);
       const DeviceScope elsewhere(test::devices()[1]);

@@ -26,8 +26,7 @@ void load_recorded_targets(test::ReferenceFile& file, const LossModule& loss) {
   }
 }
 
-/// `Highest` is the gear that `backward` must reach.
-template <RecordedLoss (*Build)(test::ReferenceFile&), Gear Highest>
+template <RecordedLoss (*Build)(test::ReferenceFile&)>
 void check_off_policy(test::ReferenceFile& file) {
   for (const Gear gear : test::kGears) {
     SCOPED_TRACE(test::gear_name(gear));
@@ -38,9 +37,7 @@ void check_off_policy(test::ReferenceFile& file) {
     for (const auto& [name, gradient] : test::gradients(*loss)) {
       EXPECT_FALSE(name.starts_with("target_")) << name << " has a gradient";
     }
-    if (gear == Gear::kDirect) {
-      EXPECT_EQ(loss->last_gear().gear, Highest) << loss->last_gear().reason;
-    }
+    if (gear == Gear::kDirect) EXPECT_TRUE(test::ran_on_kernels(*loss));
   }
 }
 
@@ -193,19 +190,18 @@ RecordedLoss recorded_iql(test::ReferenceFile& file) {
                                    value_critic(file.network("value")), options);
 }
 
-const test::ReferenceFamily kDQNFiles("DQNLoss", check_off_policy<recorded_dqn, Gear::kDirect>);
-const test::ReferenceFamily kDistributionalDQNFiles(
-    "DistributionalDQNLoss", check_off_policy<recorded_distributional_dqn, Gear::kDirect>);
-const test::ReferenceFamily kQuantileDQNFiles(
-    "QuantileDQNLoss", check_off_policy<recorded_quantile_dqn, Gear::kFused>);
-const test::ReferenceFamily kSACFiles("SACLoss", check_off_policy<recorded_sac, Gear::kDirect>);
-const test::ReferenceFamily kDiscreteSACFiles(
-    "DiscreteSACLoss", check_off_policy<recorded_discrete_sac, Gear::kFused>);
-const test::ReferenceFamily kTD3Files("TD3Loss", check_off_policy<recorded_td3, Gear::kDirect>);
-const test::ReferenceFamily kTD3BCFiles("TD3BCLoss",
-                                        check_off_policy<recorded_td3_bc, Gear::kFused>);
-const test::ReferenceFamily kDDPGFiles("DDPGLoss", check_off_policy<recorded_ddpg, Gear::kDirect>);
-const test::ReferenceFamily kIQLFiles("IQLLoss", check_off_policy<recorded_iql, Gear::kFused>);
+const test::ReferenceFamily kDQNFiles("DQNLoss", check_off_policy<recorded_dqn>);
+const test::ReferenceFamily kDistributionalDQNFiles("DistributionalDQNLoss",
+                                                    check_off_policy<recorded_distributional_dqn>);
+const test::ReferenceFamily kQuantileDQNFiles("QuantileDQNLoss",
+                                              check_off_policy<recorded_quantile_dqn>);
+const test::ReferenceFamily kSACFiles("SACLoss", check_off_policy<recorded_sac>);
+const test::ReferenceFamily kDiscreteSACFiles("DiscreteSACLoss",
+                                              check_off_policy<recorded_discrete_sac>);
+const test::ReferenceFamily kTD3Files("TD3Loss", check_off_policy<recorded_td3>);
+const test::ReferenceFamily kTD3BCFiles("TD3BCLoss", check_off_policy<recorded_td3_bc>);
+const test::ReferenceFamily kDDPGFiles("DDPGLoss", check_off_policy<recorded_ddpg>);
+const test::ReferenceFamily kIQLFiles("IQLLoss", check_off_policy<recorded_iql>);
 
 // tools/make_quantile_reference.py writes the file.
 TEST(QuantileDQN, MatchesSb3Contrib) {

@@ -50,7 +50,6 @@ Options recorded_policy_options(test::ReferenceFile& file) {
 
 template <class Loss, class Options>
 void check_on_policy(test::ReferenceFile& file) {
-  const bool has_kernel = std::is_same_v<Loss, A2CLoss> || std::is_same_v<Loss, ClipPPOLoss>;
   Keys unrecorded;
   if (std::is_base_of_v<A2CLoss, Loss>) unrecorded.emplace_back("explained_variance");
 
@@ -59,10 +58,7 @@ void check_on_policy(test::ReferenceFile& file) {
     const RecordedAgent agent = recorded_agent(file);
     Loss loss(agent.actor, agent.critic, recorded_policy_options<Loss, Options>(file));
     TensorDict terms = test::run_in_gear(loss, file.batch(), gear);
-    if (gear == Gear::kDirect) {
-      EXPECT_EQ(loss.last_gear().gear, has_kernel ? Gear::kDirect : Gear::kFused)
-          << loss.last_gear().reason;
-    }
+    if (gear == Gear::kDirect) EXPECT_TRUE(test::ran_on_kernels(loss));
     loss.after_update(terms);
     if (std::is_same_v<Loss, KLPENPPOLoss>) terms.set("beta", loss.coefficient("beta"));
     file.expect_outputs(terms, unrecorded);

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -178,6 +179,61 @@ def test_reader_gives_wicks_outputs(wick, policy_file, examples, tmp_path, name,
         np.testing.assert_allclose(
             outputs[key], values, rtol=0, atol=1e-5, equal_nan=False, err_msg=key, strict=True
         )
+
+
+OWN = ["residual", "actor", "memory", "functions", "views", "indices", "constant", "conv_frames"]
+
+
+@pytest.fixture(scope="module")
+def own_exports(build, tmp_path_factory):
+    """A folder with the exports of tests/export/own_policies.h, and examples of each acting."""
+    folder = tmp_path_factory.mktemp("own")
+    test = [build / "tests/wick_tests", "--gtest_filter=Export.WritesAUsersOwnPolicies"]
+    run("env", f"WICK_EXPORTS={folder}", *test, cwd=folder)
+    assert {path.stem for path in folder.iterdir()} == set(OWN)
+    return folder
+
+
+def copy_export(_command, policy, _option, out):
+    """Stands in for `wick export`, where the files lie beside the policy's already."""
+    shutil.copy(policy.with_suffix(out.suffix), out)
+
+
+def own_example(policy, folder):
+    """The inputs and the outputs of an export, each in its order."""
+    session, arrays = onnx_session(copy_export, policy, folder), load_file(policy)
+    sides = [session.get_inputs(), session.get_outputs()]
+    inputs, outputs = [{port.name: arrays[port.name].copy() for port in side} for side in sides]
+    assert len(inputs) + len(outputs) == len(arrays)
+    return inputs, outputs
+
+
+@pytest.mark.parametrize(
+    ("name", "reader"),
+    [(name, onnx_outputs) for name in OWN]
+    + [(name, c_outputs) for name in OWN if not name.startswith("conv")],
+)
+def test_reader_gives_the_outputs_of_a_users_policy(own_exports, tmp_path, name, reader):
+    policy = own_exports / f"{name}.safetensors"
+    inputs, expected = own_example(policy, tmp_path)
+    assert name == "constant" or len(np.unique(expected["action"], axis=0)) > 2
+    outputs = reader(copy_export, policy, tmp_path, inputs, expected)
+    for key, values in expected.items():
+        np.testing.assert_allclose(
+            outputs[key], values, rtol=0, atol=1e-5, equal_nan=False, err_msg=key, strict=True
+        )
+
+
+@readers
+def test_an_index_out_of_range_gives_zeros_and_puts_nothing(own_exports, tmp_path, reader):
+    policy = own_exports / "indices.safetensors"
+    inputs, like = own_example(policy, tmp_path)
+    inputs["choices"][:] = [-1, 2**40]
+    x, zeros = inputs["observation"], functools.partial(np.zeros, dtype=np.float32)
+    parts = [zeros((200, 12)), x[:, :, [4, 0, 1, 1]], x, zeros((200, 13))]
+    expected = np.hstack([part.reshape(200, -1) for part in parts])
+    outputs = reader(copy_export, policy, tmp_path, inputs, like)
+    np.testing.assert_array_equal(outputs["action"], expected)
 
 
 EXTREMES = [0, 1e30, -1e30, np.inf, -np.inf, np.nan]

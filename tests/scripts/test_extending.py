@@ -224,10 +224,10 @@ def test_each_role_can_have_its_own_kind_of_network(program):
     program("export", run, "--out", "policy.h")  # The policy has only built-in parts.
 
 
-def test_export_names_the_network_that_it_refuses(program, tmp_path):
+def test_a_users_network_exports_from_the_runs_config(program, tmp_path):
     run = program.train(*IMITATION, "network.actor.name=torch_stack", "total_frames=128")
-    assert "Sequential" in program("export", run, "--out", "policy.h", status=2)
-    assert not (tmp_path / "policy.h").exists()
+    program("export", run, "--out", "policy.h")
+    assert "policy_act" in (tmp_path / "policy.h").read_text()
 
 
 @LOSSES

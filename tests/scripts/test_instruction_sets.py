@@ -21,7 +21,7 @@ def present(refusal):
 
 def chosen(wick, folder):
     output = wick("train", *short_run("ppo"), "--out", folder).stdout
-    return re.search(r"gear 3.*", output)[0]
+    return re.search(r"gear 3 \(plan, .*", output)[0]
 
 
 def test_a_set_that_the_machine_lacks_is_bad_input(refusal, present):

@@ -63,6 +63,7 @@ def test_resume_goes_on_from_the_saved_frame(wick, folder):
     saved = frames[-1]
     output = wick("resume", folder, f"total_frames={2 * saved}").stdout
     assert f"resumed at frame {saved}\n" in output
+    assert re.search(r"inexact from here: it was saved on .*Wick 0\.1\.0, and is now on", output)
     now = logged(folder, "frames")
     assert now[: len(frames)] == frames
     assert now == sorted(set(now))

@@ -59,4 +59,11 @@ testing::AssertionResult gears_agree(LossModule& loss, const TensorDict& batch, 
   return testing::AssertionSuccess();
 }
 
+testing::AssertionResult ran_on_kernels(const LossModule& loss) {
+  const auto& [gear, reason] = loss.last_gear();
+  if (gear == Gear::kDirect && loss.operators_without_kernel().empty())
+    return testing::AssertionSuccess();
+  return testing::AssertionFailure() << gear_name(gear) << ": " << reason;
+}
+
 }  // namespace wick::test

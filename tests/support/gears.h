@@ -29,4 +29,7 @@ testing::AssertionResult all_close(const NamedTensors& actual, const NamedTensor
 testing::AssertionResult gears_agree(LossModule& loss, const TensorDict& batch,
                                      double tolerance = 1e-4);
 
+/// Whether the last `backward` ran a plan in which every operator had a kernel.
+testing::AssertionResult ran_on_kernels(const LossModule& loss);
+
 }  // namespace wick::test

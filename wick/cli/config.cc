@@ -231,6 +231,15 @@ void Config::read(const std::string& key, bool& value) const {
   resolve(key, scalar(value ? "true" : "false"));
 }
 
+void Config::read(const std::string& key, std::optional<bool>& value) const {
+  if (const Node* node = take_scalar(key, "auto, true or false")) {
+    value = parse_boolean(node->text);
+    if (!value && lower_case(node->text) != "auto")
+      fail(key, "expected auto, true or false, " + found(*node) + ".");
+  }
+  resolve(key, scalar(!value ? "auto" : *value ? "true" : "false"));
+}
+
 void Config::read(const std::string& key, std::string& value) const {
   if (const Node* node = take_scalar(key, "text")) value = node->text;
   resolve(key, scalar(value));

@@ -53,6 +53,8 @@ class Config {
   void read_path(const std::string& key, std::string& path, bool or_name = false) const;
   /// What follows `prefix`, in any letter case, in the key's text. Empty if it does not start so.
   std::string read_after(const std::string& key, const std::string& prefix) const;
+  /// true, false, or auto for no value.
+  void read(const std::string& key, std::optional<bool>& value) const;
   /// These also take null.
   void read(const std::string& key, std::optional<double>& value, Range range = {}) const;
   void read(const std::string& key, std::optional<int64_t>& value, Range range = kPositive) const;

@@ -65,6 +65,7 @@ void Collector::set_policy(std::shared_ptr<Policy> policy) {
                         policy->state_spec() == state_spec_,
                     "The new policy remembers ", policy->state_spec(),
                     ", and this collector carries ", state_spec_, ". Make a new collector.");
+  if (policy != policy_) runner_ = std::make_shared<detail::PolicyRunner>(policy);
   policy_ = std::move(policy);
 }
 
@@ -107,7 +108,7 @@ void Collector::start() {
 }
 
 TensorDict Collector::collect_tensors(int64_t steps, detail::StepRecord& record) {
-  const detail::ActingScope acting(*policy_);
+  const detail::ActingScope acting(*policy_);  // Once, so that each step finds nothing to change.
   const torch::Device env_device = envs_->device(),
                       policy_device = detail::device_of(*policy_, env_device);
   const auto action_shape = detail::join_sizes(envs_->size(), envs_->spec().action.shape());
@@ -119,8 +120,7 @@ TensorDict Collector::collect_tensors(int64_t steps, detail::StepRecord& record)
     const int64_t frames = frames_ + t * envs_->size();
     if (check_now) detail::check_finite(current_, frames);
     TensorDict row = current_.to(policy_device);
-    row.update(
-        (options_.explore ? policy_->explore(row, rng_) : policy_->act(row)).detach().clone());
+    row.update(runner_->decide(row, options_.explore ? &rng_ : nullptr));
     const torch::Tensor action =
         required(row, policy_->action_key(), "a policy that sets it").to(env_device);
     TORCH_CHECK_VALUE(action.numel() == c10::multiply_integers(action_shape),

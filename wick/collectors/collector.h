@@ -12,6 +12,7 @@
 namespace wick {
 
 namespace detail {
+class PolicyRunner;
 struct StepRecord;
 class Workers;
 }  // namespace detail
@@ -74,6 +75,7 @@ class Collector final : public BatchSource {
 
   std::shared_ptr<BatchedEnv> envs_;
   std::shared_ptr<Policy> policy_;
+  std::shared_ptr<detail::PolicyRunner> runner_;  // Of that policy.
   CollectorOptions options_;
   Rng rng_;
   CompositeSpec state_spec_;

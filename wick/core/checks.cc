@@ -1,5 +1,7 @@
 #include <wick/core/checks.h>
 
+#include <wick/core/detail/host_op.h>
+
 #include <map>
 
 namespace wick {
@@ -46,6 +48,14 @@ void check_device(const TensorDict& batch, torch::Device device) {
 }
 
 void check_all(const torch::Tensor& condition, const std::string& message) {
+  if (condition.is_cpu() && detail::is_recording()) {
+    const auto check = [message](const detail::HostArrays& arrays) {
+      TORCH_CHECK_VALUE(std::ranges::count(arrays.in, 0.0F) == 0, message);
+    };
+    detail::run_on_host({.name = "check_all", .run = check, .is_check = true},
+                        condition.to(torch::kBool).to(torch::kFloat).contiguous(), {0});
+    return;
+  }
   const torch::Tensor held = condition.all();
   if (held.is_cpu()) {
     TORCH_CHECK_VALUE(held.item<bool>(), message);

@@ -1,5 +1,7 @@
 #include <wick/core/execution.h>
 
+#include <wick/core/detail/host_op.h>
+
 #include <c10/util/Exception.h>
 
 #include <atomic>
@@ -119,6 +121,13 @@ bool fast_path() { return fast_path_enabled; }
 
 FastPathScope::FastPathScope(bool enabled) : previous_(std::exchange(fast_path_enabled, enabled)) {}
 FastPathScope::~FastPathScope() { fast_path_enabled = previous_; }
+
+torch::Tensor live_scalar(std::function<double()> read) {
+  const auto run = [read = std::move(read)](const detail::HostArrays& arrays) {
+    arrays.out[0] = static_cast<float>(read());
+  };
+  return detail::run_on_host({"live_scalar", run}, {}, {});
+}
 
 ThreadScope::ThreadScope(int threads) : previous_(current_pool) {
   TORCH_CHECK_VALUE(threads >= 1, "The number of threads must be at least 1, found ", threads, ".");

@@ -2,6 +2,8 @@
 #include <c10/util/FunctionRef.h>
 
 #include <memory>
+#include <functional>
+#include <torch/types.h>
 
 // How work runs: in which gear, and on how many threads. Both are settings of the calling thread.
 namespace wick {
@@ -14,7 +16,7 @@ class ThreadPool;
 enum class Gear {
   kReference = 1,  // LibTorch operators and autograd.
   kFused = 2,      // An MLP is one autograd node over Wick's kernels.
-  kDirect = 3,     // A whole loss runs on kernels, without autograd.
+  kDirect = 3,     // A plan of a whole loss runs on kernels, without autograd.
 };
 
 /// Whether gears 2 and 3 may be used where they apply. At first, true.
@@ -30,6 +32,10 @@ class FastPathScope {
  private:
   bool previous_;
 };
+
+/// A number from C++, as a float on the CPU that a plan reads afresh at each call. The plan keeps
+/// `read`, so it may capture the module, but no local variable by reference.
+torch::Tensor live_scalar(std::function<double()> read);
 
 /// While it lives, Wick's kernels and environments may use this many threads, the caller's
 /// included. LibTorch's operators have a setting of their own, torch::set_num_threads.

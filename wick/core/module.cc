@@ -81,6 +81,13 @@ std::shared_ptr<torch::nn::Module> Module::clone(const std::optional<torch::Devi
 
 std::shared_ptr<Module> Module::rebuild(Cloner& /*cloner*/) const { return nullptr; }
 
+void Module::compile(bool on) {
+  compile_setting_ = on;
+  for (const auto& descendant : modules(false)) {
+    if (auto* own = dynamic_cast<Module*>(descendant.get())) own->compile_setting_ = on;
+  }
+}
+
 void Module::expose(State& state) { expose_members(*this, state); }
 
 void expose_module(torch::nn::Module& module, State& state) {
@@ -109,6 +116,7 @@ std::shared_ptr<torch::nn::Module> Cloner::copy(const torch::nn::Module& module)
     const torch::nn::Module* made = copy.get();
     TORCH_CHECK_VALUE(made && typeid(*made) == typeid(module), module.name(),
                       " cannot be cloned. Override rebuild() in it, or give a factory instead.");
+    dynamic_cast<Module&>(*copy).compile_setting_ = own->compile_setting_;
   } else {
     copy = module.clone();
   }

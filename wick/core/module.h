@@ -29,6 +29,13 @@ class Module : public torch::nn::Module, public Stateful {
   std::shared_ptr<torch::nn::Module> clone(
       const std::optional<torch::Device>& device = std::nullopt) const override;
 
+  /// Lets this module and its descendants run as plans, as built-in ones do unasked; or, with
+  /// false, stops even those. A plan repeats the operators that it saw, so what they are must not
+  /// depend on a C++ variable that changes. See docs/plans.md.
+  void compile(bool on = true);
+  /// What `compile` was last told, if anything.
+  std::optional<bool> compile_setting() const { return compile_setting_; }
+
   /// Parameters and buffers, named as PyTorch would. An override adds whatever else changes.
   void expose(State& state) override;
 
@@ -37,6 +44,9 @@ class Module : public torch::nn::Module, public Stateful {
   /// that is cloned, as for a target network, needs it.
   virtual std::shared_ptr<Module> rebuild(Cloner& cloner) const;
   friend class Cloner;
+
+ private:
+  std::optional<bool> compile_setting_;
 };
 
 /// Makes deep copies in which whatever the originals share is shared again.

@@ -2,6 +2,7 @@
 
 #include <wick/core/detail/host.h>
 #include <wick/core/device.h>
+#include <wick/core/detail/host_op.h>
 
 #include <ATen/ExpandUtils.h>
 
@@ -26,8 +27,9 @@ using Fill = void (Rng::*)(std::span<float>);
 
 torch::Tensor draw(Fill fill, c10::IntArrayRef size, const torch::TensorOptions& options,
                    Rng& rng) {
-  const torch::Tensor host = detail::host_empty(size);
-  (rng.*fill)(detail::elements(host));
+  const auto run = [fill](const detail::HostArrays& arrays) { (arrays.rng->*fill)(arrays.out); };
+  const torch::Tensor host =
+      detail::run_on_host({fill == &Rng::fill_normal ? "normal" : "uniform", run, &rng}, {}, size);
   return options.device().is_cpu() && options.dtype() == torch::kFloat ? host : host.to(options);
 }
 

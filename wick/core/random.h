@@ -42,6 +42,7 @@ class Rng final : public Stateful {
   void shuffle(std::span<int64_t> items);
 
   void expose(State& state) override;
+  bool operator==(const Rng& other) const { return words_ == other.words_; }
 
  private:
   std::array<uint64_t, 4> words_{};

@@ -2,6 +2,7 @@
 
 #include <wick/core/detail/action_parts.h>
 #include <wick/core/detail/host.h>
+#include <wick/core/detail/host_op.h>
 
 #include <algorithm>
 #include <cmath>
@@ -126,25 +127,42 @@ torch::Tensor Spec::zero(c10::IntArrayRef batch_size) const {
   return torch::zeros(detail::join_sizes(batch_size, shape_), default_options().dtype(dtype_));
 }
 
-torch::Tensor Spec::rand(c10::IntArrayRef batch_size, Rng& rng) const {
-  const torch::Tensor host = torch::zeros(detail::join_sizes(batch_size, shape_), torch::kDouble);
-  const std::span<double> values = detail::elements<double>(host);
+template <class T>
+void Spec::fill_randomly(std::span<T> values, Rng& rng) const {
+  std::ranges::fill(values, 0);
   const auto width = static_cast<size_t>(numel());
   const bool whole = !c10::isFloatingType(dtype_);
   for (size_t i = 0; i < values.size(); ++i) {
     const size_t column = i % width;
-    const bool is_rounded = !whole_.empty() && whole_[column];
     if (kind_ == Kind::kOneHot) {
       if (column == 0) values[i + rng.index(counts_[0])] = 1;
-    } else if (is_discrete()) {
-      values[i] = static_cast<double>(starts_[column] + rng.index(counts_[column]));
-    } else if (!low_.empty()) {
-      values[i] = draw_within(low_[column], high_[column], whole || is_rounded, rng);
-    } else {
-      values[i] =
-          whole ? draw_within(0, dtype_ == torch::kBool ? 1 : 127, true, rng) : rng.normal();
+      continue;
     }
-    if (is_rounded) values[i] = std::nearbyint(values[i]);
+    const bool is_rounded = !whole_.empty() && whole_[column];
+    double value = 0;
+    if (is_discrete()) {
+      value = static_cast<double>(starts_[column] + rng.index(counts_[column]));
+    } else if (!low_.empty()) {
+      value = draw_within(low_[column], high_[column], whole || is_rounded, rng);
+    } else {
+      value = whole ? draw_within(0, dtype_ == torch::kBool ? 1 : 127, true, rng) : rng.normal();
+    }
+    values[i] = static_cast<T>(is_rounded ? std::nearbyint(value) : value);
+  }
+}
+
+torch::Tensor Spec::rand(c10::IntArrayRef batch_size, Rng& rng) const {
+  const c10::DimVector sizes = detail::join_sizes(batch_size, shape_);
+  const auto is_small = [](int64_t number) { return std::abs(number) < 1 << 23; };
+  const bool fits_float = dtype_ == torch::kFloat ||
+      (is_discrete() && std::ranges::all_of(starts_, is_small) && std::ranges::all_of(counts_, is_small));
+  torch::Tensor host;
+  if (fits_float) {
+    const auto draw = [spec = *this](const detail::HostArrays& arrays) { spec.fill_randomly(arrays.out, *arrays.rng); };
+    host = detail::run_on_host({"Spec::rand", draw, &rng}, {}, sizes);
+  } else {
+    host = torch::empty(sizes, torch::kDouble);
+    fill_randomly(detail::elements<double>(host), rng);
   }
   return host.to(dtype_).to(default_device());
 }

@@ -67,6 +67,9 @@ class Spec {
   bool operator==(const Spec&) const;
 
  private:
+  template <class T>
+  void fill_randomly(std::span<T> values, Rng& rng) const;
+
   Spec(Kind kind, c10::IntArrayRef shape, torch::Dtype dtype);
 
   Kind kind_;

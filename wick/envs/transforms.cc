@@ -77,13 +77,18 @@ TransformedEnv::TransformedEnv(std::shared_ptr<BatchedEnv> inner, Transforms tra
     kept = kept && same_layout(leaf, wrapped().spec().observation.at(key));
   }
   TORCH_CHECK_VALUE(kept, "A transform works in place, so it cannot change a shape or a type.");
+  if (wrapped_host()) read_from(wrapped_host()->rows().observation);
 }
 
-void TransformedEnv::take_observation(const TensorDict& from, size_t row) {
-  for (const auto& [key, leaf] : rows().observation) {
-    const size_t width = leaf.nbytes() / size();
-    std::memcpy(detail::bytes(leaf) + row * width, detail::bytes(from.at(key)) + row * width,
-                width);
+void TransformedEnv::read_from(const TensorDict& source) {
+  columns_.clear();
+  for (const auto& [key, leaf] : rows().observation)
+    columns_.push_back({detail::bytes(source.at(key)), detail::bytes(leaf), leaf.nbytes() / size()});
+}
+
+void TransformedEnv::take_observation(size_t row) {
+  for (const auto& [from, to, width] : columns_) {
+    detail::copy_rows(from + row * width, width, to + row * width, width, width, 1);
   }
   const TransformInput in{row, evaluation_};
   for (const auto& transform : transforms_) transform->observation(in, rows().observation);
@@ -98,20 +103,22 @@ void TransformedEnv::reset_rows(std::span<const bool> mask) {
     const torch::Tensor flags = detail::host_empty({size()}, torch::kBool);
     std::ranges::copy(mask, detail::elements<bool>(flags).begin());
     fetched = host_observation(wrapped().reset(flags.to(wrapped().device())), rows().observation);
+    read_from(fetched);
   }
   for (size_t row = 0; row < mask.size(); ++row) {
     if (!mask[row]) continue;
     for (const auto& transform : transforms_) transform->reset({row, evaluation_});
-    take_observation(host ? host->rows().observation : fetched, row);
+    take_observation(row);
   }
 }
 
 void TransformedEnv::step_rows() {
   const Rows& own = rows();
   if (!spec().action.is_discrete()) {
-    const auto width = static_cast<size_t>(spec().action.numel());
+    const std::span<float> actions = detail::elements(own.action);
+    const size_t width = actions.size() / own.reward.size();
     for (size_t row = 0; row < own.reward.size(); ++row) {
-      const std::span<float> action = detail::elements(own.action).subspan(row * width, width);
+      const std::span<float> action = actions.subspan(row * width, width);
       const TransformInput in{row, evaluation_};
       std::for_each(transforms_.rbegin(), transforms_.rend(),
                     [&](auto& t) { t->action(in, action); });
@@ -126,6 +133,7 @@ void TransformedEnv::step_rows() {
       inner.round(detail::elements(own.action));
     const TensorDict next = wrapped().step(own.action.to(wrapped().device()));
     fetched = host_observation(next, own.observation);
+    read_from(fetched);
     read_column(next, "reward", own.reward);
     read_column(next, next.contains("raw_reward") ? "raw_reward" : "reward", own.raw_reward);
     read_column(next, "terminated", own.terminated);
@@ -137,7 +145,7 @@ void TransformedEnv::step_rows() {
     if (own.discard[row]) {
       void_row(row);
     } else {
-      take_observation(host ? host->rows().observation : fetched, row);
+      take_observation(row);
     }
   }
   for (const auto& transform : transforms_) transform->reward({.evaluation = evaluation_}, own);

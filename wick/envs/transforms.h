@@ -51,9 +51,17 @@ class TransformedEnv final : public detail::EnvWrapper {
   void expose(State& state) override;
 
  private:
-  void take_observation(const TensorDict& from, size_t row);
+  struct Column {
+    const std::byte* from;
+    std::byte* to;
+    size_t row_bytes;
+  };
+  /// Where `take_observation` finds the wrapped environments' observations.
+  void read_from(const TensorDict& source);
+  void take_observation(size_t row);
 
   Transforms transforms_;
+  std::vector<Column> columns_;
   bool evaluation_ = false;
 };
 

@@ -4,10 +4,8 @@
 #include <wick/core/detail/file.h>
 #include <wick/export/detail/c_text.h>
 #include <wick/export/detail/c_writer.h>
-#include <wick/export/detail/lower.h>
 #include <wick/export/detail/onnx_writer.h>
-#include <wick/modules/detail/exactly.h>
-#include <wick/modules/encoders.h>
+#include <wick/export/detail/policy_graph.h>
 
 #include <set>
 
@@ -15,7 +13,7 @@ namespace wick {
 
 #if WICK_HAS_ONNX
 void export_onnx(const std::filesystem::path& path, const Policy& policy, const EnvSpec& spec) {
-  const detail::ir::Graph graph = detail::ir::lower(policy, spec);
+  const detail::ir::Graph graph = detail::ir::policy_graph(policy, spec);
   std::set<std::string> names;
   for (const detail::ir::Port& port : graph.ports()) {
     TORCH_CHECK_VALUE(names.insert(port.name).second, "An ONNX model needs a name for each input ",
@@ -36,17 +34,19 @@ void export_c_header(const std::filesystem::path& path, const Policy& policy, co
   TORCH_CHECK_VALUE(detail::ir::is_c_identifier(options.prefix), "The prefix \"", options.prefix,
                     "\" is not a C identifier. Use ASCII letters, digits and underscores, and do ",
                     "not begin with a digit.");
-  for (const auto& part : policy.modules(/*include_self=*/false)) {
-    TORCH_CHECK_VALUE(!detail::is_one_of<ConvNet>(*part),
-                      "A C header cannot hold the policy's ConvNet. Export it to ONNX.");
-  }
   for (size_t i = 0; i < spec.action.counts().size(); ++i) {
     const int64_t start = spec.action.starts()[i];
     TORCH_CHECK_VALUE(start > INT32_MIN && start + spec.action.counts()[i] <= INT32_MAX,
                       "A C header gives each choice as an int, which cannot hold ", spec.action,
                       ". Export it to ONNX.");
   }
-  detail::write_file(path, detail::ir::c_header(detail::ir::lower(policy, spec), options.prefix));
+  const detail::ir::Graph graph = detail::ir::policy_graph(policy, spec);
+  for (const detail::ir::Value value : graph.schedule()) {
+    TORCH_CHECK_VALUE(graph[value].window.kernel.empty(),
+                      "A C header cannot hold a convolution or a pool, ",
+                      "as in a ConvNet. Export the policy to ONNX.");
+  }
+  detail::write_file(path, detail::ir::c_header(graph, options.prefix));
 }
 
 }  // namespace wick

@@ -20,4 +20,11 @@ inline ValueAndSlope distance(Distance kind, float difference) {
   return {slope * (difference - slope / 2), slope};
 }
 
+/// -min(r A, clip(r, 1 ± ε) A), and its slope with respect to log r.
+inline ValueAndSlope clipped_surrogate(float ratio, float advantage, float epsilon) {
+  const float gain = ratio * advantage,
+              bounded = std::clamp(ratio, 1 - epsilon, 1 + epsilon) * advantage;
+  return bounded < gain ? ValueAndSlope{-bounded, 0} : ValueAndSlope{-gain, -gain};
+}
+
 }  // namespace wick::kernels

@@ -96,21 +96,10 @@ void lerp(float weight, const float* x, float* y, size_t count) {
 }
 
 void exp_in_place(float* x, size_t count) {
-  map(x, count, [](V v) HWY_ATTR {
-    // Results under the smallest normal number become zero: denormals are slow.
-    const V low = hn::Set(d, -87.0F), high = hn::Set(d, 89.0F);
-    const V y = hn::IfThenZeroElse(hn::Lt(v, low), hn::Exp(d, hn::Clamp(v, low, high)));
-    return hn::IfThenElse(hn::IsNaN(v), v, y);
-  });
+  map(x, count, [](V v) HWY_ATTR { return exp(v); });
 }
 
-void log_in_place(float* x, size_t count) {
-  map(x, count, [](V v) HWY_ATTR { return hn::IfThenElse(hn::IsFinite(v), hn::Log(d, v), v); });
-}
 
-void tanh_in_place(float* x, size_t count) {
-  map(x, count, [](V v) HWY_ATTR { return tanh(v); });
-}
 
 }  // namespace wick::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -125,8 +114,7 @@ HWY_EXPORT(scale);
 HWY_EXPORT(add);
 HWY_EXPORT(lerp);
 HWY_EXPORT(exp_in_place);
-HWY_EXPORT(log_in_place);
-HWY_EXPORT(tanh_in_place);
+
 
 void adam(const AdamStep& step, std::span<const float> grad, std::span<float> weight,
           std::span<float> exp_avg, std::span<float> exp_avg_sq) noexcept {
@@ -149,8 +137,7 @@ void lerp(float weight, std::span<const float> x, std::span<float> y) noexcept {
   HWY_DYNAMIC_DISPATCH(lerp)(weight, x.data(), y.data(), y.size());
 }
 void exp(std::span<float> x) noexcept { HWY_DYNAMIC_DISPATCH(exp_in_place)(x.data(), x.size()); }
-void log(std::span<float> x) noexcept { HWY_DYNAMIC_DISPATCH(log_in_place)(x.data(), x.size()); }
-void tanh(std::span<float> x) noexcept { HWY_DYNAMIC_DISPATCH(tanh_in_place)(x.data(), x.size()); }
+
 
 // Each step waits for the one after it, and time is the contiguous dimension: this one is scalar.
 void reverse_scan(std::span<const float> x, std::span<const float> decay, std::size_t steps,

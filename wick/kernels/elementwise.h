@@ -31,10 +31,8 @@ void add(std::span<const float> x, std::span<float> y) noexcept;
 /// y += weight · (x - y)
 void lerp(float weight, std::span<const float> x, std::span<float> y) noexcept;
 
-/// In place. `log` is for positive normal numbers.
+/// In place.
 void exp(std::span<float> x) noexcept;
-void log(std::span<float> x) noexcept;
-void tanh(std::span<float> x) noexcept;
 
 /// out[t] = x[t] + decay[t] · out[t + 1], with out[T] = 0: the recurrence behind returns and GAE.
 // x, decay, out: [sequences, steps], row-major.

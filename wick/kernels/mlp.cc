@@ -46,19 +46,7 @@ void for_blocks(std::size_t rows, Body body) {
     body(first, std::min(size, rows - first));
 }
 
-/// Runs `step(layer index, input, output)` down the layers, through scratch memory.
-template <class Step>
-void infer_with(std::span<const Layer> layers, ConstMatrix x, Matrix y, Step step) {
-  for_blocks(x.rows, [&](std::size_t first, std::size_t count) {
-    ConstMatrix in = x.slice_rows(first, count);
-    for (std::size_t l = 0; l < layers.size(); ++l) {
-      const Matrix out = l + 1 == layers.size() ? y.slice_rows(first, count)
-                                                : alternate(l, count, layers[l].weight.rows);
-      step(l, in, out);
-      in = out;
-    }
-  });
-}
+
 
 }  // namespace
 
@@ -73,8 +61,14 @@ float* Buffer::reserve(std::size_t count) {
 }
 
 void mlp_infer(std::span<const Layer> layers, ConstMatrix x, Matrix y) {
-  infer_with(layers, x, y, [&](std::size_t l, ConstMatrix in, Matrix out) {
-    dense_forward(in, layers[l].weight, layers[l].bias, layers[l].activation, out);
+  for_blocks(x.rows, [&](std::size_t first, std::size_t count) {
+    ConstMatrix in = x.slice_rows(first, count);
+    for (std::size_t l = 0; l < layers.size(); ++l) {
+      const Matrix out = l + 1 == layers.size() ? y.slice_rows(first, count)
+                                                : alternate(l, count, layers[l].weight.rows);
+      dense_forward(in, layers[l].weight, layers[l].bias, layers[l].activation, out);
+      in = out;
+    }
   });
 }
 
@@ -129,31 +123,6 @@ void mlp_backward(std::span<const Layer> layers, ConstMatrix x, const Buffer& sa
   });
 }
 
-PackedMlp::PackedMlp(std::span<const Layer> layers) : layers_(layers.begin(), layers.end()) {
-  std::size_t total = 0;
-  for (const Layer& layer : layers) total += layer.weight.cols * padded(layer.weight.rows);
-  float* next = storage_.reserve(total);
-  for (const Layer& layer : layers) {
-    if (layer.weight.rows < kLineFloats) {
-      transposed_.emplace_back();
-      continue;
-    }
-    const Matrix copy{next, layer.weight.cols, layer.weight.rows, padded(layer.weight.rows)};
-    transpose(layer.weight, copy);
-    transposed_.push_back(copy);
-    next += copy.rows * copy.stride;
-  }
-}
 
-void PackedMlp::infer(ConstMatrix x, Matrix y) const {
-  infer_with(layers_, x, y, [&](std::size_t l, ConstMatrix in, Matrix out) {
-    const Layer& layer = layers_[l];
-    if (transposed_[l].data) {
-      dense_forward_transposed(in, transposed_[l], layer.bias, layer.activation, out);
-    } else {
-      dense_forward(in, layer.weight, layer.bias, layer.activation, out);
-    }
-  });
-}
 
 }  // namespace wick::kernels

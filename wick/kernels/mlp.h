@@ -56,17 +56,6 @@ void mlp_forward(std::span<const Layer> layers, ConstMatrix x, Buffer& saved, Ma
 void mlp_backward(std::span<const Layer> layers, ConstMatrix x, const Buffer& saved, ConstMatrix y,
                   ConstMatrix dy, std::span<const LayerGrad> grads, InputGrad input = {});
 
-/// Layers laid out for many passes over a few rows each, as in a rollout. It holds transposed
-/// copies and pointers, so it must not outlive a change to the weights.
-class PackedMlp {
- public:
-  explicit PackedMlp(std::span<const Layer> layers);
-  void infer(ConstMatrix x, Matrix y) const;
 
- private:
-  std::vector<Layer> layers_;
-  std::vector<ConstMatrix> transposed_;  // Empty for a layer that is faster as it is.
-  Buffer storage_;
-};
 
 }  // namespace wick::kernels

@@ -33,6 +33,7 @@ std::unique_ptr<Distribution> Actor::recorded_distribution(const TensorDict& /*b
 }
 
 TensorDict Actor::act(const TensorDict& step) {
+  if (auto planned = detail::act_by_plan(*this, step)) return std::move(*planned);
   auto [output, result] = run(step);
   return result.set(action_key(), distribution_of(output, step)->mode());
 }
@@ -96,6 +97,7 @@ std::unique_ptr<Distribution> NormalActor::recorded_distribution(const TensorDic
 }
 
 TensorDict NormalActor::act(const TensorDict& step) {
+  if (auto planned = detail::act_by_plan(*this, step)) return std::move(*planned);
   TensorDict result = Actor::act(step);
   return result.set(action_key(), bounds().project(result.at(action_key())));
 }
@@ -126,6 +128,7 @@ std::unique_ptr<Distribution> TanhNormalActor::distribution_of(const torch::Tens
 }
 
 TensorDict TanhNormalActor::act(const TensorDict& step) {
+  if (auto planned = detail::act_by_plan(*this, step)) return std::move(*planned);
   TensorDict result = Actor::act(step);
   return result.set(action_key(), bounds_.project(result.at(action_key())));
 }

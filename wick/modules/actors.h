@@ -77,7 +77,6 @@ class CategoricalActor : public Actor {
 
  private:
   std::shared_ptr<Module> rebuild(Cloner& cloner) const override;
-  std::unique_ptr<detail::RowPolicy> row_policy(const detail::RowRequest& request) override;
   bool one_hot_;
   int64_t start_;
 };
@@ -125,7 +124,6 @@ class NormalActor : public Actor {
 
  private:
   std::shared_ptr<Module> rebuild(Cloner& cloner) const override;
-  std::unique_ptr<detail::RowPolicy> row_policy(const detail::RowRequest& request) override;
   detail::NormalHead head_;
 };
 
@@ -160,7 +158,6 @@ class TanhNormalActor : public Actor {
 
  private:
   std::shared_ptr<Module> rebuild(Cloner& cloner) const override;
-  std::unique_ptr<detail::RowPolicy> row_policy(const detail::RowRequest& request) override;
   TanhNormalActorOptions options_;
   detail::ActionBounds bounds_;
 };

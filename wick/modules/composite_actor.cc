@@ -90,6 +90,7 @@ std::unique_ptr<Distribution> CompositeActor::recorded_distribution(const Tensor
 }
 
 TensorDict CompositeActor::act(const TensorDict& step) {
+  if (auto planned = detail::act_by_plan(*this, step)) return std::move(*planned);
   TensorDict result = Actor::act(step);
   const auto [choices, numbers] = detail::separate(spec_, result.at(action_key()));
   return result.set(action_key(),

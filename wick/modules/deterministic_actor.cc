@@ -14,6 +14,7 @@ TensorDict DeterministicActor::squashed(const TensorDict& step) const {
 }
 
 TensorDict DeterministicActor::act(const TensorDict& step) {
+  if (auto planned = detail::act_by_plan(*this, step)) return std::move(*planned);
   TensorDict result = squashed(step);
   return result.set(action_key(), bounds_.project(result.at(action_key())));
 }

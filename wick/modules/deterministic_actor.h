@@ -26,7 +26,6 @@ class DeterministicActor : public NetworkPolicy {
  private:
   TensorDict squashed(const TensorDict& step) const;
   std::shared_ptr<Module> rebuild(Cloner& cloner) const override;
-  std::unique_ptr<detail::RowPolicy> row_policy(const detail::RowRequest& request) override;
   detail::ActionBounds bounds_;
 };
 

@@ -4,7 +4,8 @@
 #include <wick/core/detail/action_parts.h>
 #include <wick/kernels/distributions.h>
 #include <wick/modules/detail/noisy_layers.h>
-#include <wick/modules/detail/row_policy.h>
+#include <wick/core/execution.h>
+#include <wick/core/detail/host.h>
 
 #include <c10/util/ScopeExit.h>
 
@@ -13,9 +14,8 @@ namespace {
 
 torch::Tensor uniform_beside(const TensorDict& step, c10::IntArrayRef shape, Rng& rng) {
   TORCH_CHECK_VALUE(!step.empty(), "The step has no observation.");
-  const torch::Tensor host = detail::host_empty(detail::join_sizes(step.batch_size(), shape));
-  rng.fill_uniform(detail::elements(host));
-  return host.to(step.begin()->value.device());
+  const DeviceScope beside_step(step.begin()->value.device());
+  return uniform(0.0, 1.0, detail::join_sizes(step.batch_size(), shape), rng);
 }
 
 /// Of random scores, the highest legal one is uniform over the legal actions.
@@ -34,67 +34,6 @@ torch::Tensor random_choice(const Spec& action, const TensorDict& step, const Ke
   return detail::highest_scoring(action, scores, rng);
 }
 
-class EpsilonGreedyRows final : public detail::RowPolicy {
- public:
-  EpsilonGreedyRows(const EpsilonGreedy& policy, std::unique_ptr<RowPolicy> inner,
-                    const Spec& action, const bool* mask, const detail::RowRequest& request)
-      : RowPolicy(request),
-        inner_(std::move(inner)),
-        action_{share_output<int64_t>(*inner_, policy.action_key()),
-                static_cast<size_t>(action.count()), action.kind() == Spec::Kind::kOneHot,
-                action.start()},
-        epsilon_(static_cast<float>(policy.epsilon())),
-        mask_(mask),
-        rng_(*request.rng),
-        draws_(rows() * (1 + action_.count)) {}
-
-  void act() override {
-    inner_->act();
-    rng_.fill_uniform(draws_);  // A coin for each row, then the rows' scores.
-    const size_t count = action_.count, size = rows();
-    for (size_t r = 0; r < size; ++r) {
-      if (draws_[r] >= epsilon_) continue;
-      action_.set(r, kernels::best_legal({&draws_[size + r * count], count},
-                                         mask_ ? mask_ + r * count : nullptr));
-    }
-  }
-
- private:
-  std::unique_ptr<RowPolicy> inner_;
-  detail::ChoiceColumn action_;
-  float epsilon_;
-  const bool* mask_;
-  Rng& rng_;
-  std::vector<float> draws_;
-};
-
-/// For a categorical action without a mask, or one with finite bounds.
-class RandomRows final : public detail::RowPolicy {
- public:
-  RandomRows(const Key& key, const Spec& action, const detail::RowRequest& request)
-      : RowPolicy(request), spec_(action), rng_(*request.rng) {
-    if (action.is_discrete()) {
-      choices_ = {add_output<int64_t>(key), rows()};
-    } else {
-      values_ = {add_output<float>(key, action.numel()), rows() * action.numel()};
-    }
-  }
-
-  void act() override {
-    for (int64_t& choice : choices_) choice = spec_.start() + rng_.index(spec_.count());
-    for (size_t i = 0; i < values_.size(); ++i) {
-      const size_t a = i % spec_.low().size();
-      values_[i] = static_cast<float>(rng_.uniform(spec_.low()[a], spec_.high()[a]));
-    }
-  }
-
- private:
-  const Spec& spec_;
-  Rng& rng_;
-  std::span<int64_t> choices_;
-  std::span<float> values_;
-};
-
 }  // namespace
 
 EpsilonGreedy::EpsilonGreedy(std::shared_ptr<Policy> policy, Spec action,
@@ -109,22 +48,11 @@ EpsilonGreedy::EpsilonGreedy(std::shared_ptr<Policy> policy, Spec action,
 TensorDict EpsilonGreedy::explore(const TensorDict& step, Rng& rng) {
   const TensorDict result = policy()->explore(step, rng).with_batch_size(step.batch_size());
   const torch::Tensor& greedy = result.at(action_key());
-  torch::Tensor wander = uniform_beside(step, {}, rng) < epsilon();
+  torch::Tensor wander = uniform_beside(step, {}, rng) < live_scalar([this] { return epsilon(); });
   const torch::Tensor random = random_choice(action_, step, mask_key(), rng);
   check_same_shape("EpsilonGreedy's spec and policy", {random, greedy});
   if (random.dim() > wander.dim()) wander = wander.unsqueeze(-1);
   return replacing(result, torch::where(wander, random, greedy));
-}
-
-std::unique_ptr<detail::RowPolicy> EpsilonGreedy::row_policy(const detail::RowRequest& request) {
-  auto inner = detail::bind_rows(*policy(), request);
-  if (!inner || !request.rng) return inner;
-  const bool* mask = nullptr;
-  if (!detail::plain_rows<int64_t>(inner->outputs(), action_key(), action_.numel()) ||
-      !detail::find_plain_mask(request.step, mask_key(), action_.count(), mask)) {
-    return nullptr;
-  }
-  return std::make_unique<EpsilonGreedyRows>(*this, std::move(inner), action_, mask, request);
 }
 
 std::shared_ptr<Module> EpsilonGreedy::rebuild(Cloner& cloner) const {
@@ -181,15 +109,6 @@ TensorDict RandomPolicy::explore(const TensorDict& step, Rng& rng) {
 std::shared_ptr<Module> RandomPolicy::rebuild(Cloner& /*cloner*/) const {
   return std::make_shared<RandomPolicy>(action_,
                                         ActorKeys{.action = action_key(), .mask = mask_key()});
-}
-
-std::unique_ptr<detail::RowPolicy> RandomPolicy::row_policy(const detail::RowRequest& request) {
-  const bool plain = action_.kind() == Spec::Kind::kCategorical
-                         ? !request.step.contains(mask_key())
-                         : action_.has_finite_bounds() && action_.dtype() == torch::kFloat &&
-                               action_.whole().empty();
-  return plain && request.rng ? std::make_unique<RandomRows>(action_key(), action_, request)
-                              : nullptr;
 }
 
 }  // namespace wick

@@ -22,7 +22,6 @@ class EpsilonGreedy final : public Exploration {
 
  private:
   std::shared_ptr<Module> rebuild(Cloner& cloner) const override;
-  std::unique_ptr<detail::RowPolicy> row_policy(const detail::RowRequest& request) override;
   Spec action_;
   EpsilonGreedyOptions options_;
 };
@@ -83,7 +82,6 @@ class RandomPolicy final : public Policy {
 
  private:
   std::shared_ptr<Module> rebuild(Cloner& cloner) const override;
-  std::unique_ptr<detail::RowPolicy> row_policy(const detail::RowRequest& request) override;
   Spec action_;
 };
 

@@ -1,6 +1,6 @@
 #include <wick/modules/noisy_linear.h>
 
-#include <wick/core/detail/host.h>
+#include <wick/core/detail/host_op.h>
 
 #include <cmath>
 
@@ -19,10 +19,11 @@ NoisyLinear::NoisyLinear(const Linear& mean, double sigma, Rng& rng)
 }
 
 void NoisyLinear::resample(Rng& rng) {
-  const torch::Tensor host = detail::host_empty(noise_.sizes());
-  rng.fill_normal(detail::elements(host));
-  for (float& x : detail::elements(host)) x = std::copysign(std::sqrt(std::abs(x)), x);
-  noise_.copy_(host);
+  const auto draw = [](const detail::HostArrays& arrays) {
+    arrays.rng->fill_normal(arrays.out);
+    for (float& x : arrays.out) x = std::copysign(std::sqrt(std::abs(x)), x);
+  };
+  noise_.copy_(detail::run_on_host({"noisy_layer", draw, &rng}, {}, noise_.sizes()));
 }
 
 std::pair<torch::Tensor, torch::Tensor> NoisyLinear::effective() const {

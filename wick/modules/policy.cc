@@ -1,15 +1,20 @@
 #include <wick/modules/policy.h>
 
-#include <wick/modules/detail/row_policy.h>
+#include <wick/core/detail/host_op.h>
+#include <wick/graph/detail/compiler.h>
 
 namespace wick {
 
-std::unique_ptr<detail::RowPolicy> Policy::row_policy(const detail::RowRequest& /*request*/) {
-  return nullptr;
-}
-
-std::unique_ptr<detail::RowPolicy> detail::bind_rows(Policy& policy, const RowRequest& request) {
-  return policy.row_policy(request);
+std::optional<TensorDict> detail::act_by_plan(Policy& policy, const TensorDict& step) {
+  if (!policy.plans_ || torch::GradMode::is_enabled() || is_recording()) return std::nullopt;
+  TensorDict result;
+  policy.plans_->use([&](graph::Compiler& compiler) {
+    result = compiler.call({.batch = step,
+                            .function = [&](const TensorDict& rows) { return policy.act(rows); },
+                            .any_rows = true},
+                           [] { return TensorDict(); });
+  });
+  return result.empty() ? std::nullopt : std::optional(std::move(result));
 }
 
 }  // namespace wick

@@ -9,10 +9,11 @@ namespace wick {
 
 class Policy;
 namespace detail {
-class RowPolicy;
-struct RowRequest;
-/// The same policy on plain memory, or null if it needs tensors.
-std::unique_ptr<RowPolicy> bind_rows(Policy& policy, const RowRequest& request);
+namespace graph {
+class CompilerPool;
+}
+/// What `act` gives, if this is a loaded policy that a plan can run for this step.
+std::optional<TensorDict> act_by_plan(Policy& policy, const TensorDict& step);
 }  // namespace detail
 
 /// Anything that chooses actions. A step holds observations with any batch dimensions; the
@@ -42,10 +43,11 @@ class Policy : public Module {
       : action_key_(std::move(action_key)), mask_key_(std::move(mask_key)) {}
 
  private:
-  friend std::unique_ptr<detail::RowPolicy> detail::bind_rows(Policy&, const detail::RowRequest&);
-  virtual std::unique_ptr<detail::RowPolicy> row_policy(const detail::RowRequest& request);
+  friend std::optional<TensorDict> detail::act_by_plan(Policy&, const TensorDict&);
+
 
   Key action_key_, mask_key_;
+  std::shared_ptr<detail::graph::CompilerPool> plans_;  // Only `load` sets it.
 };
 
 }  // namespace wick

@@ -34,6 +34,7 @@ torch::Tensor QValueActor::stored_index(const TensorDict& batch, int64_t count) 
 }
 
 TensorDict QValueActor::act(const TensorDict& step) {
+  if (auto planned = detail::act_by_plan(*this, step)) return std::move(*planned);
   auto [output, result] = run(step);
   const torch::Tensor q = values_of(output), index = best_index(q, step);
   return result.set(action_key(), one_hot_ ? wick::one_hot(index, q.size(-1)) : index + start_);

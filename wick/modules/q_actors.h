@@ -33,7 +33,6 @@ class QValueActor : public NetworkPolicy {
 
  private:
   std::shared_ptr<Module> rebuild(Cloner& cloner) const override;
-  std::unique_ptr<detail::RowPolicy> row_policy(const detail::RowRequest& request) override;
   bool one_hot_;
   int64_t start_;
 };
@@ -62,7 +61,6 @@ class DistributionalQValueActor : public QValueActor {
 
  private:
   std::shared_ptr<Module> rebuild(Cloner& cloner) const override;
-  std::unique_ptr<detail::RowPolicy> row_policy(const detail::RowRequest& request) override;
   DistributionalQValueActorOptions options_;
   torch::Tensor support_;
 };
@@ -88,7 +86,6 @@ class QuantileQValueActor : public QValueActor {
 
  private:
   std::shared_ptr<Module> rebuild(Cloner& cloner) const override;
-  std::unique_ptr<detail::RowPolicy> row_policy(const detail::RowRequest& request) override;
   int64_t quantiles_;
 };
 

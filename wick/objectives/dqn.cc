@@ -81,11 +81,6 @@ TensorDict DQNLoss::forward(const TensorDict& batch) {
           {"td_error", (value.detach() - target).square()}};
 }
 
-std::optional<TensorDict> DQNLoss::backward_directly(const TensorDict& batch,
-                                                     detail::DirectPass& pass) {
-  return direct_q_learning(typeid(DQNLoss), typeid(QValueActor), batch, pass, distance_);
-}
-
 DistributionalDQNLoss::DistributionalDQNLoss(
     const std::shared_ptr<DistributionalQValueActor>& actor,
     const DistributionalDQNOptions& options)
@@ -103,12 +98,6 @@ TensorDict DistributionalDQNLoss::forward(const TensorDict& batch) {
       select_action(logits, head_.stored_index(batch, logits.size(-1))).log_softmax(-1);
   const torch::Tensor cross_entropy = -(target * log_probs).sum(-1);
   return {{"loss", weighted(batch, cross_entropy)}, {"td_error", cross_entropy.detach()}};
-}
-
-std::optional<TensorDict> DistributionalDQNLoss::backward_directly(const TensorDict& batch,
-                                                                   detail::DirectPass& pass) {
-  return direct_q_learning(typeid(DistributionalDQNLoss), typeid(DistributionalQValueActor), batch,
-                           pass, {}, head_.support());
 }
 
 QuantileDQNLoss::QuantileDQNLoss(const std::shared_ptr<QuantileQValueActor>& actor,

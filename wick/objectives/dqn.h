@@ -39,8 +39,6 @@ class DQNLoss : public detail::QLearningLoss {
   bool squares_td_error() const override { return true; }
 
  private:
-  std::optional<TensorDict> backward_directly(const TensorDict& batch,
-                                              detail::DirectPass& pass) override;
   Distance distance_;
 };
 
@@ -63,8 +61,6 @@ class DistributionalDQNLoss : public detail::QLearningLoss {
   TensorDict forward(const TensorDict& batch) override;
 
  private:
-  std::optional<TensorDict> backward_directly(const TensorDict& batch,
-                                              detail::DirectPass& pass) override;
   const DistributionalQValueActor& head_;
 };
 

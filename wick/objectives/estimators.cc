@@ -1,9 +1,9 @@
 #include <wick/objectives/estimators.h>
 
 #include <wick/core/checks.h>
-#include <wick/core/execution.h>
-#include <wick/modules/detail/stages.h>
 #include <wick/objectives/functional.h>
+#include <wick/modules/detail/built_in.h>
+#include <wick/objectives/detail/critic_values.h>
 
 namespace wick {
 namespace {
@@ -13,63 +13,18 @@ double fraction(const char* name, double value) {
   return value;
 }
 
-using Values = std::pair<torch::Tensor, torch::Tensor>;
 
-/// Within an episode a step's next observation is the following step's own, so a plain critic,
-/// which has no memory, needs to see only the few that are not.
-std::optional<Values> plain_values(const Critic& critic, const TensorDict& batch,
-                                   const TensorDict& next) {
-  const auto plain = detail::PlainNetwork::match(*critic.network());
-  if (!plain || plain->out_features() != 1) return std::nullopt;
-  const auto now = plain->first_input(batch), after = plain->first_input(next);
-  if (!now || !after || now->rows == 0) return std::nullopt;
-  const auto infer = [&](kernels::ConstMatrix rows, float* values) {
-    parallel_for((rows.rows + kernels::kBlockRows - 1) / kernels::kBlockRows, [&](size_t block) {
-      thread_local kernels::Buffer storage;
-      const size_t first = block * kernels::kBlockRows;
-      const size_t count = std::min(kernels::kBlockRows, rows.rows - first);
-      kernels::mlp_infer(plain->layers, plain->input(rows.slice_rows(first, count), {}, storage),
-                         {values + first, count, 1});
-    });
-  };
-
-  Values both{detail::host_empty(batch.batch_size()), detail::host_empty(batch.batch_size())};
-  const std::span<float> value = detail::elements(both.first),
-                         next_value = detail::elements(both.second);
-  infer(*now, value.data());
-  std::vector<size_t> unseen;
-  std::vector<float> unseen_rows;
-  for (size_t r = 0; r < now->rows; ++r) {
-    const std::span<const float> row(after->row(r), after->cols);
-    if (r + 1 < now->rows && std::equal(row.begin(), row.end(), now->row(r + 1))) {
-      next_value[r] = value[r + 1];
-    } else {
-      unseen.push_back(r);
-      unseen_rows.insert(unseen_rows.end(), row.begin(), row.end());
-    }
-  }
-  std::vector<float> unseen_values(unseen.size());
-  infer({unseen_rows.data(), unseen.size(), after->cols}, unseen_values.data());
-  for (size_t i = 0; i < unseen.size(); ++i) next_value[unseen[i]] = unseen_values[i];
-  return both;
-}
-
-Values critic_values(const Critic& critic, const TensorDict& batch, const TensorDict& next) {
-  if (auto both = plain_values(critic, batch, next)) return std::move(*both);
-  return {critic.value(batch), critic.value(next)};
-}
 
 }  // namespace
 
 ValueEstimator::ValueEstimator(std::shared_ptr<Critic> critic, double gamma, EstimatorKeys keys)
-    : critic_(std::move(critic)), gamma_(fraction("gamma", gamma)), keys_(std::move(keys)) {}
+    : critic_(critic ? std::make_shared<detail::CriticValues>(std::move(critic)) : nullptr), gamma_(fraction("gamma", gamma)), keys_(std::move(keys)) {}
 
 TensorDict ValueEstimator::operator()(TensorDict batch) const {
   const torch::NoGradGuard no_grad;
   const auto collected = [&](const Key& key) { return per_step(batch, key, "the collector"); };
   const auto [value, next_value] = critic_
-                                       ? critic_values(*critic_, batch, batch.nested(keys_.next))
-                                       : Values{per_step(batch, keys_.value, "a critic"),
+                                       ? critic_->of(batch, batch.nested(keys_.next)) : std::pair{per_step(batch, keys_.value, "a critic"),
                                                 per_step(batch, keys_.next_value, "a critic")};
   const Trajectory steps{collected(keys_.reward), value, next_value, collected(keys_.terminated),
                          collected(keys_.done)};
@@ -108,6 +63,7 @@ VTrace::VTrace(std::shared_ptr<Actor> actor, std::shared_ptr<Critic> critic,
       rho_thresh_(options.rho_thresh),
       c_thresh_(options.c_thresh) {
   TORCH_CHECK_VALUE(actor_, "VTrace needs an actor to score the stored actions.");
+  plans_ = std::make_shared<detail::graph::CompilerPool>(*actor_, detail::is_built_in_module);
   TORCH_CHECK_VALUE(rho_thresh_ > 0 && c_thresh_ > 0,
                     "rho_thresh and c_thresh must be positive, found ", rho_thresh_, " and ",
                     c_thresh_, ".");
@@ -115,8 +71,13 @@ VTrace::VTrace(std::shared_ptr<Actor> actor, std::shared_ptr<Critic> critic,
 
 Estimate VTrace::estimate(const Trajectory& steps, const TensorDict& batch) const {
   const ActorKeys& keys = actor_->keys();
-  const torch::Tensor log_prob =
-      actor_->distribution(batch)->log_prob(required(batch, keys.action, "the collector"));
+  const auto score = [&](const TensorDict& taken) -> TensorDict {
+    return {{"log_prob", actor_->distribution(taken)->log_prob(required(taken, keys.action, "the collector"))}};
+  };
+  torch::Tensor log_prob;
+  plans_->use([&](detail::graph::Compiler& compiler) {
+    log_prob = compiler.call({batch, score}, [&] { return score(batch); }).at("log_prob");
+  });
   return vtrace(steps, log_prob - per_step(batch, keys.log_prob, "the collector"), gamma(),
                 rho_thresh_, c_thresh_);
 }

@@ -5,6 +5,10 @@
 
 namespace wick {
 
+namespace detail {
+class CriticValues;
+}
+
 struct EstimatorKeys {
   Key next = "next";  // The branch that holds the observations after each step.
   Key reward = "next.reward";
@@ -31,7 +35,7 @@ class ValueEstimator {
   virtual Estimate estimate(const Trajectory& steps, const TensorDict& batch) const = 0;
 
  private:
-  std::shared_ptr<Critic> critic_;
+  std::shared_ptr<detail::CriticValues> critic_;
   double gamma_;
   EstimatorKeys keys_;
 };
@@ -103,6 +107,7 @@ class VTrace final : public ValueEstimator {
  private:
   Estimate estimate(const Trajectory& steps, const TensorDict& batch) const override;
   std::shared_ptr<Actor> actor_;
+  std::shared_ptr<detail::graph::CompilerPool> plans_;
   double rho_thresh_, c_thresh_;
 };
 

@@ -5,7 +5,7 @@
 #include <wick/core/checks.h>
 #include <wick/core/detail/fused_rows.h>
 #include <wick/kernels/elementwise.h>
-#include <wick/kernels/policy_gradient.h>
+#include <wick/core/detail/host_op.h>
 
 #include <limits>
 
@@ -55,8 +55,13 @@ torch::Tensor distance(const torch::Tensor& prediction, const torch::Tensor& tar
 torch::Tensor standardize(const torch::Tensor& x, double floor) {
   if (communicator().size() > 1) {
     const torch::Tensor host = x.detach().to(torch::kCPU, torch::kFloat).contiguous();
-    const auto [shift, scale] = detail::joint_standardization(detail::elements(host), floor);
-    return (x - shift) * scale;
+    const auto agree = [floor](const detail::HostArrays& arrays) {
+      const auto [shift, scale] = detail::joint_standardization(arrays.in, floor);
+      arrays.out[0] = shift;
+      arrays.out[1] = scale;
+    };
+    const torch::Tensor joint = detail::run_on_host({"standardize", agree}, host, {2});
+    return (x - joint[0]) * joint[1];
   }
   if (x.numel() < 2) return x;
   if (detail::can_fuse({}, {x})) {

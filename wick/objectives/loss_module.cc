@@ -3,11 +3,14 @@
 #include <wick/core/checks.h>
 #include <wick/modules/detail/fused_mlp.h>
 #include <wick/modules/detail/noisy_layers.h>
-#include <wick/objectives/detail/direct_pass.h>
 #include <wick/objectives/detail/loss_terms.h>
 #include <wick/objectives/detail/target.h>
+#include <wick/graph/detail/compiler.h>
+#include <wick/objectives/detail/built_in.h>
 
 #include <algorithm>
+#include <mutex>
+#include <set>
 
 namespace wick {
 namespace {
@@ -16,6 +19,20 @@ bool has_fused_mlp(const torch::nn::Module& module) {
   if (const auto* mlp = dynamic_cast<const MLP*>(&module)) return detail::is_fusable(*mlp);
   return std::ranges::any_of(module.children(),
                              [](const auto& child) { return has_fused_mlp(*child); });
+}
+
+/// A copy that lives as long as the program, so that a GearReport can be kept.
+std::string_view lasting(std::string_view text) {
+  static std::mutex mutex;
+  static std::set<std::string, std::less<>> texts;
+  const std::scoped_lock lock(mutex);
+  const auto found = texts.find(text);
+  return found == texts.end() ? *texts.emplace(text).first : *found;
+}
+
+GearReport plan_report(std::span<const std::string> without_kernel) {
+  if (without_kernel.empty()) return {Gear::kDirect, "every operator has a kernel"};
+  return {Gear::kDirect, lasting("no kernel for " + c10::Join(", ", without_kernel))};
 }
 
 void collect_losses(const torch::nn::Module& module, std::vector<LossModule*>& found) {
@@ -51,30 +68,34 @@ void add_group(std::vector<ParameterGroup>& groups, ParameterGroup group) {
 
 }  // namespace
 
-LossModule::LossModule() : direct_pass_(std::make_unique<detail::DirectPass>()) {}
+LossModule::LossModule() : compiler_(std::make_unique<detail::graph::Compiler>(*this, detail::is_built_in_part)) {}
 LossModule::~LossModule() = default;
-
-std::optional<TensorDict> LossModule::backward_directly(const TensorDict& /*batch*/,
-                                                        detail::DirectPass& pass) {
-  return pass.refuse("this loss has no kernel of its own");
-}
 
 TensorDict LossModule::backward(const TensorDict& batch) {
   TORCH_CHECK_VALUE(batch.numel() > 0, "The batch has no steps: its size is ", batch.batch_size(),
                     ".");
-  if (fast_path()) {
-    direct_pass_->begin(batch);
-    if (auto terms = backward_directly(batch, *direct_pass_)) {
-      last_gear_ = {Gear::kDirect, "built-in loss on plain MLPs"};
-      return std::move(*terms);
-    }
-    last_gear_ = has_fused_mlp(*this)
-                     ? GearReport{Gear::kFused, direct_pass_->refusal()}
-                     : GearReport{Gear::kReference,
-                                  "no network is a CPU float32 MLP with tanh, ReLU or ELU"};
-  } else {
-    last_gear_ = {Gear::kReference, "the fast path is off"};
-  }
+  if (streams_.empty()) list_streams(streams_);
+  TensorDict terms = compiler_->call({.batch = batch,
+                                      .function = [this](const TensorDict& steps) { return forward(steps); },
+                                      .streams = streams_,
+                                      .objective = total_loss},
+                                     [&] { return backward_by_autograd(batch); });
+  if (compiler_->refusal().empty()) last_gear_ = plan_report(compiler_->operators_without_kernel());
+  return terms;
+}
+
+void LossModule::list_streams(std::vector<Rng*>& streams) {
+  if (std::ranges::count(streams, &rng_) == 0) streams.push_back(&rng_);
+  for (LossModule* inner : inner_losses(*this)) inner->list_streams(streams);
+}
+
+std::vector<std::string> LossModule::operators_without_kernel() const {
+  const auto names = compiler_->operators_without_kernel();
+  return {names.begin(), names.end()};
+}
+
+TensorDict LossModule::backward_by_autograd(const TensorDict& batch) {
+  last_gear_ = {has_fused_mlp(*this) ? Gear::kFused : Gear::kReference, lasting(compiler_->refusal())};
   check_batch_device(batch);
   const torch::AutoGradMode with_grad(true);
   const TensorDict terms = forward(batch);

@@ -10,9 +10,12 @@ namespace wick {
 
 class NoisyLinear;
 namespace detail {
-class DirectPass;
+
 class LossProbe;
 class Target;
+namespace graph {
+class Compiler;
+}
 }  // namespace detail
 
 /// Parameters that share an optimizer.
@@ -29,7 +32,8 @@ struct TargetRule {
   int64_t period = 1;
 };
 
-/// The gear that a backward pass ran in, and why not a higher one.
+/// The gear that a backward pass ran in, and why not a higher one. In gear 3, `reason` lists the
+/// operators that had no kernel.
 struct GearReport {
   Gear gear = Gear::kReference;
   std::string_view reason;
@@ -49,9 +53,11 @@ class LossModule : public Module {
   virtual TensorDict forward(const TensorDict& batch) = 0;
 
   /// Adds the gradient of the summed terms to the parameters' own, and returns what `forward`
-  /// would, detached. A built-in loss over plain MLPs does so without autograd.
+  /// would, detached. A built-in loss does so by a plan, and after `compile()` any other.
   virtual TensorDict backward(const TensorDict& batch);
   const GearReport& last_gear() const { return last_gear_; }
+  /// Those that the last plan ran through LibTorch's dispatcher, such as "aten::cumsum".
+  std::vector<std::string> operators_without_kernel() const;
 
   /// Call it after each optimizer step, with that step's terms. It moves the targets that are due,
   /// resamples noisy layers, and adapts state such as a KL penalty's weight.
@@ -129,9 +135,8 @@ class LossModule : public Module {
  private:
   friend class detail::LossProbe;
 
-  /// Gear 3. It changes nothing when it refuses, which it does through `pass.refuse`.
-  virtual std::optional<TensorDict> backward_directly(const TensorDict& batch,
-                                                      detail::DirectPass& pass);
+  TensorDict backward_by_autograd(const TensorDict& batch);
+  void list_streams(std::vector<Rng*>& streams);
   void place_coefficients();
   void finish_update(const TensorDict& terms, c10::SmallVector<const LossModule*, 4>& finished);
   std::shared_ptr<torch::nn::Module> add_target(const std::shared_ptr<torch::nn::Module>& network,
@@ -145,7 +150,8 @@ class LossModule : public Module {
   std::optional<std::vector<NoisyLinear*>> noisy_layers_;  // Found at the first update.
   std::vector<LossModule*> inner_losses_;                  // Likewise.
   int64_t updates_ = 0;
-  std::unique_ptr<detail::DirectPass> direct_pass_;
+  std::vector<Rng*> streams_;  // Its own and its inner losses', found at the first backward pass.
+  std::unique_ptr<detail::graph::Compiler> compiler_;
 };
 
 /// The sum of the terms whose keys start with "loss".

@@ -122,11 +122,6 @@ torch::Tensor A2CLoss::objective(const Scored& steps, TensorDict& /*terms*/) {
   return -steps.advantage * steps.log_prob;
 }
 
-std::optional<TensorDict> A2CLoss::backward_directly(const TensorDict& batch,
-                                                     detail::DirectPass& pass) {
-  return direct_policy_gradient(typeid(A2CLoss), batch, pass);
-}
-
 ReinforceLoss::ReinforceLoss(std::shared_ptr<Actor> actor, std::shared_ptr<Critic> critic,
                              const ReinforceOptions& options)
     : A2CLoss(std::move(actor), std::move(critic),

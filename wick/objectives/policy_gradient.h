@@ -57,11 +57,7 @@ class PolicyGradientLoss : public LossModule {
 
   /// What the shared parts read, if this is exactly a `type`: a subclass may read more.
   Keys keys_read_by(const std::type_info& type) const;
-  /// Gear 3, if this is exactly a `type`. The objective is A2C's without a `clip_epsilon`.
-  std::optional<TensorDict> direct_policy_gradient(const std::type_info& type,
-                                                   const TensorDict& batch,
-                                                   detail::DirectPass& pass,
-                                                   const torch::Tensor& clip_epsilon = {});
+  
 
   std::pair<torch::Tensor, torch::Tensor> network_outputs(const TensorDict& batch) const;
   torch::Tensor entropy(const Distribution& policy, const TensorDict& batch);
@@ -85,10 +81,6 @@ class A2CLoss : public PolicyGradientLoss {
 
  protected:
   torch::Tensor objective(const Scored& steps, TensorDict& terms) override;
-
- private:
-  std::optional<TensorDict> backward_directly(const TensorDict& batch,
-                                              detail::DirectPass& pass) override;
 };
 
 struct ReinforceOptions {

@@ -26,11 +26,6 @@ torch::Tensor ClipPPOLoss::objective(const Scored& steps, TensorDict& terms) {
   return clipped_surrogate(log_r, steps.advantage, clip_epsilon_);
 }
 
-std::optional<TensorDict> ClipPPOLoss::backward_directly(const TensorDict& batch,
-                                                         detail::DirectPass& pass) {
-  return direct_policy_gradient(typeid(ClipPPOLoss), batch, pass, clip_epsilon_);
-}
-
 KLPENPPOLoss::KLPENPPOLoss(std::shared_ptr<Actor> actor, std::shared_ptr<Critic> critic,
                            const KLPENPPOOptions& options)
     : PPOLoss(std::move(actor), std::move(critic), detail::policy_gradient_options(options)),

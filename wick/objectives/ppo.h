@@ -44,8 +44,6 @@ class ClipPPOLoss : public PolicyGradientLoss {
   torch::Tensor objective(const Scored& steps, TensorDict& terms) override;
 
  private:
-  std::optional<TensorDict> backward_directly(const TensorDict& batch,
-                                              detail::DirectPass& pass) override;
   torch::Tensor clip_epsilon_;
 };
 

@@ -34,8 +34,6 @@ class SACLoss : public detail::SoftLoss {
   TensorDict forward(const TensorDict& batch) override;
 
  private:
-  std::optional<TensorDict> backward_directly(const TensorDict& batch,
-                                              detail::DirectPass& pass) override;
   std::shared_ptr<Actor> actor_;
 };
 

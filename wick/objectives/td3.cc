@@ -107,12 +107,6 @@ DDPGLoss::DDPGLoss(std::shared_ptr<DeterministicActor> actor, std::shared_ptr<Cr
 
 TensorDict DDPGLoss::forward(const TensorDict& batch) { return as_ddpg(TD3Loss::forward(batch)); }
 
-std::optional<TensorDict> DDPGLoss::backward_directly(const TensorDict& batch,
-                                                      detail::DirectPass& pass) {
-  const auto terms = direct_td3(typeid(DDPGLoss), batch, pass);
-  return terms ? std::optional(as_ddpg(*terms)) : std::nullopt;
-}
-
 TD3BCLoss::TD3BCLoss(std::shared_ptr<DeterministicActor> actor, const Critics& qvalues,
                      const TD3BCOptions& options)
     : TD3Loss(std::move(actor), qvalues,

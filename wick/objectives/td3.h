@@ -53,15 +53,8 @@ class TD3Loss : public detail::EnsembleLoss {
                                    const torch::Tensor& values, TensorDict& terms) const;
 
  private:
-  friend class DDPGLoss;
+  
 
-  /// Gear 3, if this is exactly a `type`.
-  std::optional<TensorDict> direct_td3(const std::type_info& type, const TensorDict& batch,
-                                       detail::DirectPass& pass);
-  std::optional<TensorDict> backward_directly(const TensorDict& batch,
-                                              detail::DirectPass& pass) override {
-    return direct_td3(typeid(TD3Loss), batch, pass);
-  }
   std::shared_ptr<DeterministicActor> actor_, target_actor_;
   torch::Tensor policy_noise_, noise_clip_;
   int64_t policy_delay_;
@@ -85,10 +78,6 @@ class DDPGLoss : public TD3Loss {
   DDPGLoss(std::shared_ptr<DeterministicActor> actor, std::shared_ptr<Critic> value,
            const DDPGOptions& options = {});
   TensorDict forward(const TensorDict& batch) override;
-
- private:
-  std::optional<TensorDict> backward_directly(const TensorDict& batch,
-                                              detail::DirectPass& pass) override;
 };
 
 struct TD3BCOptions {

@@ -1,8 +1,6 @@
 #include <wick/objectives/td_loss.h>
 
 #include <wick/core/checks.h>
-#include <wick/kernels/q_learning.h>
-#include <wick/objectives/detail/direct_pass.h>
 #include <wick/objectives/returns.h>
 
 #include <numeric>
@@ -65,25 +63,6 @@ torch::Tensor TDLoss::weighted(const TensorDict& batch, const torch::Tensor& los
   return reduced(weight * loss);
 }
 
-kernels::Transitions detail::bind_transitions(const TDLoss& loss, const std::type_info& type,
-                                              const TensorDict& batch, DirectPass& pass) {
-  const TDLossOptions& options = loss.options_;
-  if (typeid(loss) != type) pass.refuse("this loss has no kernel of its own");
-  if (options.reduction == Reduction::kNone) pass.refuse("the terms are not reduced");
-  const TransitionKeys& keys = options.keys;
-  const auto rows = static_cast<double>(batch.numel());
-  kernels::Transitions steps{
-      pass.column(keys.reward),
-      pass.column<bool>(keys.terminated),
-      batch.find(keys.steps) ? pass.column<int64_t>(keys.steps) : nullptr,
-      batch.find(keys.weight) ? pass.column(keys.weight) : nullptr,
-      pass.value(loss.gamma_),
-      static_cast<float>(options.reduction == Reduction::kMean ? 1 / rows : 1)};
-  if (steps.importance && options.normalize_weights) {
-    steps.scale *= static_cast<float>(
-        rows / std::accumulate(steps.importance, steps.importance + batch.numel(), 0.0));
-  }
-  return steps;
-}
+
 
 }  // namespace wick

@@ -5,15 +5,7 @@
 
 namespace wick {
 
-namespace kernels {
-struct Transitions;
-}
-class TDLoss;
-namespace detail {
-/// Gear 3's view of the batch. It refuses unless the loss is exactly a `type`.
-kernels::Transitions bind_transitions(const TDLoss& loss, const std::type_info& type,
-                                      const TensorDict& batch, DirectPass& pass);
-}  // namespace detail
+
 
 /// The keys of actions and masks are the actor's.
 struct TransitionKeys {
@@ -65,8 +57,7 @@ class TDLoss : public LossModule {
   const TDLossOptions& td() const { return options_; }
 
  private:
-  friend kernels::Transitions detail::bind_transitions(const TDLoss&, const std::type_info&,
-                                                       const TensorDict&, detail::DirectPass&);
+  
   torch::Tensor gamma_power(const TensorDict& batch) const;
 
   TDLossOptions options_;

@@ -76,12 +76,18 @@ void Adam::update(const Cohort& cohort) {
         f(options_.beta1), f(options_.beta2), f(1 - options_.beta1), f(1 - options_.beta2),
         f(step_size),      f(1 / correction), f(options_.eps),       f(l2),
         f(decay)};
-    for (size_t i = 0; i < weights.size(); ++i) {
-      using detail::elements;
-      kernels::adam(constants, elements(cohort.grads[i]), elements(weights[i]), elements(mean[i]),
-                    elements(square[i]));
-      detail::mark_written(weights[i]);
+    size_t total = 0;
+    for (const torch::Tensor& weight : weights) {
+      total += weight.numel();
+      detail::mark_written(weight);
     }
+    detail::for_parts(total, [&](auto part) {
+      using detail::elements;
+      for (size_t i = 0; i < weights.size(); ++i) {
+        kernels::adam(constants, part(elements(cohort.grads[i])), part(elements(weights[i])),
+                      part(elements(mean[i])), part(elements(square[i])));
+      }
+    });
     return;
   }
 

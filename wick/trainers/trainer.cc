@@ -59,6 +59,11 @@ Trainer::Trainer(Environments envs, Agent agent, RunOptions options, int64_t ste
                     "eval.every_frames too.");
   TORCH_CHECK_VALUE(!eval.every_frames || envs_.evaluation || envs_.training,
                     "Periodic evaluation needs environments. Set Environments::evaluation.");
+  if (options_.compile) {
+    agent_.loss->compile(*options_.compile);
+    agent_.policy->compile(*options_.compile);
+    agent_.acting()->compile(*options_.compile);
+  }
   agent_.loss->seed(ranks_.own_seed(options_.seed));
   normalizers_.add(*agent_.policy);
   normalizers_.add(*agent_.loss);
@@ -209,7 +214,7 @@ TensorDict Trainer::learn(const TensorDict& batch) {
   if (agent_.hooks.after_update) agent_.hooks.after_update(batch, terms);
   if (!std::exchange(gear_noted_, true)) {
     const auto& [gear, reason] = agent_.loss->last_gear();
-    const char* name = gear == Gear::kDirect  ? "direct"
+    const char* name = gear == Gear::kDirect  ? "plan"
                        : gear == Gear::kFused ? "fused layers"
                                               : "reference";
     note(c10::str("gear ", static_cast<int>(gear), " (", name,

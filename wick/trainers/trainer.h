@@ -61,6 +61,8 @@ struct RunOptions {
   std::filesystem::path folder;
   std::string config;       // If given, it is kept in the folder as config.yaml.
   bool pretrained = false;  // Whether the first weights were loaded. It changes only the notes.
+  /// If set, it is given to the `compile` of the agent's loss and policies.
+  std::optional<bool> compile;
 };
 
 struct Summary {

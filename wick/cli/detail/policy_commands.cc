@@ -87,6 +87,7 @@ void eval_command(const Arguments& arguments) {
   const EnvSpec& spec = evaluation.envs->spec();
   if (!evaluation.options.cut_after && spec.max_episode_steps == 0)
     evaluation.options.cut_after = evaluation_limit(spec, training_length(arguments.folder));
+  if (evaluation.compile) policy->compile(*evaluation.compile);
   const FastPathScope gears(evaluation.fast_path);
   std::cout << score_text(evaluate(evaluation.envs, policy, evaluation.options)) << '\n';
 }

@@ -32,6 +32,8 @@ std::string read_run(const Config& root, RunOptions& run) {
   root.read("device", device);
   root.read("threads", threads, {.low = 1, .high = 1024});
   root.read("fast_path", run.fast_path);
+  root.read("compile", run.compile);
+  if (!run.fast_path && run.compile == true) root.note_unused("compile", "fast_path is false");
   root.read("total_frames", run.total_frames);
   run.seed = seed;
   run.threads = static_cast<int>(threads);
@@ -136,7 +138,7 @@ Evaluation build_evaluation(const Registry& registry, Node document, bool zero_i
   const EnvRecipe env(root, registry, run.seed);
   const int64_t size =
       env.evaluation_size(fresh_envs ? episodes : std::min(episodes, env.num_envs()));
-  return {env.evaluation(size)(), options, run.fast_path};
+  return {env.evaluation(size)(), options, run.fast_path, run.compile};
 }
 
 namespace {

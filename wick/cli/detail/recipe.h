@@ -31,6 +31,7 @@ struct Evaluation {
   std::shared_ptr<BatchedEnv> envs;
   EvaluateOptions options;
   bool fast_path;
+  std::optional<bool> compile;
 };
 /// With `zero_is_default`, a config that asks for no episodes gets the usual number.
 Evaluation build_evaluation(const Registry& registry, Node document, bool zero_is_default);

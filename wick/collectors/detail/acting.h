@@ -1,6 +1,7 @@
 #pragma once
 // What every way of running a policy for data shares.
 #include <wick/modules/policy.h>
+#include <wick/graph/detail/compiler.h>
 
 namespace wick::detail {
 
@@ -21,6 +22,40 @@ class ActingScope {
 
  private:
   std::vector<std::pair<torch::nn::Module*, bool>> modes_;  // Parents come before children.
+};
+
+/// Runs a policy in an ActingScope, by a plan where it has one. Call it without gradients. With a
+/// stream the policy explores, and with null it acts.
+class PolicyRunner {
+ public:
+  explicit PolicyRunner(std::shared_ptr<Policy> policy);
+
+  Policy& policy() const { return *policy_; }
+
+  /// Results of the caller's own. With `any_rows`, steps of many sizes share a plan.
+  TensorDict decide(const TensorDict& step, Rng* rng, bool any_rows = false);
+
+  /// Starts a rollout, in which the weights stay as they are and `step` is rewritten in place.
+  /// Returns the tensors that each `decide_again` rewrites, or nothing if there is no plan.
+  std::optional<TensorDict> begin(const TensorDict& step, Rng* rng, int64_t steps);
+  void decide_again() { compiler_.step(*rollout_); }
+
+  /// As Compiler's, for the last decision.
+  const graph::Compiler& compiler() const { return compiler_; }
+
+ private:
+  /// The policy's own function.
+  struct Decision {
+    PolicyRunner& runner;
+    TensorDict operator()(const TensorDict& step) const;
+  };
+  graph::Request request(const TensorDict& step, Rng* rng);
+
+  std::shared_ptr<Policy> policy_;
+  graph::Compiler compiler_;
+  Decision decision_{*this};
+  Rng* rng_ = nullptr;
+  std::optional<graph::Request> rollout_;
 };
 
 }  // namespace wick::detail

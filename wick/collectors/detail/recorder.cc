@@ -85,11 +85,11 @@ torch::Tensor Recorder::act(c10::IntArrayRef ids, const TensorDict& inputs, bool
                          [&](int64_t id) { return !trajectories_.is_under_way(id); });
   step.set("is_init", is_init).update(memories_.of(ids));
 
-  Policy& policy = frozen ? *greedy_ : *explorer_;
-  const ActingScope acting(policy);
+  PolicyRunner& runner = frozen ? *greedy_ : *explorer_;
+  Policy& policy = runner.policy();
   policy.set_frames(frames_);
   const TensorDict beside = step.to(device_of(policy, torch::kCPU));
-  step.update((frozen ? policy.act(beside) : policy.explore(beside, rng_)).to(Device()).clone());
+  step.update(runner.decide(beside, frozen ? nullptr : &rng_, /*any_rows=*/true).to(Device()));
   raise_faults();
   const torch::Tensor& action = required(step, policy.action_key(), "a policy that sets it");
   const torch::Tensor result = for_simulator(action, count);
@@ -154,14 +154,23 @@ std::vector<Episode> Recorder::take_episodes() {
 }
 
 void Recorder::set_policy(std::shared_ptr<Policy> policy) {
-  std::shared_ptr<Policy> greedy = learnt_;
-  if (options_.max_waiting) {
-    Cloner cloner;
-    greedy = cloner(greedy);
-    policy = cloner(policy);
+  if (policy == given_) {
+    if (!options_.max_waiting) return;
+    // The copies stay, and so do their plans.
+    const NamedTensors explorer = state_dict(*policy), greedy = state_dict(*learnt_);
+    const std::scoped_lock lock(mutex_);
+    load_state_dict(explorer_->policy(), explorer);
+    load_state_dict(greedy_->policy(), greedy);
+    return;
   }
+  given_ = std::move(policy);
+  Cloner cloner;
+  const auto runner_of = [&](const std::shared_ptr<Policy>& acting) {
+    return std::make_unique<PolicyRunner>(options_.max_waiting ? cloner(acting) : acting);
+  };
+  std::unique_ptr<PolicyRunner> greedy = runner_of(learnt_), explorer = runner_of(given_);
   const std::scoped_lock lock(mutex_);
-  explorer_.swap(policy);
+  explorer_.swap(explorer);
   greedy_.swap(greedy);
 }
 

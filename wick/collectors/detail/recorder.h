@@ -1,6 +1,7 @@
 #pragma once
 #include <wick/collectors/batch_source.h>
 #include <wick/collectors/detail/trajectories.h>
+#include <wick/collectors/detail/acting.h>
 #include <mutex>
 
 namespace wick::detail {
@@ -49,8 +50,9 @@ class Recorder final : public BatchSource {
   EnvSpec spec_;
   RecorderOptions options_;
   std::shared_ptr<Policy> learnt_;  // The trainer's own greedy policy.
+  std::shared_ptr<Policy> given_;  // And the one that it collects with.
   mutable std::mutex mutex_;        // Guards all that follows.
-  std::shared_ptr<Policy> explorer_, greedy_;
+  std::unique_ptr<PolicyRunner> explorer_, greedy_;
   Trajectories trajectories_;
   Memories memories_;
   Rng rng_;

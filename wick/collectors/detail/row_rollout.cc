@@ -1,9 +1,10 @@
-// The rollout that makes no tensor for each step: host environments, and a policy on plain memory.
+// The rollout that makes no tensor for each step: host environments, and a plan of the policy.
 #include <wick/collectors/collector.h>
 #include <wick/collectors/detail/step_record.h>
 #include <wick/core/execution.h>
 #include <wick/kernels/elementwise.h>
-#include <wick/modules/detail/row_policy.h>
+#include <wick/collectors/detail/acting.h>
+#include <wick/core/detail/host.h>
 
 #include <algorithm>
 
@@ -52,6 +53,70 @@ class BatchBuilder {
   TensorDict batch_;
 };
 
+/// Copies each step's rows to the batch, where an environment's steps lie together. Short rows
+/// wait for some more steps first: written singly, each would miss the cache.
+class StepWriter {
+ public:
+  StepWriter(const Channels& channels, size_t envs, size_t steps) : envs_(envs), steps_(steps) {
+    size_t size = 0;
+    for (const Channel& channel : channels) {
+      if (channel.row_bytes >= kLine || steps < kWaitingSteps) {
+        direct_.push_back(channel);
+        continue;
+      }
+      waiting_.push_back({channel, size});
+      size += envs * channel.row_bytes;
+    }
+    step_bytes_ = size;
+    held_.resize(kWaitingSteps * step_bytes_);
+  }
+
+  /// Call it for each step in turn.
+  void write(size_t step) {
+    for (const Channel& c : direct_)
+      detail::copy_rows(c.rows, c.row_bytes, c.leaf + step * c.row_bytes, steps_ * c.row_bytes, c.row_bytes, envs_);
+    const size_t place = step % kWaitingSteps;
+    for (const auto& [c, offset] : waiting_) {
+      std::byte* const to = held_.data() + place * step_bytes_ + offset;
+      detail::with_row_size(envs_ * c.row_bytes, [&](auto size) { std::memcpy(to, c.rows, size); });
+    }
+    if (place + 1 == kWaitingSteps || step + 1 == steps_) flush(step - place, place + 1);
+  }
+
+ private:
+  static constexpr size_t kLine = 64, kWaitingSteps = 32;
+
+  void flush(size_t first, size_t count) const {
+    for (const auto& [c, offset] : waiting_) {
+      for (size_t env = 0; env < envs_; ++env) {
+        detail::copy_rows(held_.data() + offset + env * c.row_bytes, step_bytes_,
+                          c.leaf + (env * steps_ + first) * c.row_bytes, c.row_bytes, c.row_bytes, count);
+      }
+    }
+  }
+
+  size_t envs_, steps_, step_bytes_;
+  Channels direct_;
+  c10::SmallVector<std::pair<Channel, size_t>, 8> waiting_;  // With its place in a held step.
+  std::vector<std::byte> held_;
+};
+
+/// Whether a policy's results can be copied as they are, to the batch and to the environments.
+/// If not, the rollout of tensors converts them, or says what is wrong.
+bool fits_rollout(const TensorDict& decided, const Key& action_key, HostEnvs& envs,
+                  const TensorDict& step, const CompositeSpec& state) {
+  const auto is_like = [](const torch::Tensor* a, const torch::Tensor& b) {
+    return a && a->numel() == b.numel() && a->dtype() == b.dtype();
+  };
+  const auto fits = [&](const TensorDict::Entry& entry) {
+    if (entry.value.dim() == 0 || entry.value.size(0) != envs.size() || step.contains(entry.key)) return false;
+    if (!entry.key.is_under("next")) return true;
+    const Key key = entry.key.below("next");
+    return state.find(key) && is_like(&entry.value, step.at(key));
+  };
+  return is_like(decided.find(action_key), envs.rows().action) && std::ranges::all_of(decided, fits);
+}
+
 using Floats = c10::SmallVector<std::span<const float>, 4>;
 
 Floats float_leaves(const TensorDict& leaves) {
@@ -62,13 +127,15 @@ Floats float_leaves(const TensorDict& leaves) {
   return floats;
 }
 
-bool all_finite(const Floats& floats) { return std::ranges::all_of(floats, kernels::all_finite); }
+bool all_finite(const Floats& floats) {
+  return std::ranges::all_of(floats, [](std::span<const float> values) { return kernels::all_finite(values); });
+}
 
 }  // namespace
 
 bool Collector::collect_rows(TensorDict& batch, int64_t steps, detail::StepRecord& record) {
   auto* const host = dynamic_cast<HostEnvs*>(envs_.get());
-  if (!host || !fast_path() || !state_spec_.empty()) return false;
+  if (!host || !fast_path() ) return false;
   const HostEnvs::Rows& rows = host->rows();
   // Only float32 has a kernel that looks for NaN.
   if (std::ranges::any_of(rows.observation, [](const auto& entry) {
@@ -83,19 +150,16 @@ bool Collector::collect_rows(TensorDict& batch, int64_t steps, detail::StepRecor
     current_ = current_.apply(
         [](const auto& leaf) { return leaf.clone(torch::MemoryFormat::Contiguous); });
   }
-  const auto policy =
-      detail::bind_rows(*policy_, {current_, options_.explore ? &rng_ : nullptr, steps});
-  if (!policy) return false;
-  const torch::Tensor& action = policy->outputs().at(policy_->action_key());
-  if (action.nbytes() != rows.action.nbytes() || action.dtype() != rows.action.dtype())
-    return false;
+  const auto decided = runner_->begin(current_, options_.explore ? &rng_ : nullptr, steps);
+  if (!decided || !fits_rollout(*decided, policy_->action_key(), *host, current_, state_spec_)) return false;
+  const torch::Tensor& action = decided->at(policy_->action_key());
 
   const auto envs = static_cast<size_t>(host->size());
   const std::span<bool> done = detail::elements<bool>(current_.at("is_init"));  // The next step's.
   BatchBuilder builder(batch, host->size(), steps);
   Channels before, after, carried;
   for (const auto& [key, leaf] : current_) before.push_back(builder.add(key, leaf));
-  for (const auto& [key, leaf] : policy->outputs()) before.push_back(builder.add(key, leaf));
+  for (const auto& [key, leaf] : *decided) before.push_back(builder.add(key, leaf));
   for (const auto& [key, leaf] : rows.observation) {
     after.push_back(builder.add(Key("next") / key, leaf));
     carried.push_back({detail::bytes(leaf), detail::bytes(current_.at(key)), leaf.nbytes()});
@@ -105,27 +169,29 @@ bool Collector::collect_rows(TensorDict& batch, int64_t steps, detail::StepRecor
   after.push_back(builder.add("next.truncated", rows.truncated.data(), 1, torch::kBool));
   after.push_back(builder.add("next.done", done.data(), 1, torch::kBool));
 
+  Channels remembered;  // Each state: where it is after a step, and where the next step reads it.
+  for (const auto& [key, spec] : state_spec_) {
+    const torch::Tensor &state = current_.at(key), *next = decided->find(Key("next") / key);
+    remembered.push_back({detail::bytes(next ? *next : state), detail::bytes(state), state.nbytes() / envs});
+  }
+
   const Floats inputs = float_leaves(current_);
   Floats actions, outcomes = float_leaves(rows.observation);
   if (action.is_floating_point()) actions.push_back(detail::elements(action));
   outcomes.push_back(rows.reward);
   const std::span<const std::byte> chosen(detail::bytes(action), action.nbytes());
   std::byte* const to_envs = detail::bytes(rows.action);
+  StepWriter before_writer(before, envs, steps), after_writer(after, envs, steps);
   record.rewards.reserve(envs * steps);
   record.ends.reserve(envs * steps);
 
   for (int64_t t = 0; t < steps; ++t) {
     const int64_t frames = frames_ + t * host->size();
-    const auto store = [&](const Channels& channels) {
-      for (const Channel& c : channels) {
-        detail::copy_rows(c.rows, c.row_bytes, c.leaf + t * c.row_bytes, steps * c.row_bytes,
-                          c.row_bytes, envs);
-      }
-    };
+    
     if (!all_finite(inputs)) detail::check_finite(current_, frames);
-    policy->act();
+    runner_->decide_again();
     if (!all_finite(actions)) detail::check_finite({{{"action", action}}, {host->size()}}, frames);
-    store(before);
+    before_writer.write(t);
 
     std::ranges::copy(chosen, to_envs);
     host->step_rows();
@@ -140,10 +206,16 @@ bool Collector::collect_rows(TensorDict& batch, int64_t steps, detail::StepRecor
       any_done |= done[i] = rows.terminated[i] || rows.truncated[i];
       record.add(rows.raw_reward[i], done[i], rows.discard[i]);
     }
-    store(after);
+    after_writer.write(t);
 
     if (any_done) host->reset_rows(done);
     for (const Channel& c : carried) std::memcpy(c.leaf, c.rows, c.row_bytes);
+    for (const Channel& c : remembered) {
+      std::memmove(c.leaf, c.rows, envs * c.row_bytes);
+      for (size_t i = 0; any_done && i < envs; ++i) {
+        if (done[i]) std::memset(c.leaf + i * c.row_bytes, 0, c.row_bytes);
+      }
+    }
   }
   batch = builder.take();
   return true;

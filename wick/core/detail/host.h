@@ -1,5 +1,6 @@
 #pragma once
 #include <wick/kernels/matrix.h>
+#include <wick/core/execution.h>
 
 #include <torch/types.h>
 
@@ -56,6 +57,23 @@ inline c10::DimVector join_sizes(c10::IntArrayRef front, c10::IntArrayRef back) 
   return sizes;
 }
 
+/// Calls `body(part)`, where `part(span)` is some of a span's elements, so that all are covered. It
+/// uses several threads if the `total` of elements is large.
+template <class Body>
+void for_parts(size_t total, Body body) {
+  constexpr size_t kWorthSplitting = 32'768, kLineFloats = 16;
+  const size_t parts = total < kWorthSplitting ? 1 : thread_count();
+  const auto run = [&](size_t index) {
+    body([=](std::span<float> all) {
+      const auto start = [&](size_t part) {
+        return part == parts ? all.size() : all.size() * part / parts / kLineFloats * kLineFloats;
+      };
+      return all.subspan(start(index), start(index + 1) - start(index));
+    });
+  };
+  parts == 1 ? run(0) : parallel_for(parts, run);
+}
+
 /// Calls `body(size)`, with a compile-time size for the usual small rows so that copies inline.
 template <class Body>
 void with_row_size(size_t size, Body body) {
@@ -71,7 +89,7 @@ void with_row_size(size_t size, Body body) {
 /// Copies `count` rows of `size` bytes between arrays whose rows lie the given strides apart.
 inline void copy_rows(const std::byte* from, size_t from_stride, std::byte* to, size_t to_stride,
                       size_t size, size_t count) {
-  with_row_size(size, [&](auto fixed) {
+  with_row_size(size, [=](auto fixed) {
     for (size_t r = 0; r < count; ++r)
       std::memcpy(to + r * to_stride, from + r * from_stride, fixed);
   });

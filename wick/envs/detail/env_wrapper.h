@@ -24,7 +24,9 @@ class EnvWrapper : public HostEnvs {
   EnvWrapper(EnvSpec spec, std::shared_ptr<BatchedEnv> inner)
       : HostEnvs(std::move(spec), inner->size()),
         inner_(std::move(inner)),
-        host_(dynamic_cast<HostEnvs*>(inner_.get())) {}
+        host_(dynamic_cast<HostEnvs*>(inner_.get())),
+        own_actions_(bytes(rows().action), rows().action.nbytes()),
+        inner_actions_(host_ ? bytes(host_->rows().action) : nullptr) {}
 
   BatchedEnv& wrapped() const { return *inner_; }
   /// The same batch, or null if it works on tensors.
@@ -33,7 +35,7 @@ class EnvWrapper : public HostEnvs {
   /// Steps `wrapped_host()` with this batch's actions, and takes all but the observations from it.
   void step_wrapped_host() {
     const Rows &own = rows(), &inner = host_->rows();
-    std::memcpy(bytes(inner.action), bytes(own.action), own.action.nbytes());
+    std::ranges::copy(own_actions_, inner_actions_);
     host_->step_rows();
     std::ranges::copy(inner.reward, own.reward.begin());
     std::ranges::copy(inner.raw_reward, own.raw_reward.begin());
@@ -45,6 +47,8 @@ class EnvWrapper : public HostEnvs {
  private:
   std::shared_ptr<BatchedEnv> inner_;
   HostEnvs* host_;
+  std::span<const std::byte> own_actions_;
+  std::byte* inner_actions_;
 };
 
 }  // namespace wick::detail

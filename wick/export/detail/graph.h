@@ -1,52 +1,37 @@
 #pragma once
-#include <cstddef>
+#include <wick/kernels/tile.h>
+
 #include <cstdint>
 #include <deque>
-#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
-// A policy as plain operations, which is all that the writers of files see. It has no LibTorch in
-// it. A new operation needs a builder here and a case in each writer.
+// One step of a policy as plain operations, which is all that the writers of files see. It has no
+// LibTorch in it. A new operation needs a builder here and a case in each writer.
 namespace wick::detail::ir {
 
-/// kChoice is the type of discrete actions: an int64 in ONNX, and an int in C.
-enum class Type { kFloat, kDouble, kBool, kUint8, kInt8, kInt16, kInt32, kInt64, kChoice };
+using kernels::Function;
+using kernels::Reducer;
+
+/// Arithmetic is in kFloat or kInt64, and a comparison gives a kBool.
+enum class Type { kFloat, kDouble, kBool, kUint8, kInt8, kInt16, kInt32, kInt64 };
 
 enum class Op {
   kInput,
   kConstant,
-  kToFloat,
-  kReshape,
+  kView,  // `strides` and `offset` into the elements of its operand, which is no view.
+  kCopy,  // The operand's elements in order, converted to `type`.
   kConcat,
-  kSlice,
+  kMap,
+  kReduce,
+  kTake,
+  kPut,
   kLinear,
   // For images, which only ONNX takes.
-  kTranspose,
   kConv,
-  // For `unary`.
-  kTanh,
-  kSigmoid,
-  kRelu,
-  kElu,
-  kSilu,
-  kGelu,
-  kRound,
-  // For `binary`.
-  kAdd,
-  kSub,
-  kMul,
-  kDiv,
-  kMin,
-  kMax,
-  // Along an axis.
-  kSum,
-  kSoftmax,
-  // Discrete actions.
-  kBest,
-  kBestLegal,
-  kOneHot,
-  kShift,
+  kMaxPool,
+  kAveragePool,
 };
 
 /// Of one step. Every value but a constant also has a batch dimension, in front.
@@ -54,18 +39,40 @@ using Shape = std::vector<int64_t>;
 /// The number of the node that computes it.
 using Value = size_t;
 
-/// The product of the sizes, from the axis `first` on.
-int64_t count(const Shape& shape, size_t first = 0);
+int64_t count(const Shape& shape);
+Shape row_major_strides(const Shape& shape);
+/// Where each element of a view lies, in row-major order.
+std::vector<int64_t> places_of(const Shape& shape, const Shape& strides, int64_t offset);
+
+/// How a convolution or a pool moves over the last axes of its operand.
+struct Window {
+  Shape kernel, strides, padding, dilations;
+  int64_t groups = 1;
+  bool counts_padding = false;  // Whether an average does.
+
+  bool operator==(const Window&) const = default;
+};
 
 struct Node {
   Op op = Op::kInput;
   std::vector<Value> operands;
   Shape shape;
   Type type = Type::kFloat;
-  size_t axis = 0;
-  int64_t first = 0;           // A slice's, or what a shift adds.
-  int64_t stride = 1;          // A convolution's.
-  std::vector<float> numbers;  // A constant's, in row-major order.
+  Function function = Function::kAdd;
+  Reducer reducer = Reducer::kSum;
+  size_t axis = 0;    // A concatenation's.
+  bool adds = false;  // Whether a put does.
+  Shape strides;
+  int64_t offset = 0;
+  Window window;
+  std::vector<std::byte> bytes;  // A constant's elements, in row-major order.
+
+  bool operator==(const Node&) const = default;
+
+  template <class T>
+  std::span<const T> numbers() const {
+    return {reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)};
+  }
 };
 
 /// An input or an output.
@@ -73,50 +80,53 @@ struct Port {
   std::string name;  // The user's text, which may be anything.
   Value value = 0;
   bool is_output = false;
-  int64_t choices = 0;  // For an action that is one choice, how many there are to choose from.
+  bool is_choice = false;  // Whether it is a discrete action: an int64 in ONNX, and an int in C.
+  int64_t choices = 0;     // For an action that is one choice, how many there are to choose from.
+
+  bool operator==(const Port&) const = default;
 };
 
-/// The builders work out shapes, and trust their callers to have checked the operands'.
+/// The builders work out shapes and share repeated work. They trust their callers to have checked
+/// the operands.
 class Graph {
  public:
+  bool operator==(const Graph&) const = default;
+
   Value input(std::string name, Shape shape, Type type);
-  void output(std::string name, Value value, int64_t choices = 0);
-  Value constant(Shape shape, std::vector<float> numbers);
-  Value scalar(double number) { return constant({}, {static_cast<float>(number)}); }
+  void output(Port port);
+  Value constant(Shape shape, Type type, std::span<const std::byte> bytes);
+  Value integers(Shape shape, const std::vector<int64_t>& numbers);
+  /// A float or an int64, of no dimensions.
+  Value scalar(int64_t number, Type type);
 
-  Value to_float(Value x);
+  /// Some of the elements of `x`, which is no view.
+  Value view(Value x, Shape shape, Shape strides, int64_t offset = 0);
+  /// `x` itself if it is a view, and else all of it as one.
+  Node as_view(Value x) const;
+  /// Repeats `x` along its axes of size 1. It has the rank of `shape`.
+  Value expand(Value x, const Shape& shape);
   Value reshape(Value x, Shape shape);
-  /// One or more vectors of the same type, end to end.
-  Value concat(const std::vector<Value>& parts);
-  /// `size` elements of a vector, from the place `first` on.
-  Value slice(Value x, int64_t first, int64_t size);
-  /// [in], with the constants [out, in] and [out] -> [out]
-  Value linear(Value x, Value weight, Value bias);
-  /// [k, m, n] -> [k, n, m]
-  Value transpose(Value x);
-  /// [in, height, width], with the constants [out, in, kernel, kernel] and [out]. No padding.
-  Value conv(Value x, Value weight, Value bias, int64_t stride);
+  Value cast(Value x, Type type);
+  Value concat(std::vector<Value> parts, size_t axis);
 
-  Value unary(Op op, Value x);
-  /// `b` broadcasts to the shape of `a`. Its sizes other than 1 must be next to each other.
-  Value binary(Op op, Value a, Value b);
-  /// The axis stays, with a size of 1.
-  Value sum(Value x, size_t axis);
-  Value mean(Value x, size_t axis);
-  Value softmax(Value x, size_t axis);
-
-  /// [n] -> [1]: the index of the first highest score that `legal` allows; -1 if it allows none.
-  Value best(Value scores, std::optional<Value> legal);
-  /// [1] -> [choices], all zeros if the index, a choice or an int64, is out of range.
-  Value one_hot(Value index, int64_t choices);
-  /// Adds a whole number to a choice or an int64.
-  Value shift(Value index, int64_t amount);
+  /// The operands broadcast. A condition is a kBool, and the others have one type.
+  Value map(Function function, std::vector<Value> operands);
+  /// The last axis is dropped.
+  Value reduce(Reducer reducer, Value x);
+  /// The elements of `x`, counted in row-major order, at each of `places`.
+  Value take(Value x, Value places);
+  /// All of `base` as a vector, with `x` put or added at `places`, which have the shape of `x`.
+  Value put(Value base, Value x, Value places, bool adds);
+  /// x [..., in], the constant [out, in], and perhaps the constant [out] -> [..., out]
+  Value linear(std::vector<Value> operands);
+  /// A convolution, of x, constant filters and perhaps a constant bias, or a pool of x.
+  Value slide(Op op, std::vector<Value> operands, Window window, Shape shape);
 
   /// The reference lasts as long as the graph.
   const Node& operator[](Value value) const { return nodes_.at(value); }
   /// The values that the outputs depend on, each after its operands.
   std::vector<Value> schedule() const;
-  /// The inputs that the outputs depend on, then the outputs.
+  /// The inputs that the outputs depend on, or else the first, and then the outputs.
   std::vector<Port> ports() const;
 
  private:

@@ -1,268 +1,281 @@
-// LibTorch has a copy of ONNX of its own, so this file compiles alone and includes none of it.
 #include <wick/export/detail/onnx_writer.h>
 
-#include <wick/version.h>
-
-#include <onnx/checker.h>
-#include <onnx/onnx_pb.h>
+#include <wick/export/detail/onnx_file.h>
 
 #include <algorithm>
-#include <limits>
-#include <map>
-#include <numbers>
 #include <numeric>
+#include <optional>
 #include <stdexcept>
+#include <utility>
 
 namespace wick::detail::ir {
 namespace {
 
-constexpr int64_t kOpset = 17;
-constexpr int64_t kIrVersion = 8;  // The oldest that goes with that opset.
+Shape after(int64_t first, Shape rest) {
+  rest.insert(rest.begin(), first);
+  return rest;
+}
 
-using OnnxNames = std::vector<std::string>;
-using OnnxIntegers = std::map<std::string, int64_t>;
+/// A view as a block of its operand, once that has the shape `whole`.
+struct Block {
+  Shape whole, starts, sizes;
+  Shape order;  // The axes of the block, as the view has them.
+};
 
-onnx::TensorProto::DataType onnx_type(Type type) {
-  switch (type) {
-    case Type::kFloat:
-      return onnx::TensorProto::FLOAT;
-    case Type::kDouble:
-      return onnx::TensorProto::DOUBLE;
-    case Type::kBool:
-      return onnx::TensorProto::BOOL;
-    case Type::kUint8:
-      return onnx::TensorProto::UINT8;
-    case Type::kInt8:
-      return onnx::TensorProto::INT8;
-    case Type::kInt16:
-      return onnx::TensorProto::INT16;
-    case Type::kInt32:
-      return onnx::TensorProto::INT32;
-    case Type::kInt64:
-    case Type::kChoice:
-      return onnx::TensorProto::INT64;
+/// Nothing if the view's steps overlap, or do not divide each other.
+std::optional<Block> block_of(const Node& view, int64_t elements) {
+  std::vector<size_t> axes;
+  for (size_t axis = 0; axis < view.shape.size(); ++axis) {
+    if (view.strides[axis] != 0) axes.push_back(axis);
   }
-  throw std::logic_error("The ONNX writer does not know this type.");
+  std::ranges::sort(axes, std::greater(), [&](size_t axis) { return view.strides[axis]; });
+  Block block;
+  int64_t span = elements;
+  const auto add_axis = [&](int64_t stride, int64_t size) {
+    block.whole.push_back(span / stride);
+    block.starts.push_back(view.offset % span / stride);
+    block.sizes.push_back(size);
+    return std::exchange(span, stride) % stride == 0 &&
+           block.starts.back() + size <= block.whole.back();
+  };
+  for (const size_t axis : axes) {
+    if (!add_axis(view.strides[axis], view.shape[axis])) return std::nullopt;
+  }
+  block.order.resize(axes.size());
+  std::iota(block.order.begin(), block.order.end(), 0);
+  std::ranges::sort(block.order, {}, [&](int64_t own) { return axes[own]; });
+  if (span > 1) {
+    block.order.push_back(std::ssize(axes));
+    add_axis(1, 1);
+  }
+  return block;
+}
+
+/// Null for a function that takes several operators.
+const char* onnx_operator(Function function) {
+  using enum Function;
+  constexpr std::pair<Function, const char*> kOperators[] = {
+      {kNeg, "Neg"},     {kAbs, "Abs"},     {kExp, "Exp"},         {kLog, "Log"},
+      {kSqrt, "Sqrt"},   {kTanh, "Tanh"},   {kSigmoid, "Sigmoid"}, {kRelu, "Relu"},
+      {kElu, "Elu"},     {kErf, "Erf"},     {kSin, "Sin"},         {kCos, "Cos"},
+      {kFloor, "Floor"}, {kRound, "Round"}, {kAdd, "Add"},         {kSub, "Sub"},
+      {kMul, "Mul"},     {kDiv, "Div"},     {kPow, "Pow"},         {kMin, "Min"},
+      {kMax, "Max"},     {kEqual, "Equal"}, {kLess, "Less"},       {kLessEqual, "LessOrEqual"},
+      {kWhere, "Where"}};
+  for (const auto& [known, name] : kOperators) {
+    if (known == function) return name;
+  }
+  return nullptr;
 }
 
 class OnnxWriter {
  public:
-  OnnxWriter(const Graph& graph, onnx::GraphProto& proto) : graph_(graph), proto_(proto) {}
-
-  void write() {
+  explicit OnnxWriter(const Graph& graph) : graph_(graph) {
     for (const Port& port : ports_) {
-      declare(port);
+      file_.declare(port, graph[port.value].shape, graph[port.value].type);
       if (!port.is_output) names_.emplace(port.value, port.name);
     }
-    for (const Value value : graph_.schedule()) {
-      if (graph_[value].op != Op::kInput) names_.emplace(value, translate(graph_[value]));
+    for (const Value value : graph.schedule()) {
+      if (graph[value].op != Op::kInput) names_.emplace(value, translate(graph[value]));
     }
     for (const Port& port : ports_) {
-      if (port.is_output) add_node("Identity", {names_.at(port.value)}, port.name);
+      if (port.is_output) file_.set_output(port.name, batched(port.value));
     }
   }
 
+  std::string bytes() const { return file_.bytes(); }
+
  private:
+  using Names = OnnxFile::Names;
+
   /// Adds what computes the node, and returns the name of the result.
   std::string translate(const Node& node) {
-    OnnxNames in;
-    for (const Value operand : node.operands) in.push_back(names_.at(operand));
-    const auto axis = static_cast<int64_t>(node.axis) + 1;  // After the batch's.
     switch (node.op) {
       case Op::kConstant:
-        return floats(node.shape, node.numbers);
-      case Op::kToFloat:
-        return cast(in[0], Type::kFloat);
-      case Op::kReshape:
-        return reshape(in[0], node.shape);
+        return file_.constant(node.shape, node.type, node.bytes);
+      case Op::kView:
+        return view(node);
+      case Op::kCopy:
+        return copy(node);
       case Op::kConcat:
-        return call("Concat", in, {{"axis", 1}});
-      case Op::kSlice:
-        return call("Slice", {in[0], integers({node.first}), integers({node.first + node.shape[0]}),
-                              integers({1})});
+        return file_.call("Concat", all_batched(node),
+                          {{"axis", static_cast<int64_t>(node.axis) + 1}});
+      case Op::kMap:
+        return map(node);
+      case Op::kReduce:
+        return reduce(node);
+      case Op::kTake:
+        return take(node);
+      case Op::kPut:
+        return put(node);
       case Op::kLinear:
-        return call("Gemm", in, {{"transB", 1}});
-      case Op::kTranspose:
-        return call_with_list("Transpose", in, "perm", {0, 1, 3, 2});
+        return with_weights("Gemm", node, 1, {{"transB", 1}});
       case Op::kConv:
-        return call_with_list("Conv", in, "strides", {node.stride, node.stride});
-      case Op::kTanh:
-        return call("Tanh", in);
-      case Op::kSigmoid:
-        return call("Sigmoid", in);
-      case Op::kRelu:
-        return call("Relu", in);
-      case Op::kElu:
-        return call("Elu", in);
-      case Op::kSilu:
-        return binary("Mul", in[0], call("Sigmoid", in));
-      case Op::kGelu:
-        return gelu(in[0]);
-      case Op::kRound:
-        return call("Round", in);
-      case Op::kAdd:
-        return call("Add", in);
-      case Op::kSub:
-        return call("Sub", in);
-      case Op::kMul:
-        return call("Mul", in);
-      case Op::kDiv:
-        return call("Div", in);
-      case Op::kMin:
-        return call("Min", in);
-      case Op::kMax:
-        return call("Max", in);
-      case Op::kSum:
-        return binary("ReduceSum", in[0], integers({axis}));
-      case Op::kSoftmax:
-        return call("Softmax", in, {{"axis", axis}});
-      case Op::kBest:
-        return best(in[0]);
-      case Op::kBestLegal:
-        return best_legal(in[0], in[1]);
-      case Op::kOneHot:
-        return one_hot(in[0], node.shape[0]);
-      case Op::kShift:
-        return binary("Add", in[0], integers({node.first}));
+      case Op::kMaxPool:
+      case Op::kAveragePool:
+        return slide(node);
       case Op::kInput:
         break;
     }
     throw std::logic_error("The ONNX writer does not know this operation.");
   }
 
-  std::string cast(const std::string& x, Type type) {
-    return call("Cast", {x}, {{"to", onnx_type(type)}});
-  }
-
-  std::string reshape(const std::string& x, const Shape& shape) {
-    Shape batched(shape.size() + 1);  // A 0 keeps the batch's size.
-    std::ranges::copy(shape, batched.begin() + 1);
-    return binary("Reshape", x, integers(batched));
-  }
-
-  // ONNX has no Gelu before opset 20.
-  std::string gelu(const std::string& x) {
-    const std::string erf = call("Erf", {binary("Div", x, scalar(std::numbers::sqrt2_v<float>))});
-    const std::string twice = binary("Mul", x, binary("Add", erf, scalar(1)));
-    return binary("Mul", twice, scalar(0.5F));
-  }
-
-  std::string best(const std::string& scores) { return call("ArgMax", {scores}, {{"axis", 1}}); }
-
-  // A legal score of -inf or NaN is raised first, so that it still beats every masked one.
-  std::string best_legal(const std::string& scores, const std::string& legal) {
-    using Limits = std::numeric_limits<float>;
-    const std::string lowest = scalar(Limits::lowest());
-    const std::string raised = call("Where", {binary("Greater", scores, lowest), scores, lowest});
-    const std::string index = best(call("Where", {legal, raised, scalar(-Limits::infinity())}));
-    const std::string allowed = binary("ReduceSum", cast(legal, Type::kFloat), integers({1}));
-    return call("Where", {binary("Greater", allowed, scalar(0)), index, integers({-1})});
-  }
-
-  // ONNX's OneHot would take -1 for the last choice.
-  std::string one_hot(const std::string& index, int64_t choices) {
-    std::vector<int64_t> all(static_cast<size_t>(choices));
-    std::iota(all.begin(), all.end(), int64_t{0});
-    return cast(binary("Equal", index, integers(all)), Type::kChoice);
-  }
-
-  std::string binary(const char* op, const std::string& a, const std::string& b) {
-    return call(op, {a, b});
-  }
-
-  std::string call(const char* op, const OnnxNames& inputs, const OnnxIntegers& attributes = {}) {
-    std::string result = fresh_name();
-    onnx::NodeProto& node = add_node(op, inputs, result);
-    for (const auto& [name, number] : attributes) {
-      onnx::AttributeProto& attribute = *node.add_attribute();
-      attribute.set_name(name);
-      attribute.set_type(onnx::AttributeProto::INT);
-      attribute.set_i(number);
+  std::string view(const Node& node) {
+    const Shape& source = graph_[node.operands[0]].shape;
+    Shape once = node.shape;
+    for (size_t axis = 0; axis < once.size(); ++axis) {
+      if (node.strides[axis] == 0) once[axis] = 1;
     }
-    return result;
+    std::string x = batched(node.operands[0]);
+    if (count(once) == count(source) && node.strides == row_major_strides(once)) {
+      x = reshape(x, source, once);
+    } else if (const auto block = block_of(node, count(source))) {
+      x = cut(reshape(x, source, block->whole), *block, once);
+    } else {
+      const std::vector<int64_t> places = places_of(once, node.strides, node.offset);
+      const std::string table =
+          file_.constant(once, Type::kInt64, std::as_bytes(std::span(places)));
+      x = file_.call("Gather", {reshape(x, source, {count(source)}), table}, {{"axis", 1}});
+    }
+    return once == node.shape ? x : file_.call("Expand", {x, integers(after(1, node.shape))});
   }
 
-  std::string call_with_list(const char* op, const OnnxNames& inputs, const char* name,
-                             const std::vector<int64_t>& numbers) {
-    std::string result = fresh_name();
-    onnx::AttributeProto& attribute = *add_node(op, inputs, result).add_attribute();
-    attribute.set_name(name);
-    attribute.set_type(onnx::AttributeProto::INTS);
-    for (const int64_t number : numbers) attribute.add_ints(number);
-    return result;
+  std::string cut(std::string x, const Block& block, const Shape& shape) {
+    Shape starts, ends, axes, order = {0}, sizes;
+    for (size_t axis = 0; axis < block.whole.size(); ++axis) {
+      order.push_back(block.order[axis] + 1);
+      sizes.push_back(block.sizes[block.order[axis]]);
+      if (block.sizes[axis] == block.whole[axis]) continue;
+      starts.push_back(block.starts[axis]);
+      ends.push_back(block.starts[axis] + block.sizes[axis]);
+      axes.push_back(static_cast<int64_t>(axis) + 1);
+    }
+    if (!axes.empty())
+      x = file_.call("Slice", {x, integers(starts), integers(ends), integers(axes)});
+    if (!std::ranges::is_sorted(order)) x = file_.call("Transpose", {x}, {{"perm", order}});
+    return reshape(x, sizes, shape);
   }
 
-  onnx::NodeProto& add_node(const char* op, const OnnxNames& inputs, const std::string& result) {
-    onnx::NodeProto& node = *proto_.add_node();
-    node.set_op_type(op);
-    for (const std::string& input : inputs) node.add_input(input);
-    node.add_output(result);
-    return node;
+  std::string copy(const Node& node) {
+    const Node& operand = graph_[node.operands[0]];
+    const std::string x = reshape(batched(node.operands[0]), operand.shape, node.shape);
+    return operand.type == node.type ? x : file_.call("Cast", {x}, {{"to", node.type}});
   }
 
-  std::string scalar(float number) { return floats({}, {number}); }
+  std::string map(const Node& node) {
+    Names in;
+    for (const Value operand : node.operands) in.push_back(names_.at(operand));
+    // Constants alone give a result that has no batch dimension.
+    if (std::ranges::all_of(node.operands, [&](Value x) { return is_constant(x); }))
+      in[0] = batched(node.operands[0]);
+    if (const char* op = onnx_operator(node.function)) return file_.call(op, in);
+    if (node.function == Function::kNotEqual) return file_.call("Not", {file_.call("Equal", in)});
+    const float number = 1;
+    const std::string one = file_.constant({}, Type::kFloat, std::as_bytes(std::span(&number, 1)));
+    if (node.function == Function::kExpm1) return file_.call("Sub", {file_.call("Exp", in), one});
+    if (node.function == Function::kLog1p)
+      return file_.call("Log", {file_.call("Add", {in[0], one})});
+    throw std::logic_error("The ONNX writer does not know this function.");
+  }
 
-  std::string floats(const Shape& shape, const std::vector<float>& numbers) {
-    onnx::TensorProto& tensor = add_initializer(shape, Type::kFloat);
-    for (const float number : numbers) tensor.add_float_data(number);
-    return tensor.name();
+  std::string reduce(const Node& node) {
+    using enum Reducer;
+    std::string x = batched(node.operands[0]);
+    if (node.reducer == kSum)
+      return file_.call("ReduceSum", {x, integers({-1})}, {{"keepdims", 0}});
+    if (node.reducer == kMax || node.reducer == kMin) {
+      return file_.call(node.reducer == kMax ? "ReduceMax" : "ReduceMin", {x},
+                        {{"axes", Shape{-1}}, {"keepdims", 0}});
+    }
+    // Few runtimes find the winner among int64s.
+    if (graph_[node.operands[0]].type == Type::kInt64)
+      x = file_.call("Cast", {x}, {{"to", Type::kDouble}});
+    return file_.call(node.reducer == kArgMax ? "ArgMax" : "ArgMin", {x},
+                      {{"axis", -1}, {"keepdims", 0}});
+  }
+
+  std::string take(const Node& node) {
+    const Value x = node.operands[0], places = node.operands[1];
+    if (is_constant(places))
+      return file_.call("Gather", {batched(x), names_.at(places)}, {{"axis", 1}});
+    if (is_constant(x)) return file_.call("Gather", {names_.at(x), names_.at(places)});
+    const Shape flat = {count(node.shape)};
+    const Names in = {names_.at(x), reshape(names_.at(places), node.shape, flat)};
+    return reshape(file_.call("GatherElements", in, {{"axis", 1}}), flat, node.shape);
+  }
+
+  std::string put(const Node& node) {
+    const Names in = all_batched(node);
+    return file_.call("ScatterElements", {in[0], in[2], in[1]},
+                      {{"axis", 1}, {"reduction", std::string(node.adds ? "add" : "none")}});
+  }
+
+  std::string slide(const Node& node) {
+    const Window& window = node.window;
+    Shape pads = window.padding;
+    pads.insert(pads.end(), window.padding.begin(), window.padding.end());
+    OnnxFile::Attributes attributes = {
+        {"kernel_shape", window.kernel}, {"strides", window.strides}, {"pads", pads}};
+    if (node.op == Op::kConv) attributes.emplace("group", window.groups);
+    if (node.op == Op::kAveragePool) {
+      attributes.emplace("count_include_pad", int64_t{window.counts_padding});
+    } else {
+      attributes.emplace("dilations", window.dilations);
+    }
+    const char* op = node.op == Op::kConv      ? "Conv"
+                     : node.op == Op::kMaxPool ? "MaxPool"
+                                               : "AveragePool";
+    return with_weights(op, node, window.kernel.size() + 1, attributes);
+  }
+
+  /// For an operator that takes a batch of items of `rank`, of which a step may have several.
+  std::string with_weights(const char* op, const Node& node, size_t rank,
+                           const OnnxFile::Attributes& attributes) {
+    Names in = {batched(node.operands[0])};
+    for (size_t i = 1; i < node.operands.size(); ++i) in.push_back(names_.at(node.operands[i]));
+    if (node.shape.size() == rank) return file_.call(op, in, attributes);
+    Shape items = graph_[node.operands[0]].shape;
+    items[0] = -1;
+    in[0] = file_.call("Reshape", {in[0], integers(items)});
+    return file_.call("Reshape", {file_.call(op, in, attributes), integers(after(-1, node.shape))});
+  }
+
+  bool is_constant(Value value) const { return graph_[value].op == Op::kConstant; }
+
+  /// Repeats a constant for each row of the batch.
+  std::string batched(Value value) {
+    if (!is_constant(value)) return names_.at(value);
+    const std::string rows = file_.call("Shape", {ports_[0].name}, {{"end", 1}});
+    const Shape& shape = graph_[value].shape;
+    return file_.call(
+        "Expand",
+        {names_.at(value),
+         shape.empty() ? rows : file_.call("Concat", {rows, integers(shape)}, {{"axis", 0}})});
+  }
+
+  Names all_batched(const Node& node) {
+    Names all;
+    for (const Value operand : node.operands) all.push_back(batched(operand));
+    return all;
+  }
+
+  /// A 0 keeps the batch's size.
+  std::string reshape(const std::string& x, const Shape& from, const Shape& to) {
+    return from == to ? x : file_.call("Reshape", {x, integers(after(0, to))});
   }
 
   std::string integers(const std::vector<int64_t>& numbers) {
-    onnx::TensorProto& tensor = add_initializer({std::ssize(numbers)}, Type::kInt64);
-    for (const int64_t number : numbers) tensor.add_int64_data(number);
-    return tensor.name();
-  }
-
-  onnx::TensorProto& add_initializer(const Shape& shape, Type type) {
-    onnx::TensorProto& tensor = *proto_.add_initializer();
-    tensor.set_name(fresh_name());
-    tensor.set_data_type(onnx_type(type));
-    for (const int64_t size : shape) tensor.add_dims(size);
-    return tensor;
-  }
-
-  void declare(const Port& port) {
-    onnx::ValueInfoProto& info = port.is_output ? *proto_.add_output() : *proto_.add_input();
-    info.set_name(port.name);
-    auto& tensor = *info.mutable_type()->mutable_tensor_type();
-    tensor.set_elem_type(onnx_type(graph_[port.value].type));
-    auto& shape = *tensor.mutable_shape();
-    shape.add_dim()->set_dim_param("batch");
-    for (const int64_t size : graph_[port.value].shape) shape.add_dim()->set_dim_value(size);
-  }
-
-  std::string fresh_name() {
-    std::string name = "value_";
-    name += std::to_string(next_name_++);
-    return std::ranges::count(ports_, name, &Port::name) > 0 ? fresh_name() : name;
+    return file_.constant({std::ssize(numbers)}, Type::kInt64, std::as_bytes(std::span(numbers)));
   }
 
   const Graph& graph_;
-  onnx::GraphProto& proto_;
   std::vector<Port> ports_ = graph_.ports();
+  OnnxFile file_;
   std::map<Value, std::string> names_;
-  size_t next_name_ = 0;
 };
 
 }  // namespace
 
-std::string onnx_model(const Graph& graph) {
-  onnx::ModelProto model;
-  model.set_ir_version(kIrVersion);
-  model.set_producer_name("Wick");
-  model.set_producer_version(WICK_VERSION);
-  onnx::OperatorSetIdProto& opset = *model.add_opset_import();
-  opset.set_domain("");
-  opset.set_version(kOpset);
-  model.mutable_graph()->set_name("policy");
-  OnnxWriter(graph, *model.mutable_graph()).write();
-  onnx::checker::check_model(model, /*full_check=*/true);
-  std::string bytes;
-  if (!model.SerializeToString(&bytes)) {
-    throw std::length_error("The policy is too large for an ONNX file, which holds 2 GiB.");
-  }
-  return bytes;
-}
+std::string onnx_model(const Graph& graph) { return OnnxWriter(graph).bytes(); }
 
 }  // namespace wick::detail::ir

@@ -39,6 +39,16 @@ HWY_INLINE void for_vectors(size_t count, Body body) {
 // Like LibTorch's, these pass a NaN on.
 HWY_INLINE V relu(V x) { return hn::IfThenZeroElse(hn::Lt(x, hn::Zero(d)), x); }
 
+HWY_INLINE V minimum(V a, V b) { return hn::IfThenElse(hn::Or(hn::Lt(a, b), hn::IsNaN(a)), a, b); }
+HWY_INLINE V maximum(V a, V b) { return hn::IfThenElse(hn::Or(hn::Gt(a, b), hn::IsNaN(a)), a, b); }
+
+/// Results under the smallest normal number become zero: denormals are slow.
+HWY_INLINE V exp(V x) {
+  const V low = hn::Set(d, -87.0F), high = hn::Set(d, 89.0F);
+  const V y = hn::IfThenZeroElse(hn::Lt(x, low), hn::Exp(d, hn::Clamp(x, low, high)));
+  return hn::IfThenElse(hn::IsNaN(x), x, y);
+}
+
 /// x P(x²) / Q(x²), a minimax fit on [0, 9] whose relative error is under float32's rounding.
 HWY_INLINE V tanh(V x) {
   const V one = hn::Set(d, 1.0F);

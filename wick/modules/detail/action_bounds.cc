@@ -38,12 +38,7 @@ torch::Tensor ActionBounds::project(const torch::Tensor& action) const {
   return (whole.defined() ? torch::where(whole, action.round(), action) : action).clamp(low, high);
 }
 
-void ActionBounds::project(std::span<float> actions) const {
-  const std::span<const float> from = elements(low), to = elements(high);
-  for (size_t i = 0; i < actions.size(); ++i)
-    actions[i] = std::clamp(actions[i], from[i % from.size()], to[i % from.size()]);
-  spec.round(actions);
-}
+
 
 void ActionBounds::check_output(const torch::Tensor& output, int64_t per_action) const {
   TORCH_CHECK_VALUE(output.dim() > 0 && output.size(-1) == per_action * spec.numel(),

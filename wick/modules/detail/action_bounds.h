@@ -14,8 +14,7 @@ struct ActionBounds {
   /// The nearest action that the environment can take: within the bounds, and whole where it must
   /// be.
   torch::Tensor project(const torch::Tensor& action) const;
-  /// The same in place, on actions that lie end to end. The bounds must be plain floats.
-  void project(std::span<float> actions) const;
+  
 
   Spec spec;
   torch::Tensor low, high;

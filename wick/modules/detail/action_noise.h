@@ -24,7 +24,6 @@ class ActionNoise : public Exploration {
   const Settings& settings() const { return settings_; }
 
  private:
-  std::unique_ptr<RowPolicy> row_policy(const RowRequest& request) final;
 
   Settings settings_;
   ActionBounds bounds_;

@@ -110,12 +110,7 @@ bool is_fusable(const MLP& mlp) {
   });
 }
 
-void append_layers(const MLP& mlp, KernelLayers& layers) {
-  for (const auto& layer : mlp.layers()) {
-    const bool activated = mlp.activate_last() || &layer != &mlp.layers().back();
-    layers.push_back(kernel_layer(layer->weight(), layer->bias(), mlp.activation(), activated));
-  }
-}
+
 
 std::vector<torch::Tensor> layer_tensors(const MLP& mlp) {
   std::vector<torch::Tensor> tensors;

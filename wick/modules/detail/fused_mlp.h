@@ -11,8 +11,7 @@ using KernelLayers = c10::SmallVector<kernels::Layer, 6>;
 /// its activation has a kernel.
 bool is_fusable(const MLP& mlp);
 
-/// Adds the layers of a fusable network of plain Linears, as pointers to its weights.
-void append_layers(const MLP& mlp, KernelLayers& layers);
+
 
 /// Weight and bias of each layer in turn.
 std::vector<torch::Tensor> layer_tensors(const MLP& mlp);

@@ -1,110 +1,55 @@
 #include <wick/objectives/detail/operator_log.h>
 
+#include <wick/graph/detail/watch.h>
+
 #include <ATen/SequenceNumber.h>
-#include <ATen/record_function.h>
-#include <c10/util/ScopeExit.h>
 
 #include <algorithm>
-#include <utility>
 
 namespace wick::detail {
-
-// Without NDEBUG, RecordFunction::inputs() asserts a flag that a release build of LibTorch never
-// sets. An explicit instantiation may name the private member behind it.
-c10::ArrayRef<const c10::IValue> arguments_of(const at::RecordFunction& call);
-template <auto Member>
-struct ArgumentReader {
-  friend c10::ArrayRef<const c10::IValue> arguments_of(const at::RecordFunction& call) {
-    return call.*Member;
-  }
-};
-template struct ArgumentReader<&at::RecordFunction::inputs_>;
-
 namespace {
 
-struct OperatorWatch {
-  Operations& log;
-  const OperatorHook& hook;
-  int depth = 0;
-};
-// LibTorch's callbacks are plain functions, so they find their state here.
-thread_local OperatorWatch* operator_watch = nullptr;
-
-void append_tensors(const c10::IValue& value, std::vector<torch::Tensor>& tensors) {
-  if (value.isList()) {
-    for (const c10::IValue& element : value.toListRef()) append_tensors(element, tensors);
-  } else if (value.isTensor() && value.toTensor().defined() && value.toTensor().has_storage()) {
-    tensors.push_back(value.toTensor());
-  }
-}
-
 /// The tensors among an operator's arguments or results, whose shapes it notes in `operation`.
-template <class Values>
-std::vector<torch::Tensor> note_tensors(const Values& values, Operation& operation) {
+std::vector<torch::Tensor> note_tensors(c10::ArrayRef<c10::IValue> values, Operation& operation) {
   std::vector<torch::Tensor> tensors;
-  for (const c10::IValue& value : values) append_tensors(value, tensors);
-  for (const torch::Tensor& tensor : tensors) operation.shapes.push_back(tensor.sizes().vec());
+  for (const c10::IValue& value : values) {
+    for (const torch::Tensor& tensor : graph::tensors_in(value)) {
+      if (!tensor.defined() || !tensor.has_storage()) continue;
+      tensors.push_back(tensor);
+      operation.shapes.push_back(tensor.sizes().vec());
+    }
+  }
   return tensors;
 }
 
-bool places_first_input(const at::RecordFunction& call, const Operation& operation) {
+bool places_first_input(c10::ArrayRef<c10::IValue> arguments, const Operation& operation) {
   if (operation.name != "aten::to" && operation.name != "aten::type_as") return false;
-  const auto arguments = arguments_of(call);
-  return operation.inputs.size() > 1 ||
-         std::any_of(arguments.begin(), arguments.end(),
-                     [](const c10::IValue& argument) { return argument.isDevice(); });
-}
-
-/// A profiler's named ranges arrive too, and are not operators.
-bool is_watched(const at::RecordFunction& call) {
-  return operator_watch != nullptr && call.operator_name().has_value();
-}
-
-std::unique_ptr<at::ObserverContext> on_operator_start(const at::RecordFunction& call) {
-  if (!is_watched(call)) return nullptr;
-  OperatorWatch& watch = *operator_watch;
-  if (watch.depth++ > 0) {
-    note_tensors(arguments_of(call), watch.log.back());
-    return nullptr;
-  }
-  Operation& operation = watch.log.emplace_back();
-  operation.name = call.name();
-  operation.inputs = note_tensors(arguments_of(call), operation);
-  operation.places_input = places_first_input(call, operation);
-  operation.grad_mode = at::GradMode::is_enabled();
-  operation.nodes_made = at::sequence_number::peek();
-  if (watch.hook) {
-    operator_watch = nullptr;
-    const auto resume = c10::make_scope_exit([&watch] { operator_watch = &watch; });
-    watch.hook(watch.log);
-  }
-  return nullptr;
-}
-
-void on_operator_end(const at::RecordFunction& call, at::ObserverContext* /*context*/) {
-  if (!is_watched(call)) return;
-  const bool outermost = --operator_watch->depth == 0;
-  Operation& operation = operator_watch->log.back();
-  std::vector<torch::Tensor> outputs = note_tensors(call.outputs(), operation);
-  if (outermost) operation.outputs = std::move(outputs);
+  return operation.inputs.size() > 1 || std::ranges::any_of(arguments, &c10::IValue::isDevice);
 }
 
 }  // namespace
 
 TensorDict logged_forward(LossModule& loss, const TensorDict& batch, Operations& log,
                           const OperatorHook& hook) {
-  OperatorWatch watch{log, hook};
-  const at::CallbackHandle handle =
-      at::addThreadLocalCallback(at::RecordFunctionCallback(on_operator_start, on_operator_end)
-                                     .needsInputs(true)
-                                     .needsOutputs(true)
-                                     .scopes({at::RecordScope::FUNCTION}));
-  operator_watch = &watch;
-  const auto stop = c10::make_scope_exit([handle] {
-    operator_watch = nullptr;
-    at::removeCallback(handle);
-  });
-  return loss.forward(batch);
+  const auto on_inner_call = [&](const c10::OperatorHandle& op, torch::jit::Stack& stack, auto run) {
+    run();
+    note_tensors(torch::jit::last(stack, op.schema().returns().size()), log.back());
+  };
+  const auto on_call = [&](const c10::OperatorHandle& op, torch::jit::Stack& stack, auto run) {
+    const auto arguments = torch::jit::last(stack, op.schema().arguments().size());
+    Operation& operation = log.emplace_back();
+    operation.name = op.operator_name().name;
+    operation.inputs = note_tensors(arguments, operation);
+    operation.places_input = places_first_input(arguments, operation);
+    operation.grad_mode = at::GradMode::is_enabled();
+    operation.nodes_made = at::sequence_number::peek();
+    if (hook) hook(log);
+    graph::watch_operators(graph::Depth::kKernels, on_inner_call, run);
+    operation.outputs = note_tensors(torch::jit::last(stack, op.schema().returns().size()), operation);
+  };
+  TensorDict terms;
+  graph::watch_operators(graph::Depth::kCalls, on_call, [&] { terms = loss.forward(batch); });
+  return terms;
 }
 
 std::string operation_text(const Operation& operation) {

@@ -18,13 +18,7 @@ class QLearningLoss : public TDLoss {
   Bootstrap bootstrap(const TensorDict& batch) const;
   const QValueActor& actor() const { return *actor_; }
 
-  /// Gear 3, if this is exactly a `type` and its actor exactly an `actor_type`. It is C51's if
-  /// there is a `support`.
-  std::optional<TensorDict> direct_q_learning(const std::type_info& type,
-                                              const std::type_info& actor_type,
-                                              const TensorDict& batch, DirectPass& pass,
-                                              Distance distance,
-                                              const torch::Tensor& support = {}) const;
+  
 
  private:
   std::shared_ptr<QValueActor> actor_;

@@ -59,6 +59,7 @@ void Trainer::expose(State& state) {
 std::string Trainer::platform() const {
   return c10::str(loss_device().str(), ", ",
                   options_.fast_path ? kernels::instruction_set() : "gear 1", ", ",
+ !options_.compile ? "" : *options_.compile ? "compile: true, " : "compile: false, ",
                   options_.threads, options_.threads == 1 ? " thread" : " threads", ", LibTorch ",
                   TORCH_VERSION, ", Wick ", WICK_VERSION);
 }

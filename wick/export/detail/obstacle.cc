@@ -1,0 +1,20 @@
+#include <wick/export/detail/obstacle.h>
+
+#include <wick/export/detail/policy_graph.h>
+
+namespace wick::detail {
+
+std::optional<std::string> export_obstacle(const Policy& policy, const EnvSpec& spec) {
+  try {
+    ir::policy_graph(policy, spec);
+    return std::nullopt;
+  } catch (const c10::Error& error) {
+    return error.msg();
+  } catch (const std::exception& error) {
+    return c10::str("Cannot export the policy: ", error.what());
+  } catch (...) {
+    return "Cannot export the policy: it throws as it acts.";
+  }
+}
+
+}  // namespace wick::detail

@@ -1,0 +1,38 @@
+#pragma once
+#include <wick/core/module.h>
+
+namespace wick::detail::graph {
+
+/// Whether a module has exactly one of Wick's own types. Its children are judged separately.
+using IsBuiltIn = bool (*)(const torch::nn::Module&);
+
+/// A module and its descendants, listed once so that each call can look them over quickly.
+class ModuleTree {
+ public:
+  ModuleTree(Module& root, IsBuiltIn is_built_in);
+
+  /// False once a `compile` setting has changed, or a user's part has other children.
+  bool is_current() const;
+  /// Why it may not be compiled; empty if it may.
+  const std::string& objection() const { return objection_; }
+  bool is_built_in() const { return is_built_in_; }
+
+  /// Which modules are in training mode.
+  std::vector<char> modes() const;
+  bool has_modes(const std::vector<char>& modes) const;
+
+ private:
+  struct Member {
+    torch::nn::Module* module;
+    const Module* own;  // Null for a plain LibTorch module.
+    std::optional<bool> setting;
+    std::vector<std::shared_ptr<torch::nn::Module>> children;
+  };
+  void add(torch::nn::Module& module, IsBuiltIn is_built_in, bool is_asked);
+
+  std::vector<Member> members_;  // Parents come before their children.
+  std::string objection_;
+  bool is_built_in_ = true;
+};
+
+}  // namespace wick::detail::graph

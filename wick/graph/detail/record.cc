@@ -1,0 +1,254 @@
+#include <wick/graph/detail/record.h>
+
+#include <wick/core/execution.h>
+#include <wick/graph/detail/memory_map.h>
+#include <wick/graph/detail/watch.h>
+#include <wick/graph/detail/substitutes.h>
+
+#include <ATen/CPUGeneratorImpl.h>
+#include <c10/util/ScopeExit.h>
+
+#include <algorithm>
+
+namespace wick::detail::graph {
+namespace {
+
+using Tensors = c10::SmallVector<torch::Tensor, 4>;
+
+/// A number that an operator such as `x * 0.5` gets as a tensor.
+bool is_number(const c10::IValue& value) {
+  return value.isTensor() && value.toTensor().unsafeGetTensorImpl()->is_wrapped_number();
+}
+
+Tensors defined_tensors(c10::ArrayRef<c10::IValue> values) {
+  Tensors all;
+  for (const c10::IValue& value : values) {
+    if (is_number(value)) continue;
+    for (torch::Tensor& tensor : tensors_in(value)) {
+      if (tensor.defined()) all.push_back(std::move(tensor));
+    }
+  }
+  return all;
+}
+
+bool reads_only_shapes(const std::string& name) {
+  return name.starts_with("aten::new_") || name.ends_with("_like");
+}
+
+bool writes_to(const c10::OperatorHandle& op, size_t argument) {
+  const c10::Argument& formal = op.schema().arguments()[argument];
+  // Some schemas do not own up to it: batch norm's statistics, and oneDNN's recurrent layers.
+  const std::string& name = op.operator_name().name;
+  if (formal.name().starts_with("running_") && !name.ends_with("_backward")) return true;
+  if (formal.name() == "workspace") return true;
+  const bool changes_layout = op.hasTag(at::Tag::inplace_view) && !name.starts_with("aten::resize") &&
+                              name != "aten::set_";
+  return formal.alias_info() && formal.alias_info()->isWrite() && !changes_layout;
+}
+
+bool shape_depends_on_values(const c10::OperatorHandle& op, const Tensors& inputs) {
+  if (!op.hasTag(at::Tag::dynamic_output_shape)) return false;
+  const auto is_mask = [](const torch::Tensor& index) { return index.itemsize() == 1; };
+  return op.operator_name().name != "aten::index" ||
+         std::any_of(inputs.begin() + 1, inputs.end(), is_mask);
+}
+
+
+
+class Recorder final : public HostOpWatcher {
+ public:
+  Recorder(Recording& recording, const TensorDict& batch, const RecordOptions& options)
+      : tape_(recording.tape), memory_(recording, batch, options), options_(options) {
+    for (const Rng* stream : options.streams) streams_at_start_.push_back(*stream);
+    streams_expected_ = streams_at_start_;
+  }
+
+  MemoryMap& memory() { return memory_; }
+
+  void on_operator(const c10::OperatorHandle& op, torch::jit::Stack& stack,
+                   c10::function_ref<void()> run) {
+    const std::string& name = op.operator_name().name;
+    const std::vector<c10::IValue> arguments =
+        torch::jit::last(stack, op.schema().arguments().size()).vec();
+    const auto returned = [&] { return torch::jit::last(stack, op.schema().returns().size()); };
+    const Tensors inputs = defined_tensors(arguments);
+    if (!all_ordinary(name, inputs)) return run();
+    if (op.hasTag(at::Tag::nondeterministic_seeded)) save_generator(arguments);
+
+    const auto constants = std::ranges::count_if(
+        inputs, [&](const torch::Tensor& input) { return memory_.is_constant(input); });
+    if (!has_effects(op) && (constants == std::ssize(inputs) || reads_only_shapes(name))) {
+      run();
+      return add_constants(name, defined_tensors(returned()));
+    }
+
+    Call call{op, std::vector<Argument>(arguments.size())};
+    Tensors written;
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      if (!writes_to(op, i)) continue;
+      call.arguments[i].is_written = true;
+      written.append(defined_tensors(arguments[i]));
+    }
+    // Reads come first, since they may share memory with what is written.
+    const bool reads_first = !written.empty();
+    if (reads_first) note_arguments(call, arguments);
+    run();
+    for (const torch::Tensor& tensor : written) memory_.end_write(tensor);
+
+    const Tensors outputs = defined_tensors(returned());
+    if (!all_ordinary(name, outputs) || (written.empty() && are_views(outputs, inputs))) return;
+    if (!reads_first) note_arguments(call, arguments);
+    if (shape_depends_on_values(op, inputs))
+      memory_.refuse("the shape that " + name + " gives depends on values");
+    note_results(call, returned());
+    tape_.calls.push_back(std::move(call));
+  }
+
+  void on_host_op(const HostOp& op, const torch::Tensor& input, const torch::Tensor& output,
+                  c10::function_ref<void()> run) override {
+    Call call{op};
+    if (input.defined()) call.arguments.push_back({.tensors = {memory_.read(input)}});
+    const auto stream = std::ranges::find(options_.streams, op.rng);
+    if (stream != options_.streams.end()) {
+      call.stream = static_cast<int>(stream - options_.streams.begin());
+    } else if (op.rng) {
+      memory_.refuse("it draws from an Rng other than the one that it is given");
+      // That one may be gone before it can be rewound, so it is not moved at all.
+      const Rng before = *op.rng;
+      run();
+      *op.rng = before;
+      return;
+    }
+    check_streams();
+    run();
+    if (op.rng) streams_expected_[call.stream] = *op.rng;
+    call.results.push_back(memory_.add_computed(output));
+    tape_.calls.push_back(std::move(call));
+  }
+
+  void undo() {
+    check_streams();
+    for (size_t i = 0; i < options_.streams.size(); ++i)
+      *options_.streams[i] = streams_at_start_[i];
+    for (auto& [generator, state] : generators_) {
+      const std::scoped_lock lock(generator.mutex());
+      generator.set_state(state);
+    }
+    memory_.undo_writes();
+  }
+
+ private:
+  bool all_ordinary(const std::string& name, const Tensors& tensors) {
+    if (std::ranges::all_of(tensors, MemoryMap::is_ordinary)) return true;
+    memory_.refuse(name + " works on a sparse, complex or half-precision tensor, or off the CPU");
+    return false;
+  }
+
+  static bool are_views(const Tensors& outputs, const Tensors& inputs) {
+    return !outputs.empty() && std::ranges::all_of(outputs, [&](const torch::Tensor& output) {
+      return std::ranges::any_of(inputs, [&](const auto& in) { return output.is_alias_of(in); });
+    });
+  }
+
+  void add_constants(const std::string& name, const Tensors& outputs) {
+    if (!all_ordinary(name, outputs)) return;
+    for (const torch::Tensor& output : outputs) {
+      // Whatever the allocator left there would make two recordings differ.
+      if (name.find("empty") != std::string::npos) {
+        std::fill_n(static_cast<char*>(output.storage().mutable_data()), output.storage().nbytes(),
+                    0);
+      }
+      memory_.add_constant(output);
+    }
+  }
+
+  void note_arguments(Call& call, const std::vector<c10::IValue>& values) {
+    for (size_t i = 0; i < values.size(); ++i) {
+      Argument& argument = call.arguments[i];
+      const auto tensors = tensors_in(values[i]);
+      if (tensors.empty() || is_number(values[i])) {
+        argument.value = values[i];
+        continue;
+      }
+      if (values[i].isList()) argument.list_of = values[i].toList().elementType();
+      for (const torch::Tensor& tensor : tensors) {
+        argument.tensors.push_back(argument.is_written ? memory_.begin_write(tensor)
+                                                       : memory_.read(tensor));
+      }
+    }
+  }
+
+  void note_results(Call& call, c10::ArrayRef<c10::IValue> values) {
+    for (const c10::IValue& value : values) {
+      if (value.isTensor()) {
+        call.results.push_back(memory_.add_computed(value.toTensor()));
+      } else if (value.isTensorList()) {
+        for (const torch::Tensor& tensor : tensors_in(value))
+          call.results.push_back(memory_.add_computed(tensor));
+      } else if (!value.isNone()) {
+        const bool is_item = call.name() == "aten::_local_scalar_dense";
+        memory_.refuse(call.name() + (is_item ? ", as in item()," : "") +
+                       " reads a tensor's value into C++");
+      }
+    }
+  }
+
+  void save_generator(const std::vector<c10::IValue>& arguments) {
+    const auto given = std::ranges::find_if(arguments, &c10::IValue::isGenerator);
+    at::Generator generator =
+        given == arguments.end() ? at::detail::getDefaultCPUGenerator() : given->toGenerator();
+    if (std::ranges::any_of(generators_, [&](const auto& seen) { return seen.first == generator; }))
+      return;
+    const std::scoped_lock lock(generator.mutex());
+    generators_.emplace_back(generator, generator.get_state());
+  }
+
+  void check_streams() {
+    for (size_t i = 0; i < options_.streams.size(); ++i) {
+      if (*options_.streams[i] != streams_expected_[i])
+        memory_.refuse("it draws numbers from an Rng in C++, and not as tensors");
+    }
+  }
+
+  Tape& tape_;
+  MemoryMap memory_;
+  const RecordOptions& options_;
+  std::vector<Rng> streams_at_start_, streams_expected_;
+  std::vector<std::pair<at::Generator, torch::Tensor>> generators_;
+};
+
+}  // namespace
+
+Recording record(RecordedFunction function, const TensorDict& batch, const RecordOptions& options) {
+  const bool with_grad = torch::GradMode::is_enabled();
+  const c10::InferenceMode ordinary_tensors(false);
+  const torch::AutoGradMode as_caller(with_grad);
+  const FastPathScope operators_only(false);
+  const TensorDict own = batch.apply([](const torch::Tensor& leaf) {
+    return leaf.detach().clone(torch::MemoryFormat::Contiguous);
+  });
+
+  Recording recording;
+  Recorder recorder(recording, own, options);
+  {
+    const auto undo = c10::make_scope_exit([&] { recorder.undo(); });
+    std::vector<torch::Tensor> results;
+    watch_operators(Depth::kCalls, run_or_substitute, [&] {
+      watch_operators(
+          Depth::kKernels,
+          [&](const auto& op, auto& stack, auto run) { recorder.on_operator(op, stack, run); },
+          [&] { results = function(own); });
+    });
+    for (const torch::Tensor& result : results) {
+      const bool is_ordinary = MemoryMap::is_ordinary(result);
+      if (result.defined() && !is_ordinary)
+        recorder.memory().refuse("a result is not a dense tensor on the CPU");
+      recording.tape.results.push_back(is_ordinary ? recorder.memory().read(result) : Place());
+      recording.results.push_back(is_ordinary ? result.detach().clone() : torch::Tensor());
+    }
+  }
+  recorder.memory().finish();
+  return recording;
+}
+
+}  // namespace wick::detail::graph
