@@ -37,8 +37,10 @@ template <kernels::Function kFunction>
 void map_in_place(std::span<float> values) {
   std::vector<float> operand(values.begin(), values.end());
   if (values.empty()) return;
-  kernels::map_kernel(kFunction)({.data = {reinterpret_cast<std::byte*>(values.data()), reinterpret_cast<std::byte*>(operand.data())},
-                                  .cols = values.size(), .col_stride = {1, 1}});
+  kernels::map_kernel(kFunction)({.data = {reinterpret_cast<std::byte*>(values.data()),
+                                           reinterpret_cast<std::byte*>(operand.data())},
+                                  .cols = values.size(),
+                                  .col_stride = {1, 1}});
 }
 
 /// The largest relative error of `kernel` at point(t), for t evenly spaced over [low, high].
@@ -96,10 +98,18 @@ TEST(ElementwiseKernels, ExpLogAndTanhAreAccurateOverTheirRanges) {
   const auto exact_tanh = [](double t) { return std::tanh(t); };
   test::on_every_instruction_set([&] {
     EXPECT_LT(worst_relative_error(kernels::exp, -86, 88, same, exact_exp), 5e-7);
-    EXPECT_LT(worst_relative_error(map_in_place<kernels::Function::kLog>, -86, 88, exact_exp, exact_log), 1e-6);
-    EXPECT_LT(worst_relative_error(map_in_place<kernels::Function::kLog>, 0.5, 1.5, same, exact_log), 1e-6);
-    EXPECT_LT(worst_relative_error(map_in_place<kernels::Function::kTanh>, -12, 12, same, exact_tanh), 1e-6);
-    EXPECT_LT(worst_relative_error(map_in_place<kernels::Function::kTanh>, -40, 0, exact_exp, exact_tanh), 1e-6);
+    EXPECT_LT(
+        worst_relative_error(map_in_place<kernels::Function::kLog>, -86, 88, exact_exp, exact_log),
+        1e-6);
+    EXPECT_LT(
+        worst_relative_error(map_in_place<kernels::Function::kLog>, 0.5, 1.5, same, exact_log),
+        1e-6);
+    EXPECT_LT(
+        worst_relative_error(map_in_place<kernels::Function::kTanh>, -12, 12, same, exact_tanh),
+        1e-6);
+    EXPECT_LT(
+        worst_relative_error(map_in_place<kernels::Function::kTanh>, -40, 0, exact_exp, exact_tanh),
+        1e-6);
   });
 }
 

@@ -94,8 +94,6 @@ TEST(MlpKernels, InferMatchesScalarTwin) {
   });
 }
 
-
-
 TEST(MlpKernels, ForwardAndBackwardMatchScalarTwin) {
   for_stack_cases([](TwinStack& net, Rng& rng) {
     const Twin expected_dx = net.backward();

@@ -89,8 +89,6 @@ TEST(EpsilonGreedy, HonoursThePolicysRenamedMask) {
   TensorDict step = crowd_step();
   step.set("legal", torch::arange(4).lt(2).repeat({kCrowd, 1}));
   EXPECT_TRUE(test::close(shares_of_four(policy.explore(step, rng)), {0.5, 0.5, 0, 0}, 0.015));
-
-  
 }
 
 TEST(GaussianNoise, SigmaIsInUnitsOfTheHalfRange) {

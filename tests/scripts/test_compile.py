@@ -76,7 +76,7 @@ def test_operators_without_a_kernel_are_named(wick, tmp_path):
 def test_a_resume_may_change_it_and_is_then_inexact(wick, copy_of):
     folder = copy_of("ppo")
     output = wick("resume", folder, "total_frames=1536", "compile=false").stdout
-    assert re.search(r"inexact from here: .* is now on .*compile: false", output)
+    assert re.search(r"inexact from here: .* is now on .*an uncompiled loss", output)
     assert gear(output)[0] == 2
     assert recorded(folder) is False
     assert gear(wick("resume", folder, "total_frames=2048", "compile=auto").stdout) == ON_KERNELS

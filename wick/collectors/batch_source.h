@@ -29,6 +29,9 @@ class BatchSource : public Stateful {
   virtual void synchronize() {}
 
   virtual void set_policy(std::shared_ptr<Policy> policy) = 0;
+  /// What kept the policy from a plan, or from kernels, when it last acted. Empty if nothing did,
+  /// or if it acts on other threads.
+  virtual std::string policy_shortfall() const { return ""; }
   /// Abandons the episodes under way.
   virtual void restart() = 0;
   /// Whether episodes continue after a load. If not, call `restart` after one.

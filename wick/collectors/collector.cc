@@ -69,6 +69,8 @@ void Collector::set_policy(std::shared_ptr<Policy> policy) {
   policy_ = std::move(policy);
 }
 
+std::string Collector::policy_shortfall() const { return runner_->compiler().shortfall(); }
+
 TensorDict Collector::collect(std::optional<int64_t> steps) {
   TensorDict batch;
   collect_into(batch, steps);

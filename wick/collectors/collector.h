@@ -54,6 +54,7 @@ class Collector final : public BatchSource {
   void synchronize() override { envs_->synchronize(); }
 
   void set_policy(std::shared_ptr<Policy> policy) override;
+  std::string policy_shortfall() const override;
   /// Abandons the episodes under way: the next batch starts by resetting every environment.
   void restart() override { started_ = false; }
 

@@ -1,9 +1,9 @@
 #pragma once
 #include <c10/util/FunctionRef.h>
 
-#include <memory>
-#include <functional>
 #include <torch/types.h>
+#include <functional>
+#include <memory>
 
 // How work runs: in which gear, and on how many threads. Both are settings of the calling thread.
 namespace wick {

@@ -1,8 +1,8 @@
 #include <wick/core/random.h>
 
 #include <wick/core/detail/host.h>
-#include <wick/core/device.h>
 #include <wick/core/detail/host_op.h>
+#include <wick/core/device.h>
 
 #include <ATen/ExpandUtils.h>
 
@@ -22,6 +22,12 @@ uint64_t mix(uint64_t x) {
 
 /// The midpoint of one of 2²³ equal parts of (0, 1).
 float open_unit(uint32_t bits) { return (static_cast<float>(bits >> 9) + 0.5F) * 0x1p-23F; }
+
+/// Random bits as a number in [0, count).
+int64_t scaled(uint64_t bits, int64_t count) {
+  return static_cast<int64_t>((static_cast<__uint128_t>(bits) * static_cast<uint64_t>(count)) >>
+                              64);
+}
 
 using Fill = void (Rng::*)(std::span<float>);
 
@@ -84,7 +90,7 @@ Rng::Rng(uint64_t seed, std::string_view purpose, uint64_t index)
 
 int64_t Rng::index(int64_t count) {
   TORCH_CHECK_VALUE(count > 0, "Rng::index needs a positive count, found ", count, ".");
-  return static_cast<int64_t>((static_cast<__uint128_t>(bits()) * count) >> 64);
+  return scaled(bits(), count);
 }
 
 double Rng::normal() {
@@ -112,7 +118,7 @@ void Rng::fill_normal(std::span<float> out) {
 
 void Rng::shuffle(std::span<int64_t> items) {
   for (auto last = std::ssize(items); last > 1; --last)
-    std::swap(items[last - 1], items[index(last)]);
+    std::swap(items[last - 1], items[scaled(bits(), last)]);
 }
 
 void Rng::expose(State& state) {

@@ -59,6 +59,10 @@ class Operand {
 
   /// Undefined for a number.
   const torch::Tensor& tensor() const { return tensor_; }
+  /// Nothing for a tensor.
+  std::optional<double> number() const {
+    return tensor_.defined() ? std::nullopt : std::optional(number_);
+  }
   torch::Tensor to(const torch::TensorOptions& options) const;
 
  private:

@@ -154,11 +154,14 @@ void Spec::fill_randomly(std::span<T> values, Rng& rng) const {
 torch::Tensor Spec::rand(c10::IntArrayRef batch_size, Rng& rng) const {
   const c10::DimVector sizes = detail::join_sizes(batch_size, shape_);
   const auto is_small = [](int64_t number) { return std::abs(number) < 1 << 23; };
-  const bool fits_float = dtype_ == torch::kFloat ||
-      (is_discrete() && std::ranges::all_of(starts_, is_small) && std::ranges::all_of(counts_, is_small));
+  const bool fits_float =
+      dtype_ == torch::kFloat || (is_discrete() && std::ranges::all_of(starts_, is_small) &&
+                                  std::ranges::all_of(counts_, is_small));
   torch::Tensor host;
   if (fits_float) {
-    const auto draw = [spec = *this](const detail::HostArrays& arrays) { spec.fill_randomly(arrays.out, *arrays.rng); };
+    const auto draw = [spec = *this](const detail::HostArrays& arrays) {
+      spec.fill_randomly(arrays.out, *arrays.rng);
+    };
     host = detail::run_on_host({"Spec::rand", draw, &rng}, {}, sizes);
   } else {
     host = torch::empty(sizes, torch::kDouble);

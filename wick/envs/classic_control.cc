@@ -40,9 +40,6 @@ Vector4d derivative(const Vector4d& state, double force) {
 namespace pendulum {
 constexpr double kMaxSpeed = 8, kMaxTorque = 2, kGravity = 10, kTimeStep = 0.05;
 
-void observe(const std::array<double, 2>& state, EnvOutput& out) {
-  out.observe({std::cos(state[0]), std::sin(state[0]), state[1]});
-}
 }  // namespace pendulum
 
 namespace acrobot {
@@ -118,7 +115,14 @@ EnvSpec Pendulum::spec() const {
 
 void Pendulum::reset(const ResetInput& in, EnvOutput& out) {
   state = {in.rng.uniform(-pi, pi), in.rng.uniform(-1, 1)};
-  pendulum::observe(state, out);
+  observe(out);
+}
+
+void Pendulum::observe(EnvOutput& out) {
+  const auto [angle, spin] = state;
+  const double cosine = std::cos(angle), sine = std::sin(angle);
+  observed_ = {angle, sine};
+  out.observe({cosine, sine, spin});
 }
 
 void Pendulum::step(const StepInput& in, EnvOutput& out) {
@@ -128,10 +132,11 @@ void Pendulum::step(const StepInput& in, EnvOutput& out) {
   const double tilt = wrap_angle(angle);
   out.reward = -(tilt * tilt + 0.1 * spin * spin + 0.001 * torque * torque);
   // A uniform rod of unit mass and length, with the speed updated before the angle.
-  spin += kTimeStep * (1.5 * kGravity * std::sin(angle) + 3 * torque);
+  const double sine = angle == observed_.angle ? observed_.sine : std::sin(angle);
+  spin += kTimeStep * (1.5 * kGravity * sine + 3 * torque);
   spin = std::clamp(spin, -kMaxSpeed, kMaxSpeed);
   angle += kTimeStep * spin;
-  observe(state, out);
+  observe(out);
 }
 
 EnvSpec Acrobot::spec() const {

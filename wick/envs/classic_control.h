@@ -31,6 +31,13 @@ class Pendulum final : public detail::ClassicControl<2> {
   EnvSpec spec() const override;
   void reset(const ResetInput& in, EnvOutput& out) override;
   void step(const StepInput& in, EnvOutput& out) override;
+
+ private:
+  void observe(EnvOutput& out);
+
+  struct {
+    double angle = 0, sine = 0;
+  } observed_;  // The next step needs the same sine, which is much of its cost.
 };
 
 /// Acrobot-v1 (Sutton 1996). State: θ₁ from hanging down, θ₂ from link 1, θ̇₁, θ̇₂.

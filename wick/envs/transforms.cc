@@ -83,13 +83,13 @@ TransformedEnv::TransformedEnv(std::shared_ptr<BatchedEnv> inner, Transforms tra
 void TransformedEnv::read_from(const TensorDict& source) {
   columns_.clear();
   for (const auto& [key, leaf] : rows().observation)
-    columns_.push_back({detail::bytes(source.at(key)), detail::bytes(leaf), leaf.nbytes() / size()});
+    columns_.push_back(
+        {detail::bytes(source.at(key)), detail::bytes(leaf), leaf.nbytes() / size()});
 }
 
 void TransformedEnv::take_observation(size_t row) {
-  for (const auto& [from, to, width] : columns_) {
-    detail::copy_rows(from + row * width, width, to + row * width, width, width, 1);
-  }
+  for (const auto& [from, to, width] : columns_)
+    detail::copy_bytes(from + row * width, to + row * width, width);
   const TransformInput in{row, evaluation_};
   for (const auto& transform : transforms_) transform->observation(in, rows().observation);
 }

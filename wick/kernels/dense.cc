@@ -30,9 +30,23 @@ HWY_INLINE void map_rows(Matrix y, Function function) {
   }
 }
 
+void apply_tanh(Matrix y) {
+  const size_t wide = y.cols / (4 * kLanes) * (4 * kLanes);
+  for (size_t r = 0; r < y.rows; ++r) {
+    for (float *at = y.row(r), *end = at + wide; at < end; at += 4 * kLanes) {
+      V x[4];
+      WICK_UNROLL for (size_t j = 0; j < 4; ++j) x[j] = hn::LoadU(d, at + j * kLanes);
+      tanh_of_each(x);
+      WICK_UNROLL for (size_t j = 0; j < 4; ++j) hn::StoreU(x[j], d, at + j * kLanes);
+    }
+  }
+  if (wide < y.cols)
+    map_rows(y.slice_cols(wide, y.cols - wide), [](V x) HWY_ATTR { return tanh(x); });
+}
+
 void activate(Activation activation, Matrix y) {
   if (activation == Activation::kRelu) map_rows(y, [](V x) HWY_ATTR { return relu(x); });
-  if (activation == Activation::kTanh) map_rows(y, [](V x) HWY_ATTR { return tanh(x); });
+  if (activation == Activation::kTanh) apply_tanh(y);
   if (activation == Activation::kElu) map_rows(y, [](V x) HWY_ATTR { return elu(x); });
 }
 

@@ -1,12 +1,9 @@
 #include <wick/kernels/distributions.h>
 
-
 #include <algorithm>
 #include <cmath>
 
 namespace wick::kernels {
-
-
 
 void normal_log_prob(ConstMatrix action, ConstMatrix loc, ConstMatrix scale, float* log_prob,
                      float* d_loc, float* d_scale) {
@@ -25,7 +22,5 @@ void normal_log_prob(ConstMatrix action, ConstMatrix loc, ConstMatrix scale, flo
     }
   }
 }
-
-
 
 }  // namespace wick::kernels

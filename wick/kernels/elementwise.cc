@@ -14,6 +14,16 @@
 HWY_BEFORE_NAMESPACE();
 namespace wick::kernels::HWY_NAMESPACE {
 
+/// Another core that has read these weights must give them up before they are written, which takes
+/// long unless it is asked well ahead.
+HWY_INLINE void claim_ahead(const float* place) {
+#if HWY_ARCH_X86
+  asm("prefetchw 1024(%0)" : : "r"(place));
+#else
+  __builtin_prefetch(reinterpret_cast<const char*>(place) + 1024, 1);
+#endif
+}
+
 void adam(const AdamStep& step, const float* grad, float* weight, float* exp_avg, float* exp_avg_sq,
           size_t count) {
   const AdamStep s = step;  // A copy cannot alias the weights, so it stays in registers.
@@ -21,6 +31,7 @@ void adam(const AdamStep& step, const float* grad, float* weight, float* exp_avg
     return hn::IfThenZeroElse(hn::Lt(hn::Abs(x), hn::Set(d, 1e-32F)), x);
   };
   for_vectors(count, [&](size_t i, auto load, auto store) HWY_ATTR {
+    claim_ahead(weight + i);
     const V w = load(weight + i);
     const V g = hn::MulAdd(w, hn::Set(d, s.l2), load(grad + i));
     const V m = flush(hn::MulAdd(load(exp_avg + i), hn::Set(d, s.beta1),
@@ -90,6 +101,7 @@ void add(const float* x, float* y, size_t count) {
 
 void lerp(float weight, const float* x, float* y, size_t count) {
   for_vectors(count, [&](size_t i, auto load, auto store) HWY_ATTR {
+    claim_ahead(y + i);
     const V old = load(y + i);
     store(hn::MulAdd(hn::Sub(load(x + i), old), hn::Set(d, weight), old), y + i);
   });
@@ -98,8 +110,6 @@ void lerp(float weight, const float* x, float* y, size_t count) {
 void exp_in_place(float* x, size_t count) {
   map(x, count, [](V v) HWY_ATTR { return exp(v); });
 }
-
-
 
 }  // namespace wick::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -114,7 +124,6 @@ HWY_EXPORT(scale);
 HWY_EXPORT(add);
 HWY_EXPORT(lerp);
 HWY_EXPORT(exp_in_place);
-
 
 void adam(const AdamStep& step, std::span<const float> grad, std::span<float> weight,
           std::span<float> exp_avg, std::span<float> exp_avg_sq) noexcept {
@@ -138,13 +147,25 @@ void lerp(float weight, std::span<const float> x, std::span<float> y) noexcept {
 }
 void exp(std::span<float> x) noexcept { HWY_DYNAMIC_DISPATCH(exp_in_place)(x.data(), x.size()); }
 
-
 // Each step waits for the one after it, and time is the contiguous dimension: this one is scalar.
 void reverse_scan(std::span<const float> x, std::span<const float> decay, std::size_t steps,
                   std::span<float> out) noexcept {
   for (std::size_t first = 0; first < out.size(); first += steps) {
     float later = 0;
     for (std::size_t t = first + steps; t-- > first;) out[t] = later = x[t] + decay[t] * later;
+  }
+}
+
+void generalized_advantage(const Rollouts& rollouts, float gamma, float lambda,
+                           std::span<float> advantage, std::span<float> value_target) noexcept {
+  const auto [reward, value, next_value, terminated, done, steps] = rollouts;
+  for (std::size_t first = 0; first < advantage.size(); first += steps) {
+    float later = 0;
+    for (std::size_t t = first + steps; t-- > first;) {
+      const float delta = reward[t] + gamma * (terminated[t] ? 0 : next_value[t]) - value[t];
+      advantage[t] = later = done[t] || terminated[t] ? delta : delta + gamma * lambda * later;
+      value_target[t] = later + value[t];
+    }
   }
 }
 

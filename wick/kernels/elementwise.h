@@ -34,6 +34,16 @@ void lerp(float weight, std::span<const float> x, std::span<float> y) noexcept;
 /// In place.
 void exp(std::span<float> x) noexcept;
 
+struct Rollouts {
+  std::span<const float> reward, value, next_value;
+  std::span<const bool> terminated, done;
+  std::size_t steps;  // Of each, which lie in turn.
+};
+
+/// Generalised advantage estimation, and the advantages plus the values.
+void generalized_advantage(const Rollouts& rollouts, float gamma, float lambda,
+                           std::span<float> advantage, std::span<float> value_target) noexcept;
+
 /// out[t] = x[t] + decay[t] · out[t + 1], with out[T] = 0: the recurrence behind returns and GAE.
 // x, decay, out: [sequences, steps], row-major.
 void reverse_scan(std::span<const float> x, std::span<const float> decay, std::size_t steps,

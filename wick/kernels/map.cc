@@ -32,11 +32,11 @@ constexpr hn::Full128<float> kFour;
 
 HWY_INLINE V load_few(const float* from, size_t count) {
   if (count == 1) return splat(*from);
-  return count == 4 ? hn::ZeroExtendResizeBitCast(d, kFour, hn::LoadU(kFour, from)) : hn::LoadN(d, from, count);
+  return count == 4 ? hn::ZeroExtendResizeBitCast(d, kFour, hn::LoadU(kFour, from))
+                    : hn::LoadN(d, from, count);
 }
 
 HWY_INLINE void store_few(V v, float* to, size_t count) {
-  
   if (count == 1) return void(*to = hn::GetLane(v));
   count == 4 ? hn::StoreU(hn::ResizeBitCast(kFour, v), kFour, to) : hn::StoreN(v, d, to, count);
 }
@@ -48,6 +48,22 @@ HWY_INLINE V each_lane(V a, V b, Scalar scalar) {
   hn::Store(b, d, y);
   for (size_t i = 0; i < kLanes; ++i) x[i] = scalar(x[i], y[i]);
   return hn::Load(d, x);
+}
+
+/// 1 + exp(-x), in half the time of `exp`, since the small end is lost in the sum anyway.
+HWY_INLINE V logistic_denominator(V x) {
+  const V t = hn::IfThenElse(hn::Gt(x, splat(80)), splat(80), x);
+  // Adding 1.5 · 2²³ rounds to a whole number n, which lands in the low bits as an exponent would.
+  const V shift = splat(0x1.8p23F + 127), shifted = hn::MulAdd(t, splat(-1.44269504F), shift);
+  const V n = hn::Sub(shifted, shift);
+  const V r = hn::MulAdd(n, splat(2.12194440e-4F), hn::NegMulSub(n, splat(0.693359375F), t));
+  V series = splat(1.0F / 720);
+  for (const float c : {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F})
+    series = hn::MulAdd(series, r, splat(c));
+  const V power =
+      hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<D>(), shifted)));
+  return hn::IfThenElse(hn::Lt(x, splat(-88)), splat(kInfinity),
+                        hn::MulAdd(series, power, splat(1)));
 }
 
 /// Abramowitz and Stegun 7.1.26, and near 0, where that cancels, the Taylor series.
@@ -78,7 +94,8 @@ HWY_INLINE V apply(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) {
   if constexpr (kF == kLog1p) return with_log_limits(hn::Add(a, splat(1)), hn::Log1p(d, a));
   if constexpr (kF == kSqrt) return hn::Sqrt(a);
   if constexpr (kF == kTanh) return tanh(a);
-  if constexpr (kF == kSigmoid) return hn::Div(splat(1), hn::Add(splat(1), exp(hn::Neg(a))));
+  if constexpr (kF == kSigmoid) return hn::Div(splat(1), logistic_denominator(a));
+  if constexpr (kF == kSilu) return hn::Div(a, logistic_denominator(a));
   if constexpr (kF == kRelu) return relu(a);
   if constexpr (kF == kElu) return elu(a);
   if constexpr (kF == kErf) return erf(a);
@@ -99,38 +116,35 @@ HWY_INLINE V apply(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) {
   if constexpr (kF == kLessEqual) return as_number(hn::Le(a, b));
   if constexpr (kF == kReluSlope) return times_slope<Activation::kRelu>(a, b);
   if constexpr (kF == kTanhSlope) return times_slope<Activation::kTanh>(a, b);
-  if constexpr (kF == kSiluSlope)
-    return hn::Mul(hn::Mul(a, c), hn::MulAdd(b, hn::Sub(splat(1), c), splat(1)));
+  if constexpr (kF == kSiluSlope) {
+    const V s = hn::Div(splat(1), logistic_denominator(b));
+    return hn::Mul(hn::Mul(a, s), hn::MulAdd(b, hn::Sub(splat(1), s), splat(1)));
+  }
   if constexpr (kF == kWhere) return hn::IfThenElse(hn::Eq(a, splat(0)), c, b);
 }
 
 constexpr size_t arity(Function function) {
-  return function < Function::kAdd ? 1 : function < Function::kSiluSlope ? 2 : 3;
+  return function < Function::kAdd ? 1 : function < Function::kWhere ? 2 : 3;
 }
 
 template <Function kF>
 HWY_NOINLINE void map_rows(const Tile& tile) {
   constexpr size_t kArity = arity(kF);
-  const size_t rows = tile.rows, cols = tile.cols;
-  for (size_t r = 0; r < rows; ++r) {
-    // A repeated operand is read from a vector of its copies, so one loop serves every case.
-    HWY_ALIGN float repeated[kArity][kLanes];
+  const Tile own = tile;  // A copy cannot alias the result.
+  // A repeated operand is read from a vector of its copies, so one loop serves every case.
+  HWY_ALIGN float repeated[kArity][kLanes];
+  for (size_t r = 0; r < own.rows; ++r) {
     const float* in[kArity];
-    size_t step[kArity];
     for (size_t i = 0; i < kArity; ++i) {
-      in[i] = tile.row<float>(i + 1, r);
-      step[i] = tile.col_stride[i + 1];
-      if (step[i] != 0) continue;
+      in[i] = own.row<float>(i + 1, r);
+      if (own.col_stride[i + 1] != 0) continue;
       hn::Store(splat(*in[i]), d, repeated[i]);
       in[i] = repeated[i];
     }
-    float* const out = tile.row<float>(0, r);
-    for_vectors(cols, [&](size_t at, auto load, auto store) HWY_ATTR {
+    float* const out = own.row<float>(0, r);
+    for_vectors(own.cols, [&](size_t at, auto load, auto store) HWY_ATTR {
       V x[3] = {hn::Zero(d), hn::Zero(d), hn::Zero(d)};
-      for (size_t i = 0; i < kArity; ++i) {
-        x[i] = load(in[i]);
-        in[i] += step[i] * kLanes;
-      }
+      for (size_t i = 0; i < kArity; ++i) x[i] = load(in[i] + at * own.col_stride[i + 1]);
       store(apply<kF>(x[0], x[1], x[2]), out + at);
     });
   }

@@ -46,8 +46,6 @@ void for_blocks(std::size_t rows, Body body) {
     body(first, std::min(size, rows - first));
 }
 
-
-
 }  // namespace
 
 void Buffer::Free::operator()(float* data) const { ::operator delete(data, kLine); }
@@ -122,7 +120,5 @@ void mlp_backward(std::span<const Layer> layers, ConstMatrix x, const Buffer& sa
     }
   });
 }
-
-
 
 }  // namespace wick::kernels

@@ -56,6 +56,4 @@ void mlp_forward(std::span<const Layer> layers, ConstMatrix x, Buffer& saved, Ma
 void mlp_backward(std::span<const Layer> layers, ConstMatrix x, const Buffer& saved, ConstMatrix y,
                   ConstMatrix dy, std::span<const LayerGrad> grads, InputGrad input = {});
 
-
-
 }  // namespace wick::kernels

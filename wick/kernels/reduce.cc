@@ -61,7 +61,8 @@ HWY_INLINE V join_all(size_t count, Load load) {
 template <Reducer kReducer>
 HWY_INLINE float reduce_contiguous(const float* x, size_t count) {
   const size_t whole = count / kLanes;
-  V all = join_all<kReducer>(whole, [x](size_t i) HWY_ATTR { return hn::LoadU(d, x + i * kLanes); });
+  V all =
+      join_all<kReducer>(whole, [x](size_t i) HWY_ATTR { return hn::LoadU(d, x + i * kLanes); });
   if (const size_t rest = count % kLanes)
     all = join_lanes<kReducer>(all, hn::LoadNOr(neutral<kReducer>(), d, x + whole * kLanes, rest));
   if constexpr (kReducer == Reducer::kSum) return hn::ReduceSum(d, all);
@@ -82,6 +83,22 @@ void reduce_across_lanes(const Tile& tile) {
   });
 }
 
+/// For rows of two to four numbers that lie end to end. Returns how many rows it has done.
+template <Reducer kReducer>
+size_t reduce_short_rows(const Tile& tile) {
+  size_t r = 0;
+  for (; r + kLanes <= tile.rows; r += kLanes) {
+    const float* const x = tile.row<float>(1, r);
+    V a = hn::Zero(d), b = a, c = neutral<kReducer>(), e = c;
+    if (tile.cols == 2) hn::LoadInterleaved2(d, x, a, b);
+    if (tile.cols == 3) hn::LoadInterleaved3(d, x, a, b, c);
+    if (tile.cols == 4) hn::LoadInterleaved4(d, x, a, b, c, e);
+    hn::StoreU(join_lanes<kReducer>(join_lanes<kReducer>(join_lanes<kReducer>(a, b), c), e), d,
+               tile.row<float>(0, r));
+  }
+  return r;
+}
+
 template <Reducer kReducer, class T>
 void reduce_tile(const Tile& whole) {
   const Tile tile = whole;  // A copy cannot alias the result.
@@ -89,7 +106,10 @@ void reduce_tile(const Tile& whole) {
   constexpr bool kHasVectors = std::is_same_v<T, float>;
   if (kHasVectors && tile.rows > 1 && tile.row_stride[0] == 1 && tile.row_stride[1] == 1)
     return reduce_across_lanes<kReducer>(tile);
-  for (size_t r = 0; r < tile.rows; ++r) {
+  const bool is_short = kHasVectors && tile.cols >= 2 && tile.cols <= 4 && stride == 1 &&
+                        tile.row_stride[1] == tile.cols && tile.row_stride[0] == 1 &&
+                        !tile.accumulate;
+  for (size_t r = is_short ? reduce_short_rows<kReducer>(tile) : 0; r < tile.rows; ++r) {
     const T* const x = tile.row<T>(1, r);
     T all = x[0];
     if (kHasVectors && stride == 1 && tile.cols >= 8) {

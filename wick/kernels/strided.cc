@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 namespace wick::kernels {
 namespace {
@@ -21,6 +22,16 @@ To convert(From x) {
 template <class From, class To>
 void copy_tile(const Tile& whole) {
   Tile tile = whole;
+  if (tile.rows > 16 && tile.row_stride[1] == 0 && tile.col_stride[0] == 1 &&
+      tile.row_stride[0] == tile.cols) {
+    // One row, repeated: each copy doubles what is there.
+    const size_t size = std::exchange(tile.rows, 1) * tile.cols;
+    copy_tile<From, To>(tile);
+    To* const out = tile.row<To>(0, 0);
+    for (size_t done = tile.cols; done < size; done *= 2)
+      std::copy_n(out, std::min(done, size - done), out + done);
+    return;
+  }
   if (tile.cols < 8 && tile.rows > tile.cols) {  // The longer loop goes inside.
     std::swap(tile.rows, tile.cols);
     std::swap(tile.row_stride, tile.col_stride);
@@ -130,10 +141,10 @@ TileKernel integer_map_kernel(Function function) {
 }
 
 TileKernel copy_kernel(Element from, Element to) {
-  constexpr TileKernel (*kFrom[])(Element) = {
-      copy_tile_from<float>,   copy_tile_from<double>, copy_tile_from<bool>,
-      copy_tile_from<uint8_t>, copy_tile_from<int8_t>, copy_tile_from<int16_t>,
-      copy_tile_from<int32_t>, copy_tile_from<int64_t>};
+  constexpr TileKernel (*kFrom[])(Element) = {copy_tile_from<float>,   copy_tile_from<double>,
+                                              copy_tile_from<bool>,    copy_tile_from<uint8_t>,
+                                              copy_tile_from<int8_t>,  copy_tile_from<int16_t>,
+                                              copy_tile_from<int32_t>, copy_tile_from<int64_t>};
   return kFrom[static_cast<size_t>(from)](to);
 }
 

@@ -34,6 +34,7 @@ enum class Function {
   kSqrt,
   kTanh,
   kSigmoid,
+  kSilu,
   kRelu,
   kElu,
   kErf,
@@ -53,7 +54,7 @@ enum class Function {
   kNotEqual,
   kLess,
   kLessEqual,
-  // A gradient times an activation's slope: of (gradient, output), or (gradient, x, sigmoid x).
+  // A gradient times an activation's slope: of the gradient and the output or, for SiLU, x.
   kReluSlope,
   kTanhSlope,
   kSiluSlope,

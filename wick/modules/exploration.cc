@@ -2,10 +2,10 @@
 
 #include <wick/core/checks.h>
 #include <wick/core/detail/action_parts.h>
+#include <wick/core/detail/host.h>
+#include <wick/core/execution.h>
 #include <wick/kernels/distributions.h>
 #include <wick/modules/detail/noisy_layers.h>
-#include <wick/core/execution.h>
-#include <wick/core/detail/host.h>
 
 #include <c10/util/ScopeExit.h>
 

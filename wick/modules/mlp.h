@@ -5,7 +5,7 @@
 
 namespace wick {
 
-/// SiLU and GELU have no kernels, so an MLP that uses them stays in gear 1.
+/// Gear 2 has no SiLU or GELU, so outside a plan an MLP that uses them runs in gear 1.
 enum class Activation { kTanh, kRelu, kElu, kSilu, kGelu };
 
 struct MLPOptions {

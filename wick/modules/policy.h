@@ -45,7 +45,6 @@ class Policy : public Module {
  private:
   friend std::optional<TensorDict> detail::act_by_plan(Policy&, const TensorDict&);
 
-
   Key action_key_, mask_key_;
   std::shared_ptr<detail::graph::CompilerPool> plans_;  // Only `load` sets it.
 };

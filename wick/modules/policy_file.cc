@@ -2,8 +2,8 @@
 
 #include <wick/core/detail/file_format.h>
 #include <wick/core/safetensors.h>
-#include <wick/modules/detail/architecture.h>
 #include <wick/graph/detail/compiler.h>
+#include <wick/modules/detail/architecture.h>
 #include <wick/modules/detail/built_in.h>
 
 namespace wick {
@@ -50,7 +50,8 @@ std::shared_ptr<Policy> Policy::load(const std::filesystem::path& path, const De
         detail::rebuild_policy(file.metadata["wick.architecture"], numbers);
     load_state_dict(*policy, file.tensors);
     policy->eval();
-    policy->plans_ = std::make_shared<detail::graph::CompilerPool>(*policy, detail::is_built_in_module);
+    policy->plans_ =
+        std::make_shared<detail::graph::CompilerPool>(*policy, detail::is_built_in_module);
     return policy;
   });
 }

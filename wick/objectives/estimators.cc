@@ -1,9 +1,9 @@
 #include <wick/objectives/estimators.h>
 
 #include <wick/core/checks.h>
-#include <wick/objectives/functional.h>
 #include <wick/modules/detail/built_in.h>
 #include <wick/objectives/detail/critic_values.h>
+#include <wick/objectives/functional.h>
 
 namespace wick {
 namespace {
@@ -13,19 +13,20 @@ double fraction(const char* name, double value) {
   return value;
 }
 
-
-
 }  // namespace
 
 ValueEstimator::ValueEstimator(std::shared_ptr<Critic> critic, double gamma, EstimatorKeys keys)
-    : critic_(critic ? std::make_shared<detail::CriticValues>(std::move(critic)) : nullptr), gamma_(fraction("gamma", gamma)), keys_(std::move(keys)) {}
+    : critic_(critic ? std::make_shared<detail::CriticValues>(std::move(critic)) : nullptr),
+      gamma_(fraction("gamma", gamma)),
+      keys_(std::move(keys)) {}
 
 TensorDict ValueEstimator::operator()(TensorDict batch) const {
   const torch::NoGradGuard no_grad;
   const auto collected = [&](const Key& key) { return per_step(batch, key, "the collector"); };
   const auto [value, next_value] = critic_
-                                       ? critic_->of(batch, batch.nested(keys_.next)) : std::pair{per_step(batch, keys_.value, "a critic"),
-                                                per_step(batch, keys_.next_value, "a critic")};
+                                       ? critic_->of(batch, batch.nested(keys_.next))
+                                       : std::pair{per_step(batch, keys_.value, "a critic"),
+                                                   per_step(batch, keys_.next_value, "a critic")};
   const Trajectory steps{collected(keys_.reward), value, next_value, collected(keys_.terminated),
                          collected(keys_.done)};
   check_device(batch.select({keys_.reward, keys_.terminated, keys_.done}), value.device());
@@ -72,7 +73,8 @@ VTrace::VTrace(std::shared_ptr<Actor> actor, std::shared_ptr<Critic> critic,
 Estimate VTrace::estimate(const Trajectory& steps, const TensorDict& batch) const {
   const ActorKeys& keys = actor_->keys();
   const auto score = [&](const TensorDict& taken) -> TensorDict {
-    return {{"log_prob", actor_->distribution(taken)->log_prob(required(taken, keys.action, "the collector"))}};
+    return {{"log_prob",
+             actor_->distribution(taken)->log_prob(required(taken, keys.action, "the collector"))}};
   };
   torch::Tensor log_prob;
   plans_->use([&](detail::graph::Compiler& compiler) {

@@ -4,8 +4,8 @@
 
 #include <wick/core/checks.h>
 #include <wick/core/detail/fused_rows.h>
-#include <wick/kernels/elementwise.h>
 #include <wick/core/detail/host_op.h>
+#include <wick/kernels/elementwise.h>
 
 #include <limits>
 

@@ -1,12 +1,12 @@
 #include <wick/objectives/loss_module.h>
 
 #include <wick/core/checks.h>
+#include <wick/graph/detail/compiler.h>
 #include <wick/modules/detail/fused_mlp.h>
 #include <wick/modules/detail/noisy_layers.h>
+#include <wick/objectives/detail/built_in.h>
 #include <wick/objectives/detail/loss_terms.h>
 #include <wick/objectives/detail/target.h>
-#include <wick/graph/detail/compiler.h>
-#include <wick/objectives/detail/built_in.h>
 
 #include <algorithm>
 #include <mutex>
@@ -28,11 +28,6 @@ std::string_view lasting(std::string_view text) {
   const std::scoped_lock lock(mutex);
   const auto found = texts.find(text);
   return found == texts.end() ? *texts.emplace(text).first : *found;
-}
-
-GearReport plan_report(std::span<const std::string> without_kernel) {
-  if (without_kernel.empty()) return {Gear::kDirect, "every operator has a kernel"};
-  return {Gear::kDirect, lasting("no kernel for " + c10::Join(", ", without_kernel))};
 }
 
 void collect_losses(const torch::nn::Module& module, std::vector<LossModule*>& found) {
@@ -68,19 +63,28 @@ void add_group(std::vector<ParameterGroup>& groups, ParameterGroup group) {
 
 }  // namespace
 
-LossModule::LossModule() : compiler_(std::make_unique<detail::graph::Compiler>(*this, detail::is_built_in_part)) {}
+LossModule::LossModule()
+    : compiler_(std::make_unique<detail::graph::Compiler>(*this, detail::is_built_in_part)) {}
 LossModule::~LossModule() = default;
 
 TensorDict LossModule::backward(const TensorDict& batch) {
   TORCH_CHECK_VALUE(batch.numel() > 0, "The batch has no steps: its size is ", batch.batch_size(),
                     ".");
-  if (streams_.empty()) list_streams(streams_);
-  TensorDict terms = compiler_->call({.batch = batch,
-                                      .function = [this](const TensorDict& steps) { return forward(steps); },
-                                      .streams = streams_,
-                                      .objective = total_loss},
-                                     [&] { return backward_by_autograd(batch); });
-  if (compiler_->refusal().empty()) last_gear_ = plan_report(compiler_->operators_without_kernel());
+  if (streams_.empty()) {
+    list_streams(streams_);
+    stream_owners_ = modules(false);
+  }
+  TensorDict terms =
+      compiler_->call({.batch = batch,
+                       .function = [this](const TensorDict& steps) { return forward(steps); },
+                       .streams = streams_,
+                       .objective = total_loss},
+                      [&] { return backward_by_autograd(batch); });
+  if (compiler_->refusal().empty()) {
+    const std::string shortfall = compiler_->shortfall();
+    last_gear_ = {Gear::kDirect,
+                  shortfall.empty() ? "every operator has a kernel" : lasting(shortfall)};
+  }
   return terms;
 }
 
@@ -95,7 +99,8 @@ std::vector<std::string> LossModule::operators_without_kernel() const {
 }
 
 TensorDict LossModule::backward_by_autograd(const TensorDict& batch) {
-  last_gear_ = {has_fused_mlp(*this) ? Gear::kFused : Gear::kReference, lasting(compiler_->refusal())};
+  last_gear_ = {has_fused_mlp(*this) ? Gear::kFused : Gear::kReference,
+                lasting(compiler_->refusal())};
   check_batch_device(batch);
   const torch::AutoGradMode with_grad(true);
   const TensorDict terms = forward(batch);

@@ -151,6 +151,7 @@ class LossModule : public Module {
   std::vector<LossModule*> inner_losses_;                  // Likewise.
   int64_t updates_ = 0;
   std::vector<Rng*> streams_;  // Its own and its inner losses', found at the first backward pass.
+  std::vector<std::shared_ptr<torch::nn::Module>> stream_owners_;  // In case one is replaced.
   std::unique_ptr<detail::graph::Compiler> compiler_;
 };
 

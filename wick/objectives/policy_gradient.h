@@ -57,7 +57,6 @@ class PolicyGradientLoss : public LossModule {
 
   /// What the shared parts read, if this is exactly a `type`: a subclass may read more.
   Keys keys_read_by(const std::type_info& type) const;
-  
 
   std::pair<torch::Tensor, torch::Tensor> network_outputs(const TensorDict& batch) const;
   torch::Tensor entropy(const Distribution& policy, const TensorDict& batch);

@@ -1,6 +1,7 @@
 #include <wick/objectives/returns.h>
 
 #include <wick/core/checks.h>
+#include <wick/core/detail/fused_rows.h>
 #include <wick/core/detail/host.h>
 #include <wick/core/execution.h>
 #include <wick/kernels/elementwise.h>
@@ -75,6 +76,21 @@ torch::Tensor td_lambda_return(const Trajectory& steps, const Operand& gamma,
 Estimate generalized_advantage(const Trajectory& steps, const Operand& gamma,
                                const Operand& lambda) {
   check_trajectory("generalized_advantage", steps);
+  if (gamma.number() && lambda.number() &&
+      detail::can_fuse({}, {steps.reward, steps.value, steps.next_value}) &&
+      detail::is_plain(steps.terminated, torch::kBool) &&
+      detail::is_plain(steps.done, torch::kBool)) {
+    using detail::elements;
+    Estimate result{detail::host_empty(steps.value.sizes()),
+                    detail::host_empty(steps.value.sizes())};
+    kernels::generalized_advantage(
+        {elements(steps.reward), elements(steps.value), elements(steps.next_value),
+         elements<bool>(steps.terminated), elements<bool>(steps.done),
+         static_cast<size_t>(steps.value.size(-1))},
+        static_cast<float>(*gamma.number()), static_cast<float>(*lambda.number()),
+        elements(result.advantage), elements(result.value_target));
+    return result;
+  }
   const torch::Tensor delta =
       td0_return(steps.reward, steps.next_value, steps.terminated, gamma) - steps.value;
   const torch::Tensor trace = factor(gamma, delta) * factor(lambda, delta) * continues(steps);

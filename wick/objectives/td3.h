@@ -53,8 +53,6 @@ class TD3Loss : public detail::EnsembleLoss {
                                    const torch::Tensor& values, TensorDict& terms) const;
 
  private:
-  
-
   std::shared_ptr<DeterministicActor> actor_, target_actor_;
   torch::Tensor policy_noise_, noise_clip_;
   int64_t policy_delay_;

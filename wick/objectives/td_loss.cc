@@ -63,6 +63,4 @@ torch::Tensor TDLoss::weighted(const TensorDict& batch, const torch::Tensor& los
   return reduced(weight * loss);
 }
 
-
-
 }  // namespace wick

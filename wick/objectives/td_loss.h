@@ -5,8 +5,6 @@
 
 namespace wick {
 
-
-
 /// The keys of actions and masks are the actor's.
 struct TransitionKeys {
   Key next = "next";  // The branch that holds the observations after each step.
@@ -57,7 +55,6 @@ class TDLoss : public LossModule {
   const TDLossOptions& td() const { return options_; }
 
  private:
-  
   torch::Tensor gamma_power(const TensorDict& batch) const;
 
   TDLossOptions options_;

@@ -212,8 +212,13 @@ const TensorDict& Trainer::collect() {
 TensorDict Trainer::learn(const TensorDict& batch) {
   TensorDict terms = learner_.update(batch);
   if (agent_.hooks.after_update) agent_.hooks.after_update(batch, terms);
-  if (!std::exchange(gear_noted_, true)) {
-    const auto& [gear, reason] = agent_.loss->last_gear();
+  if (plans_noted_.empty()) note_plans();
+  return terms;
+}
+
+void Trainer::note_plans() {
+  const auto& [gear, reason] = agent_.loss->last_gear();
+  if (plans_noted_.emplace(reason).second) {
     const char* name = gear == Gear::kDirect  ? "plan"
                        : gear == Gear::kFused ? "fused layers"
                                               : "reference";
@@ -221,10 +226,13 @@ TensorDict Trainer::learn(const TensorDict& batch) {
                   gear == Gear::kReference ? "" : ", " + kernels::instruction_set(),
                   "): ", reason));
   }
-  return terms;
+  const std::string acting = source_->policy_shortfall();
+  if (!acting.empty() && !reason.starts_with(acting) && plans_noted_.insert(acting).second)
+    note("acting: " + acting);
 }
 
 void Trainer::log(std::optional<double> eval_return) {
+  if (!plans_noted_.empty()) note_plans();
   Metrics row = learner_.take_metrics();
   row["frames"] = static_cast<double>(frames());
   row["updates"] = static_cast<double>(learner_.updates());

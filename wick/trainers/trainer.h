@@ -10,6 +10,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <set>
 
 namespace wick {
 
@@ -174,6 +175,8 @@ class Trainer : public Stateful {
   std::string platform() const;
   EpisodeStats evaluate_policy(int64_t episodes);
   void note(const std::string& line) const;
+  /// Says how the loss and the policy last ran, unless it has said so before.
+  void note_plans();
 
   Communicator& ranks_ = communicator();
   Environments envs_;
@@ -190,7 +193,8 @@ class Trainer : public Stateful {
   double seconds_ = 0;
   int64_t logged_frames_ = 0, saved_frames_ = -1;
   int64_t log_rows_ = 0, idle_frames_ = 0;
-  bool gear_noted_ = false, cut_noted_ = false;
+  bool cut_noted_ = false;
+  std::set<std::string> plans_noted_;
   std::string inexact_since_;  // When and why it stopped matching an unbroken run, if it has.
   std::unique_ptr<detail::RunFolder> folder_;
 };

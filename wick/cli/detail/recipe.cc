@@ -12,6 +12,7 @@
 #include <wick/cli/detail/spelling.h>
 #include <wick/cli/detail/unknown_key.h>
 #include <wick/core/detail/action_parts.h>
+#include <wick/export/detail/obstacle.h>
 #include <wick/modules/detail/architecture.h>
 #include <wick/trainers/checkpoint.h>
 #include <wick/trainers/detail/run_folder.h>
@@ -33,7 +34,7 @@ std::string read_run(const Config& root, RunOptions& run) {
   root.read("threads", threads, {.low = 1, .high = 1024});
   root.read("fast_path", run.fast_path);
   root.read("compile", run.compile);
-  if (!run.fast_path && run.compile == true) root.note_unused("compile", "fast_path is false");
+  if (!run.fast_path && run.compile == true) root.note_unused("compile", "without fast_path");
   root.read("total_frames", run.total_frames);
   run.seed = seed;
   run.threads = static_cast<int>(threads);
@@ -199,6 +200,9 @@ Recipe build_in_its_edition(const Registry& registry, Node document,
   } else if (!initial_policy.empty()) {
     load_initial_policy(init, agent, initial_policy, settles_edition);
   }
+  std::optional<std::string> unexportable;
+  if (!checkpoint && has_custom_parts(describe_policy(*agent.policy)))
+    unexportable = export_obstacle(*agent.policy, context.spec());
   try {
     if (off_policy) {
       recipe.trainer = std::make_unique<OffPolicyTrainer>(std::move(envs), std::move(agent), pace,
@@ -219,6 +223,7 @@ Recipe build_in_its_edition(const Registry& registry, Node document,
                         context.spec().action, initial_replay);
   }
   if (!checkpoint) recipe.notes = root.notes();  // A resumed run has heard them before.
+  if (unexportable) recipe.notes.push_back(*unexportable + " Training goes on.");
   if (lower_case(device_name) == "auto")
     recipe.notes.push_back("device auto chose " + context.device().str());
   return recipe;

@@ -10,7 +10,7 @@ namespace wick::detail {
 namespace {
 
 const std::vector<std::string> kFreeKeys = {
-    "total_frames", "device",        "threads",    "fast_path", "compile",     "eval",       "log",
+    "total_frames", "device",        "threads",    "fast_path",     "compile",    "eval",     "log",
     "checkpoint",   "replay.device", "env.python", "env.processes", "env.import", "env.model"};
 
 std::string value_text(const Node* node) {

@@ -1,7 +1,7 @@
 #pragma once
 // What every way of running a policy for data shares.
-#include <wick/modules/policy.h>
 #include <wick/graph/detail/compiler.h>
+#include <wick/modules/policy.h>
 
 namespace wick::detail {
 

@@ -174,6 +174,11 @@ void Recorder::set_policy(std::shared_ptr<Policy> policy) {
   greedy_.swap(greedy);
 }
 
+std::string Recorder::policy_shortfall() const {
+  const std::scoped_lock lock(mutex_);
+  return explorer_ ? explorer_->compiler().shortfall() : "";
+}
+
 void Recorder::restart() {
   const std::scoped_lock lock(mutex_);
   trajectories_.abandon();

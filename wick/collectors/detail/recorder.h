@@ -1,7 +1,7 @@
 #pragma once
 #include <wick/collectors/batch_source.h>
-#include <wick/collectors/detail/trajectories.h>
 #include <wick/collectors/detail/acting.h>
+#include <wick/collectors/detail/trajectories.h>
 #include <mutex>
 
 namespace wick::detail {
@@ -37,6 +37,7 @@ class Recorder final : public BatchSource {
   std::vector<Episode> take_episodes() override;
   Metrics take_metrics() override { return {}; }
   void set_policy(std::shared_ptr<Policy> policy) override;
+  std::string policy_shortfall() const override;
   void restart() override;
   bool can_save_state() const override { return options_.episodes_resume; }
   void expose(State& state) override;
@@ -50,7 +51,7 @@ class Recorder final : public BatchSource {
   EnvSpec spec_;
   RecorderOptions options_;
   std::shared_ptr<Policy> learnt_;  // The trainer's own greedy policy.
-  std::shared_ptr<Policy> given_;  // And the one that it collects with.
+  std::shared_ptr<Policy> given_;   // And the one that it collects with.
   mutable std::mutex mutex_;        // Guards all that follows.
   std::unique_ptr<PolicyRunner> explorer_, greedy_;
   Trajectories trajectories_;

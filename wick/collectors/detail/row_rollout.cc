@@ -1,10 +1,10 @@
 // The rollout that makes no tensor for each step: host environments, and a plan of the policy.
 #include <wick/collectors/collector.h>
+#include <wick/collectors/detail/acting.h>
 #include <wick/collectors/detail/step_record.h>
+#include <wick/core/detail/host.h>
 #include <wick/core/execution.h>
 #include <wick/kernels/elementwise.h>
-#include <wick/collectors/detail/acting.h>
-#include <wick/core/detail/host.h>
 
 #include <algorithm>
 
@@ -74,11 +74,11 @@ class StepWriter {
   /// Call it for each step in turn.
   void write(size_t step) {
     for (const Channel& c : direct_)
-      detail::copy_rows(c.rows, c.row_bytes, c.leaf + step * c.row_bytes, steps_ * c.row_bytes, c.row_bytes, envs_);
+      detail::copy_rows(c.rows, c.row_bytes, c.leaf + step * c.row_bytes, steps_ * c.row_bytes,
+                        c.row_bytes, envs_);
     const size_t place = step % kWaitingSteps;
     for (const auto& [c, offset] : waiting_) {
-      std::byte* const to = held_.data() + place * step_bytes_ + offset;
-      detail::with_row_size(envs_ * c.row_bytes, [&](auto size) { std::memcpy(to, c.rows, size); });
+      detail::copy_bytes(c.rows, held_.data() + place * step_bytes_ + offset, envs_ * c.row_bytes);
     }
     if (place + 1 == kWaitingSteps || step + 1 == steps_) flush(step - place, place + 1);
   }
@@ -90,7 +90,8 @@ class StepWriter {
     for (const auto& [c, offset] : waiting_) {
       for (size_t env = 0; env < envs_; ++env) {
         detail::copy_rows(held_.data() + offset + env * c.row_bytes, step_bytes_,
-                          c.leaf + (env * steps_ + first) * c.row_bytes, c.row_bytes, c.row_bytes, count);
+                          c.leaf + (env * steps_ + first) * c.row_bytes, c.row_bytes, c.row_bytes,
+                          count);
       }
     }
   }
@@ -109,12 +110,14 @@ bool fits_rollout(const TensorDict& decided, const Key& action_key, HostEnvs& en
     return a && a->numel() == b.numel() && a->dtype() == b.dtype();
   };
   const auto fits = [&](const TensorDict::Entry& entry) {
-    if (entry.value.dim() == 0 || entry.value.size(0) != envs.size() || step.contains(entry.key)) return false;
+    if (entry.value.dim() == 0 || entry.value.size(0) != envs.size() || step.contains(entry.key))
+      return false;
     if (!entry.key.is_under("next")) return true;
     const Key key = entry.key.below("next");
     return state.find(key) && is_like(&entry.value, step.at(key));
   };
-  return is_like(decided.find(action_key), envs.rows().action) && std::ranges::all_of(decided, fits);
+  return is_like(decided.find(action_key), envs.rows().action) &&
+         std::ranges::all_of(decided, fits);
 }
 
 using Floats = c10::SmallVector<std::span<const float>, 4>;
@@ -128,14 +131,17 @@ Floats float_leaves(const TensorDict& leaves) {
 }
 
 bool all_finite(const Floats& floats) {
-  return std::ranges::all_of(floats, [](std::span<const float> values) { return kernels::all_finite(values); });
+  return std::ranges::all_of(floats, [](std::span<const float> values) {
+    if (values.size() > 16) return kernels::all_finite(values);
+    return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
+  });
 }
 
 }  // namespace
 
 bool Collector::collect_rows(TensorDict& batch, int64_t steps, detail::StepRecord& record) {
   auto* const host = dynamic_cast<HostEnvs*>(envs_.get());
-  if (!host || !fast_path() ) return false;
+  if (!host || !fast_path()) return false;
   const HostEnvs::Rows& rows = host->rows();
   // Only float32 has a kernel that looks for NaN.
   if (std::ranges::any_of(rows.observation, [](const auto& entry) {
@@ -151,7 +157,8 @@ bool Collector::collect_rows(TensorDict& batch, int64_t steps, detail::StepRecor
         [](const auto& leaf) { return leaf.clone(torch::MemoryFormat::Contiguous); });
   }
   const auto decided = runner_->begin(current_, options_.explore ? &rng_ : nullptr, steps);
-  if (!decided || !fits_rollout(*decided, policy_->action_key(), *host, current_, state_spec_)) return false;
+  if (!decided || !fits_rollout(*decided, policy_->action_key(), *host, current_, state_spec_))
+    return false;
   const torch::Tensor& action = decided->at(policy_->action_key());
 
   const auto envs = static_cast<size_t>(host->size());
@@ -172,7 +179,8 @@ bool Collector::collect_rows(TensorDict& batch, int64_t steps, detail::StepRecor
   Channels remembered;  // Each state: where it is after a step, and where the next step reads it.
   for (const auto& [key, spec] : state_spec_) {
     const torch::Tensor &state = current_.at(key), *next = decided->find(Key("next") / key);
-    remembered.push_back({detail::bytes(next ? *next : state), detail::bytes(state), state.nbytes() / envs});
+    remembered.push_back(
+        {detail::bytes(next ? *next : state), detail::bytes(state), state.nbytes() / envs});
   }
 
   const Floats inputs = float_leaves(current_);
@@ -187,13 +195,13 @@ bool Collector::collect_rows(TensorDict& batch, int64_t steps, detail::StepRecor
 
   for (int64_t t = 0; t < steps; ++t) {
     const int64_t frames = frames_ + t * host->size();
-    
+
     if (!all_finite(inputs)) detail::check_finite(current_, frames);
     runner_->decide_again();
     if (!all_finite(actions)) detail::check_finite({{{"action", action}}, {host->size()}}, frames);
     before_writer.write(t);
 
-    std::ranges::copy(chosen, to_envs);
+    detail::copy_bytes(chosen.data(), to_envs, chosen.size());
     host->step_rows();
     if (!all_finite(outcomes)) {
       const torch::Tensor reward = torch::from_blob(rows.reward.data(), {host->size()});
@@ -209,7 +217,7 @@ bool Collector::collect_rows(TensorDict& batch, int64_t steps, detail::StepRecor
     after_writer.write(t);
 
     if (any_done) host->reset_rows(done);
-    for (const Channel& c : carried) std::memcpy(c.leaf, c.rows, c.row_bytes);
+    for (const Channel& c : carried) detail::copy_bytes(c.rows, c.leaf, c.row_bytes);
     for (const Channel& c : remembered) {
       std::memmove(c.leaf, c.rows, envs * c.row_bytes);
       for (size_t i = 0; any_done && i < envs; ++i) {

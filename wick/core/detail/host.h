@@ -1,6 +1,6 @@
 #pragma once
-#include <wick/kernels/matrix.h>
 #include <wick/core/execution.h>
+#include <wick/kernels/matrix.h>
 
 #include <torch/types.h>
 
@@ -13,20 +13,25 @@ namespace wick::detail {
 /// Whether the tensor's elements lie in order in host memory.
 inline bool is_plain(const torch::Tensor& tensor) {
   return tensor.is_cpu() && tensor.layout() == torch::kStrided && tensor.is_contiguous() &&
-         tensor.has_storage() && !tensor.is_neg() && !tensor._is_zerotensor();
+         tensor.unsafeGetTensorImpl()->unsafe_storage() && !tensor.is_neg() &&
+         !tensor._is_zerotensor();
 }
 inline bool is_plain(const torch::Tensor& tensor, torch::Dtype dtype) {
   return tensor.scalar_type() == dtype && is_plain(tensor);
 }
 inline bool is_plain_float(const torch::Tensor& tensor) { return is_plain(tensor, torch::kFloat); }
 
+/// As data_ptr, which costs a call into LibTorch, for a plain tensor.
+inline std::byte* bytes(const torch::Tensor& tensor) {
+  const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
+  return static_cast<std::byte*>(impl.unsafe_storage().mutable_data()) +
+         impl.storage_offset() * impl.itemsize();
+}
+
 /// The elements of a plain tensor.
 template <class T = float>
 std::span<T> elements(const torch::Tensor& tensor) {
-  return {static_cast<T*>(tensor.data_ptr()), static_cast<size_t>(tensor.numel())};
-}
-inline std::byte* bytes(const torch::Tensor& tensor) {
-  return static_cast<std::byte*>(tensor.data_ptr());
+  return {reinterpret_cast<T*>(bytes(tensor)), static_cast<size_t>(tensor.numel())};
 }
 
 /// A plain float tensor, as rows of its last dimension.
@@ -84,6 +89,21 @@ void with_row_size(size_t size, Body body) {
         is.template operator()<12>() || is.template operator()<16>())) {
     body(size);
   }
+}
+
+/// std::memcpy, without its call for the few bytes that a step has.
+inline void copy_bytes(const void* source, void* target, size_t size) {
+  const auto* const from = static_cast<const std::byte*>(source);
+  auto* const to = static_cast<std::byte*>(target);
+  const auto both_ends = [&]<size_t kPiece>() {
+    if (size < kPiece || size > 2 * kPiece) return false;
+    std::memcpy(to, from, kPiece);
+    std::memcpy(to + size - kPiece, from + size - kPiece, kPiece);
+    return true;
+  };
+  if (!(both_ends.operator()<4>() || both_ends.operator()<16>() || both_ends.operator()<8>() ||
+        both_ends.operator()<32>()))
+    std::memcpy(to, from, size);
 }
 
 /// Copies `count` rows of `size` bytes between arrays whose rows lie the given strides apart.

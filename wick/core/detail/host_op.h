@@ -22,7 +22,7 @@ struct HostArrays {
 struct HostOp {
   const char* name;
   std::function<void(const HostArrays&)> run;
-  Rng* rng = nullptr;    // What it draws from.
+  Rng* rng = nullptr;     // What it draws from.
   bool is_check = false;  // It only looks at its input, in any pieces and on any thread.
 };
 

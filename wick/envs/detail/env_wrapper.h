@@ -35,13 +35,15 @@ class EnvWrapper : public HostEnvs {
   /// Steps `wrapped_host()` with this batch's actions, and takes all but the observations from it.
   void step_wrapped_host() {
     const Rows &own = rows(), &inner = host_->rows();
-    std::ranges::copy(own_actions_, inner_actions_);
+    copy_bytes(own_actions_.data(), inner_actions_, own_actions_.size());
     host_->step_rows();
-    std::ranges::copy(inner.reward, own.reward.begin());
-    std::ranges::copy(inner.raw_reward, own.raw_reward.begin());
-    std::ranges::copy(inner.terminated, own.terminated.begin());
-    std::ranges::copy(inner.truncated, own.truncated.begin());
-    std::ranges::copy(inner.discard, own.discard.begin());
+    for (size_t i = 0; i < own.reward.size(); ++i) {
+      own.reward[i] = inner.reward[i];
+      own.raw_reward[i] = inner.raw_reward[i];
+      own.terminated[i] = inner.terminated[i];
+      own.truncated[i] = inner.truncated[i];
+      own.discard[i] = inner.discard[i];
+    }
   }
 
  private:

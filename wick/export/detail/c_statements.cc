@@ -46,6 +46,7 @@ const char* c_expression(Function function, bool is_float) {
     case kReluSlope:
     case kTanhSlope:
     case kSiluSlope:
+    case kSilu:
       break;
   }
   throw std::logic_error("The C writer does not know this function.");

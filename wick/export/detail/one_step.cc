@@ -147,6 +147,7 @@ class OneStep {
     }
     if (node.function >= kReluSlope && node.function <= kSiluSlope)
       refuse("it computes a gradient");
+    if (node.function == kSilu) return step_.map(kMul, {in[0], step_.map(kSigmoid, in)});
     return step_.map(node.function, std::move(in));
   }
 

@@ -35,7 +35,8 @@ struct Compiler::Entry {
   int strikes = 0;  // Checks in a row whose numbers differed.
 };
 
-Compiler::Compiler(Module& module, IsBuiltIn is_built_in) : module_(module), is_built_in_(is_built_in) {}
+Compiler::Compiler(Module& module, IsBuiltIn is_built_in)
+    : module_(module), is_built_in_(is_built_in) {}
 Compiler::~Compiler() = default;
 
 bool Compiler::refuse(std::string_view reason) {
@@ -55,10 +56,11 @@ bool Compiler::select(const Request& request) {
   if (request.batch.numel() == 0) return refuse("the batch is empty");
 
   const bool is_trusted = modules_->is_built_in();
-  const auto found = std::ranges::find_if(entries_, [&](const auto& entry) { return entry->guard.holds(request, *modules_); });
+  const auto found = std::ranges::find_if(
+      entries_, [&](const auto& entry) { return entry->guard.holds(request, *modules_); });
   if (found == entries_.end()) {
     if (const char* reason = unplannable(request, parameters_)) return refuse(reason);
-    auto t0=std::chrono::steady_clock::now(); auto reh=rehearse(module_, request, request.capacity(), is_trusted); auto t1=std::chrono::steady_clock::now(); add_entry(request, std::move(reh)); if (getenv("TIMES")) std::cerr << "rec " << (t1-t0).count()/1000 << " plan " << (std::chrono::steady_clock::now()-t1).count()/1000 << "\n"; // TEMP
+    add_entry(request, rehearse(module_, request, request.capacity(), is_trusted));
   } else {
     std::rotate(entries_.begin(), found, found + 1);
     Entry& entry = *entries_[0];
@@ -84,10 +86,12 @@ bool Compiler::select(const Request& request) {
 void Compiler::add_entry(const Request& request, Rehearsal rehearsal) {
   Recording& recording = rehearsal.recording;
   const bool is_trusted = modules_->is_built_in();
-  TORCH_CHECK_VALUE(is_trusted || !recording.keeps_tensor, module_.name(),
-                    " keeps a tensor that it makes as it runs, which a plan would not renew. Make it in the "
-                    "constructor, register it as a buffer and change it in place, or do not compile this part.");
-  auto entry = std::make_unique<Entry>(Guard(request, *modules_, recording.tape.outside), recording.obstacle);
+  TORCH_CHECK_VALUE(
+      is_trusted || !recording.keeps_tensor, module_.name(),
+      " keeps a tensor that it makes as it runs, which a plan would not renew. Make it in the "
+      "constructor, register it as a buffer and change it in place, or do not compile this part.");
+  auto entry = std::make_unique<Entry>(Guard(request, *modules_, recording.tape.outside),
+                                       recording.obstacle);
   if (recording.obstacle.empty()) {
     entry->program.emplace(rehearsal, request);
     ++plans_built;
@@ -103,7 +107,8 @@ void Compiler::add_entry(const Request& request, Rehearsal rehearsal) {
 void Compiler::run(const Request& request, c10::function_ref<void()> after_rehearsal) {
   Entry& entry = *entries_[0];
   Program& program = *entry.program;
-  const bool is_checked = !modules_->is_built_in() && (++entry.calls >= entry.next_check || entry.rehearsal);
+  const bool is_checked =
+      !modules_->is_built_in() && (++entry.calls >= entry.next_check || entry.rehearsal);
   if (!is_checked) {
     after_rehearsal();
     program.run(request);
@@ -112,8 +117,10 @@ void Compiler::run(const Request& request, c10::function_ref<void()> after_rehea
   {
     Rehearsal rehearsal = entry.rehearsal ? *std::exchange(entry.rehearsal, std::nullopt)
                                           : rehearse(module_, request, request.capacity(), false);
-    const bool is_same_tape = rehearsal.recording.obstacle.empty() && rehearsal.recording.tape == entry.tape;
-    if (request.rows() < request.capacity()) rehearsal = rehearse(module_, request, request.rows(), false);
+    const bool is_same_tape =
+        rehearsal.recording.obstacle.empty() && rehearsal.recording.tape == entry.tape;
+    if (request.rows() < request.capacity())
+      rehearsal = rehearse(module_, request, request.rows(), false);
     after_rehearsal();
     program.run(request);
     compare(entry, rehearsal, is_same_tape);
@@ -128,18 +135,21 @@ void Compiler::compare(Entry& entry, const Rehearsal& rehearsal, bool is_same_ta
     std::string what = first_difference(module_, rehearsal, outputs, 1e-5);
     if (what.empty()) what = c10::str("one of ", entry.program->results().keys());
     const std::string& obstacle = rehearsal.recording.obstacle;
-    TORCH_CHECK_VALUE(false, "At call ", entry.calls, ", ", module_.name(), " no longer computes ", what,
-                      " as its plan does", obstacle.empty() ? "" : ": " + obstacle,
-                      ". A plan cannot follow a C++ variable that changes, or a tensor that is read through a "
-                      "pointer. Use a coefficient, a buffer or wick::live_scalar, or do not compile this part.");
+    TORCH_CHECK_VALUE(
+        false, "At call ", entry.calls, ", ", module_.name(), " no longer computes ", what,
+        " as its plan does", obstacle.empty() ? "" : ": " + obstacle,
+        ". A plan cannot follow a C++ variable that changes, or a tensor that is read through a "
+        "pointer. Use a coefficient, a buffer or wick::live_scalar, or do not compile this part.");
   }
   // With the same operators, a difference is rounding at a tie or a kink, unless it persists.
   const std::string what = first_difference(module_, rehearsal, outputs, 1e-2);
   entry.strikes = what.empty() ? 0 : entry.strikes + 1;
-  TORCH_CHECK_VALUE(entry.strikes < 8, "On ", entry.strikes, " calls in a row, the plan of ", module_.name(),
-                    " gave other numbers for ", what, " than its operators do. It may hang on rounding, or on "
+  TORCH_CHECK_VALUE(entry.strikes < 8, "On ", entry.strikes, " calls in a row, the plan of ",
+                    module_.name(), " gave other numbers for ", what,
+                    " than its operators do. It may hang on rounding, or on "
                     "the number of rows. Do not compile this part.");
-  entry.next_check = what.empty() ? next_check_after(entry.calls, entry.guard.repeats()) : entry.calls + 1;
+  entry.next_check =
+      what.empty() ? next_check_after(entry.calls, entry.guard.repeats()) : entry.calls + 1;
 }
 
 TensorDict Compiler::call(const Request& request, c10::function_ref<TensorDict()> otherwise) {
@@ -181,6 +191,11 @@ bool Compiler::treats_rows_alike(const Request& request) {
 std::span<const std::string> Compiler::operators_without_kernel() const {
   if (!refusal_.empty() || entries_.empty() || !entries_[0]->program) return {};
   return entries_[0]->program->plan().operators_without_kernel();
+}
+
+std::string Compiler::shortfall() const {
+  const std::span<const std::string> names = operators_without_kernel();
+  return names.empty() ? std::string(refusal_) : "no kernel for " + c10::Join(", ", names);
 }
 
 void CompilerPool::use(c10::function_ref<void(Compiler&)> work) {

@@ -33,6 +33,8 @@ class Compiler {
   std::string_view refusal() const { return refusal_; }
   /// Those of the last call's plan.
   std::span<const std::string> operators_without_kernel() const;
+  /// Either of those in words; empty if the last call ran wholly on kernels.
+  std::string shortfall() const;
 
  private:
   struct Entry;
@@ -56,7 +58,8 @@ class Compiler {
 /// Compilers for a function that several threads may call at once.
 class CompilerPool {
  public:
-  CompilerPool(Module& module, IsBuiltIn is_built_in) : module_(module), is_built_in_(is_built_in) {}
+  CompilerPool(Module& module, IsBuiltIn is_built_in)
+      : module_(module), is_built_in_(is_built_in) {}
 
   /// Runs `work` with a compiler that no other thread has meanwhile.
   void use(c10::function_ref<void(Compiler&)> work);

@@ -24,7 +24,9 @@ class Term {
   Term(double number) : term_(number) {}       // NOLINT(*-explicit-*)
 
   const Expr* expr() const { return std::get_if<Expr>(&term_); }
-  Expr like(const Expr& other) const { return expr() ? *expr() : other.number(std::get<double>(term_)); }
+  Expr like(const Expr& other) const {
+    return expr() ? *expr() : other.number(std::get<double>(term_));
+  }
 
  private:
   std::variant<Expr, double> term_;
@@ -40,11 +42,15 @@ inline Expr operator-(const Term& a, const Term& b) { return apply(Function::kSu
 inline Expr operator*(const Term& a, const Term& b) { return apply(Function::kMul, {a, b}); }
 inline Expr operator/(const Term& a, const Term& b) { return apply(Function::kDiv, {a, b}); }
 inline Expr operator<(const Term& a, const Term& b) { return flag(apply(Function::kLess, {a, b})); }
-inline Expr operator<=(const Term& a, const Term& b) { return flag(apply(Function::kLessEqual, {a, b})); }
+inline Expr operator<=(const Term& a, const Term& b) {
+  return flag(apply(Function::kLessEqual, {a, b}));
+}
 inline Expr operator>(const Term& a, const Term& b) { return b < a; }
 inline Expr operator>=(const Term& a, const Term& b) { return b <= a; }
 inline Expr equal(const Term& a, const Term& b) { return flag(apply(Function::kEqual, {a, b})); }
-inline Expr unequal(const Term& a, const Term& b) { return flag(apply(Function::kNotEqual, {a, b})); }
+inline Expr unequal(const Term& a, const Term& b) {
+  return flag(apply(Function::kNotEqual, {a, b}));
+}
 inline Expr truth(const Expr& x) { return x.is_flag ? x : unequal(x, 0); }
 inline Expr minimum(const Term& a, const Term& b) { return apply(Function::kMin, {a, b}); }
 inline Expr maximum(const Term& a, const Term& b) { return apply(Function::kMax, {a, b}); }

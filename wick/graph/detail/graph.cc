@@ -20,7 +20,8 @@ std::vector<int64_t> identity_of(const Node& node, torch::Dtype dtype) {
   for (const Value& operand : node.operands) {
     key.insert(key.end(), {operand.buffer, operand.offset, operand.dim()});
     for (int64_t axis = 0; axis < operand.dim(); ++axis)
-      key.insert(key.end(), {operand.sizes[axis], operand.sizes[axis] == 1 ? 0 : operand.strides[axis]});
+      key.insert(key.end(),
+                 {operand.sizes[axis], operand.sizes[axis] == 1 ? 0 : operand.strides[axis]});
   }
   return key;
 }
@@ -44,8 +45,8 @@ void require_computable(torch::Dtype dtype) {
 }  // namespace
 
 std::optional<kernels::Element> element_of(torch::Dtype dtype) {
-  constexpr std::array kTypes = {torch::kFloat, torch::kDouble, torch::kBool, torch::kUInt8,
-                                 torch::kInt8, torch::kInt16, torch::kInt32, torch::kInt64};
+  constexpr std::array kTypes = {torch::kFloat, torch::kDouble, torch::kBool,  torch::kUInt8,
+                                 torch::kInt8,  torch::kInt16,  torch::kInt32, torch::kInt64};
   const auto* found = std::ranges::find(kTypes, dtype);
   if (found == kTypes.end()) return std::nullopt;
   return static_cast<kernels::Element>(found - kTypes.begin());
@@ -157,10 +158,12 @@ Value Graph::cast(const Value& x, torch::Dtype to) {
 
 Value Graph::copy(const Value& x, torch::Dtype dtype) {
   const int64_t axis = row_axis(x);
-  const bool splits = axis >= 0 && c10::multiply_integers(c10::IntArrayRef(x.sizes).slice(0, axis)) == 1;
+  const bool splits =
+      axis >= 0 && c10::multiply_integers(c10::IntArrayRef(x.sizes).slice(0, axis)) == 1;
   const Value result = allocate(x.sizes, dtype, splits ? axis : -1, false);
-  nodes.push_back(splits ? Node{Op::kCopy, {x.move_axis(axis, 0)}, {result.move_axis(axis, 0)}, Split::kRows}
-                         : Node{Op::kCopy, {x}, {result}});
+  nodes.push_back(
+      splits ? Node{Op::kCopy, {x.move_axis(axis, 0)}, {result.move_axis(axis, 0)}, Split::kRows}
+             : Node{Op::kCopy, {x}, {result}});
   return result;
 }
 
@@ -293,9 +296,11 @@ Value Graph::product(const Value& a, const Value& b, const std::optional<Value>&
                   .split = Split::kAcross},
                  torch::kFloat, [&] { return allocate(sizes, torch::kFloat, -1); });
   }
-  Node node{Op::kProduct,
-            {with_contiguous_rows(a), has_contiguous_rows(b.transpose()) ? b : with_contiguous_rows(b)}};
-  if (bias) node.operands.push_back(with_contiguous_rows(bias->expand(sizes).narrow(0, 0, 1)).select(0, 0));
+  Node node{
+      Op::kProduct,
+      {with_contiguous_rows(a), has_contiguous_rows(b.transpose()) ? b : with_contiguous_rows(b)}};
+  if (bias)
+    node.operands.push_back(with_contiguous_rows(bias->expand(sizes).narrow(0, 0, 1)).select(0, 0));
   const bool splits = row_axis(node.operands[0]) == 0;
   node.split = splits ? Split::kRows : Split::kNone;
   return share(std::move(node), torch::kFloat,

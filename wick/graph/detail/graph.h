@@ -24,15 +24,16 @@ struct Buffer {
 
 /// Nodes compute in float32 or int64, and a bool is a float that is 0 or 1.
 enum class Op {
-  kCopy,     // Each operand in turn goes to its result, converted. The results view one buffer.
-  kMap,      // `function` of the operands, which have the result's shape.
-  kReduce,   // `reducer` over the operand's last axis.
-  kGather,   // x and index, along the last axis.
-  kScatter,  // A copy of the base, with x put at index along the last axis, or added if `adds`.
-  kProduct,  // a [m, k] times b [k, n], plus a bias [n] if there is a third operand.
+  kCopy,      // Each operand in turn goes to its result, converted. The results view one buffer.
+  kMap,       // `function` of the operands, which have the result's shape.
+  kReduce,    // `reducer` over the operand's last axis.
+  kGather,    // x and index, along the last axis.
+  kScatter,   // A copy of the base, with x put at index along the last axis, or added if `adds`.
+  kProduct,   // a [m, k] times b [k, n], plus a bias [n] if there is a third operand.
   kOuterSum,  // aᵀ b, for a [k, m] and b [k, n]: the gradient of a weight.
   kHost,      // `call`, which is a HostOp.
-  kOperator,  // `call`, which has no kernel. Its results are the arguments that it writes, then its own.
+  kOperator,  // `call`, which has no kernel. Its results are the arguments that it writes, then its
+              // own.
 };
 
 /// How a node's work divides among the rows of the batch.

@@ -15,7 +15,8 @@ namespace {
 /// Whether a gradient can be handed to it without autograd.
 bool takes_plain_gradient(const torch::Tensor& parameter) {
   namespace impl = torch::autograd::impl;
-  if (!parameter.is_leaf() || !impl::hooks(parameter).empty() || impl::post_acc_grad_hooks(parameter))
+  if (!parameter.is_leaf() || !impl::hooks(parameter).empty() ||
+      impl::post_acc_grad_hooks(parameter))
     return false;
   const auto accumulator = impl::try_get_grad_accumulator(parameter);
   return !accumulator || (accumulator->pre_hooks().empty() && accumulator->post_hooks().empty());
@@ -34,8 +35,13 @@ bool same_but_for_rows(c10::IntArrayRef a, c10::IntArrayRef b, bool has_rows) {
 }  // namespace
 
 Guard::Settings Guard::Settings::of(const Request& request) {
-  return {request.variant, thread_count(), communicator().size(), request.objective != nullptr,
-          request.repeats, request.streams.size(), kernels::map_kernel(kernels::Function::kAdd)};
+  return {request.variant,
+          thread_count(),
+          communicator().size(),
+          request.objective != nullptr,
+          request.repeats,
+          request.streams.size(),
+          kernels::map_kernel(kernels::Function::kAdd)};
 }
 
 Guard::Guard(const Request& request, const ModuleTree& modules, std::vector<OutsideTensor> outside)
@@ -43,23 +49,28 @@ Guard::Guard(const Request& request, const ModuleTree& modules, std::vector<Outs
       batch_size_(sizes_at_capacity(request.batch.batch_size(), request)),
       modes_(modules.modes()),
       outside_(std::move(outside)) {
-  for (const auto& [key, leaf] : request.batch) leaves_.push_back({key, Shape(leaf.sizes()), leaf.scalar_type()});
-  for (const auto& [tensor, place] : outside_) traits_.push_back({tensor.scalar_type(), tensor.requires_grad()});
+  for (const auto& [key, leaf] : request.batch)
+    leaves_.push_back({key, Shape(leaf.sizes()), leaf.scalar_type()});
+  for (const auto& [tensor, place] : outside_)
+    traits_.push_back({tensor.scalar_type(), tensor.requires_grad()});
 }
 
 bool Guard::holds(const Request& request, const ModuleTree& modules) const {
-  return settings_ == Settings::of(request) && batch_fits(request) && modules.has_modes(modes_) && outside_fits();
+  return settings_ == Settings::of(request) && batch_fits(request) && modules.has_modes(modes_) &&
+         outside_fits();
 }
 
 bool Guard::batch_fits(const Request& request) const {
   const TensorDict& batch = request.batch;
   const auto fits = [&](const TensorDict::Entry& entry, const Leaf& leaf) {
     const torch::Tensor& given = entry.value;
-    return entry.key == leaf.key && given.scalar_type() == leaf.dtype && MemoryMap::is_ordinary(given) &&
+    return entry.key == leaf.key && given.scalar_type() == leaf.dtype &&
+           MemoryMap::is_ordinary(given) &&
            same_but_for_rows(given.sizes(), leaf.sizes, batch.dim() > 0) &&
            !(settings_.with_gradients && given.requires_grad());
   };
-  return sizes_at_capacity(batch.batch_size(), request) == batch_size_ && std::ranges::equal(batch, leaves_, fits);
+  return sizes_at_capacity(batch.batch_size(), request) == batch_size_ &&
+         std::ranges::equal(batch, leaves_, fits);
 }
 
 bool Guard::outside_fits() const {
@@ -67,7 +78,8 @@ bool Guard::outside_fits() const {
     const auto& [tensor, place] = outside_[i];
     const Layout& layout = place.layout;
     if (!tensor.is_cpu() || tensor.scalar_type() != traits_[i].dtype ||
-        tensor.sizes() != c10::IntArrayRef(layout.sizes) || tensor.strides() != c10::IntArrayRef(layout.strides) ||
+        tensor.sizes() != c10::IntArrayRef(layout.sizes) ||
+        tensor.strides() != c10::IntArrayRef(layout.strides) ||
         tensor.storage_offset() != layout.offset) {
       return false;
     }
@@ -93,7 +105,8 @@ const char* unplannable(const Request& request, const std::vector<torch::Tensor>
   if (!can_watch()) return "another library has the dispatch keys that recording needs";
   for (const auto& [key, leaf] : request.batch) {
     if (!leaf.is_cpu()) return "the batch is not on the CPU";
-    if (!MemoryMap::is_ordinary(leaf)) return "an entry of the batch is sparse, complex or of half precision";
+    if (!MemoryMap::is_ordinary(leaf))
+      return "an entry of the batch is sparse, complex or of half precision";
     if (request.objective && leaf.requires_grad()) return "an entry of the batch needs a gradient";
   }
   for (const torch::Tensor& weight : weights) {

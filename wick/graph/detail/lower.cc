@@ -40,7 +40,8 @@ Value shaped_as(const Value& value, const Shape& sizes) {
 /// Follows a tape, and knows at each call which value a storage holds.
 class Lowering {
  public:
-  Lowering(const Tape& tape, int64_t rows) : tape_(tape), graph_(rows), held_(tape.storages.size()) {
+  Lowering(const Tape& tape, int64_t rows)
+      : tape_(tape), graph_(rows), held_(tape.storages.size()) {
     for (size_t i = 0; i < held_.size(); ++i) {
       const Storage& storage = tape.storages[i];
       const bool is_argument = storage.kind == Storage::Kind::kArgument;
@@ -65,7 +66,8 @@ class Lowering {
       }
     }
     for (const Place& result : tape_.results)
-      graph_.outputs.push_back(result.storage < 0 ? Value() : as_output(read(result), dtype(result)));
+      graph_.outputs.push_back(result.storage < 0 ? Value()
+                                                  : as_output(read(result), dtype(result)));
     for (size_t i = 0; i < held_.size(); ++i) {
       const Storage& storage = tape_.storages[i];
       if (storage.kind != Storage::Kind::kOutside || !storage.is_written) continue;
@@ -92,7 +94,8 @@ class Lowering {
     bool fits = graph_.dtype(value) == dtype(place);
     for (int64_t axis = 0; axis < value.dim(); ++axis)
       fits = fits && (value.sizes[axis] <= 1 || value.strides[axis] == place.layout.strides[axis]);
-    if (!fits) value = view_of(graph_.copy(held_[place.storage], dtype(place)), place.layout).value();
+    if (!fits)
+      value = view_of(graph_.copy(held_[place.storage], dtype(place)), place.layout).value();
     value.strides = place.layout.strides;
     return value;
   }
@@ -101,7 +104,8 @@ class Lowering {
     Value& held = held_[place.storage];
     if (place.layout.numel() == 0) return;
     const Shape order = place.layout.memory_order();
-    const bool is_dense = place.layout.offset == 0 && Value{place.layout}.permute(order).is_contiguous();
+    const bool is_dense =
+        place.layout.offset == 0 && Value{place.layout}.permute(order).is_contiguous();
     if (is_dense && (held.buffer < 0 || held.numel() == value.numel())) {
       held = value.permute(order);
       return;
@@ -120,10 +124,14 @@ class Lowering {
     if (!rule) return false;
     const auto& targets = call.arguments[0].is_written ? call.arguments[0].tensors : call.results;
     const auto is_defined = [](const Place& place) { return place.storage >= 0; };
-    const auto is_empty = [&](const Place& place) { return is_defined(place) && place.layout.numel() == 0; };
+    const auto is_empty = [&](const Place& place) {
+      return is_defined(place) && place.layout.numel() == 0;
+    };
     const auto* const first = std::ranges::find_if(targets, is_defined);
     if (first == targets.end() || std::ranges::any_of(targets, is_empty) ||
-        std::ranges::any_of(call.arguments, [&](const auto& a) { return std::ranges::any_of(a.tensors, is_empty); })) {
+        std::ranges::any_of(call.arguments, [&](const auto& a) {
+          return std::ranges::any_of(a.tensors, is_empty);
+        })) {
       return false;
     }
     try {
@@ -146,9 +154,11 @@ class Lowering {
   Value add_result(const Place& place, bool may_have_rows) {
     const Layout& layout = place.layout;
     const int64_t size = layout.offset + layout.span();
-    const bool has_rows = may_have_rows && layout.dim() > 0 && layout.sizes[0] % graph_.rows() == 0 &&
+    const bool has_rows = may_have_rows && layout.dim() > 0 &&
+                          layout.sizes[0] % graph_.rows() == 0 &&
                           layout.sizes[0] * layout.strides[0] == size;
-    held_[place.storage] = graph_.add_buffer({dtype(place), size, has_rows ? size / graph_.rows() : 0});
+    held_[place.storage] =
+        graph_.add_buffer({dtype(place), size, has_rows ? size / graph_.rows() : 0});
     return {layout, held_[place.storage].buffer};
   }
 
@@ -156,10 +166,12 @@ class Lowering {
     Node node{.op = Op::kHost, .call = std::make_shared<Call>(call)};
     if (!call.arguments.empty()) {
       const Value input = graph_.copy(read(call.arguments[0].tensors[0]), torch::kFloat);
-      if (std::get<HostOp>(call.op).is_check && graph_.row_axis(input) == 0) node.split = Split::kRows;
+      if (std::get<HostOp>(call.op).is_check && graph_.row_axis(input) == 0)
+        node.split = Split::kRows;
       node.operands.push_back(input);
     }
-    if (call.results[0].layout.numel() > 0) node.results.push_back(add_result(call.results[0], call.stream >= 0));
+    if (call.results[0].layout.numel() > 0)
+      node.results.push_back(add_result(call.results[0], call.stream >= 0));
     graph_.nodes.push_back(std::move(node));
   }
 
@@ -173,8 +185,10 @@ class Lowering {
         if (!argument.is_written) continue;
         // It writes to a copy, in the same order in memory, since that orders its draws.
         const Shape order = place.layout.memory_order();
-        const Value dense = graph_.allocate(Value{place.layout}.permute(order).sizes, dtype(place), -1);
-        Value& result = node.results.emplace_back(Value{{place.layout.sizes, dense.strides}, dense.buffer});
+        const Value dense =
+            graph_.allocate(Value{place.layout}.permute(order).sizes, dtype(place), -1);
+        Value& result =
+            node.results.emplace_back(Value{{place.layout.sizes, dense.strides}, dense.buffer});
         for (size_t i = 0; i < order.size(); ++i) result.strides[order[i]] = dense.strides[i];
         written.push_back(place);
       }
@@ -193,8 +207,8 @@ class Lowering {
     const auto makes_it = [&](const Node& node) {
       return node.op != Op::kOperator && std::ranges::any_of(node.results, in_buffer);
     };
-    const bool is_own = buffer.dtype == type && buffer.size == value.numel() && value.is_contiguous() &&
-                        std::ranges::none_of(graph_.outputs, in_buffer) &&
+    const bool is_own = buffer.dtype == type && buffer.size == value.numel() &&
+                        value.is_contiguous() && std::ranges::none_of(graph_.outputs, in_buffer) &&
                         std::ranges::any_of(graph_.nodes, makes_it);
     return is_own ? value : graph_.copy(value, type);
   }

@@ -3,6 +3,8 @@
 #include <wick/core/detail/host.h>
 #include <wick/graph/detail/graph.h>
 
+#include <crc32c/crc32c.h>
+
 #include <algorithm>
 #include <string_view>
 
@@ -13,8 +15,8 @@ std::string_view storage_bytes(const torch::Tensor& tensor) {
   return {static_cast<const char*>(tensor.storage().data()), tensor.storage().nbytes()};
 }
 
-size_t storage_hash(const torch::Tensor& tensor) {
-  return std::hash<std::string_view>()(storage_bytes(tensor));
+uint32_t storage_hash(const torch::Tensor& tensor) {
+  return crc32c::Crc32c(storage_bytes(tensor).data(), storage_bytes(tensor).size());
 }
 
 torch::Tensor copy_of_storage(const torch::Tensor& tensor) {
@@ -49,12 +51,13 @@ void MemoryMap::refuse(std::string obstacle) {
 bool MemoryMap::is_ordinary(const torch::Tensor& tensor) {
   return tensor.defined() && tensor.is_cpu() && tensor.layout() == torch::kStrided &&
          tensor.has_storage() && !tensor.is_nested() && !tensor.is_quantized() &&
-         !tensor.is_neg() && !tensor.is_conj() && !tensor._is_zerotensor() && element_of(tensor.scalar_type());
+         !tensor.is_neg() && !tensor.is_conj() && !tensor._is_zerotensor() &&
+         element_of(tensor.scalar_type());
 }
 
 std::pair<MemoryMap::Entry&, bool> MemoryMap::insert(const torch::Tensor& tensor) {
-  const auto [found, is_new] = entries_.try_emplace(
-      tensor.storage().unsafeGetStorageImpl(), Entry{tensor.storage().getWeakStorageImpl()});
+  const auto [found, is_new] = entries_.try_emplace(tensor.storage().unsafeGetStorageImpl(),
+                                                    Entry{tensor.storage().getWeakStorageImpl()});
   return {found->second, is_new};
 }
 
@@ -88,7 +91,7 @@ Place MemoryMap::read(const torch::Tensor& tensor) {
     entry.storage = add_storage(Storage::Kind::kOutside, tensor);
     // It may turn out to have lived only during the call, as one from from_blob does.
     if (entry.stranger) storages.back().contents = copy_of_storage(tensor);
-  } else if (entry.hash != 0 && entry.hash != storage_hash(tensor)) {
+  } else if (entry.hash && entry.hash != storage_hash(tensor)) {
     refuse("it writes to a tensor through a pointer or an accessor");
   }
   if (storages[entry.storage].dtype != tensor.scalar_type())

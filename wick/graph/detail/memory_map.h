@@ -38,7 +38,7 @@ class MemoryMap {
     c10::weak_intrusive_ptr<c10::StorageImpl> memory;
     int storage = -1;  // On the tape. For a constant, that of its latest contents.
     bool is_constant = false, is_made = false, is_weight = false;
-    size_t hash = 0;
+    std::optional<uint32_t> hash;        // Of what the last operator left there.
     std::optional<WeakTensor> stranger;  // The first tensor seen, if nothing accounts for it.
   };
 

@@ -21,7 +21,8 @@ int64_t place_leases(std::vector<Lease>& leases) {
   for (Lease& lease : leases) {
     std::erase_if(live, [&](const Lease* other) { return other->end < lease.start; });
     auto next = live.begin();
-    for (lease.offset = 0; next != live.end() && (*next)->offset < lease.offset + lease.bytes; ++next)
+    for (lease.offset = 0; next != live.end() && (*next)->offset < lease.offset + lease.bytes;
+         ++next)
       lease.offset = ((*next)->offset + (*next)->bytes + kLine - 1) / kLine * kLine;
     live.insert(next, &lease);
     size = std::max(size, lease.offset + lease.bytes);
@@ -46,7 +47,8 @@ std::vector<Life> lives_of(const Graph& graph, const std::vector<Stage>& stages)
         lives[operand.buffer].last_stage = stage;
       }
       for (const Value& result : node->results)
-        lives[result.buffer] = {time, time, stage, stage, node->op == Op::kOperator ? nullptr : node};
+        lives[result.buffer] = {time, time, stage, stage,
+                                node->op == Op::kOperator ? nullptr : node};
       ++time;
     }
   }
@@ -56,7 +58,10 @@ std::vector<Life> lives_of(const Graph& graph, const std::vector<Stage>& stages)
 class MemoryPlanner {
  public:
   MemoryPlanner(const Graph& graph, std::vector<Stage>& stages)
-      : graph_(graph), stages_(stages), lives_(lives_of(graph, stages)), is_output_(graph.buffers.size()) {
+      : graph_(graph),
+        stages_(stages),
+        lives_(lives_of(graph, stages)),
+        is_output_(graph.buffers.size()) {
     plan_.placements.resize(graph.buffers.size());
     for (const Value& output : graph.outputs) {
       if (output.buffer >= 0) is_output_[output.buffer] = true;
@@ -84,9 +89,11 @@ class MemoryPlanner {
       const int buffer = node->results[0].buffer;
       const Life& life = lives_[buffer];
       if (node->split == Split::kAcross && with_shares) {
-        leases.insert(leases.begin(), {buffer, bytes(buffer, graph_.buffers[buffer].size), 0, INT64_MAX});
+        leases.insert(leases.begin(),
+                      {buffer, bytes(buffer, graph_.buffers[buffer].size), 0, INT64_MAX});
       } else if (node->split == Split::kRows && life.last_stage == stage && !is_output_[buffer]) {
-        leases.push_back({buffer, bytes(buffer, rows * graph_.buffers[buffer].row_stride), life.start, life.end});
+        leases.push_back({buffer, bytes(buffer, rows * graph_.buffers[buffer].row_stride),
+                          life.start, life.end});
       }
     }
     return leases;
@@ -100,15 +107,16 @@ class MemoryPlanner {
       if (node->op == Op::kProduct) budget = std::max(budget, 16 * 4 * node->operands[1].numel());
     }
     std::vector<Lease> leases = local_leases(stage, kMinRows, false);
-    const int64_t rows = std::clamp(kMinRows * budget / (place_leases(leases) + 1), kMinRows, kMaxRows);
+    const int64_t rows =
+        std::clamp(kMinRows * budget / (place_leases(leases) + 1), kMinRows, kMaxRows);
     const int64_t shards = stages_[stage].shards;
-    if (getenv("BLOCK")) return std::min<int64_t>(atoi(getenv("BLOCK")), (graph_.rows() + shards - 1) / shards); // TEMP
     return std::min(rows, (graph_.rows() + shards - 1) / shards);
   }
 
   void place_local(size_t stage) {
     stages_[stage].block_rows = choose_block_rows(stage);
-    std::vector<Lease> leases = local_leases(stage, stages_[stage].block_rows, stages_[stage].shards > 1);
+    std::vector<Lease> leases =
+        local_leases(stage, stages_[stage].block_rows, stages_[stage].shards > 1);
     plan_.local_bytes = std::max(plan_.local_bytes, place_leases(leases));
     for (const Lease& lease : leases)
       plan_.placements[lease.buffer] = {.local = lease.offset, .is_share = lease.end == INT64_MAX};
@@ -119,7 +127,8 @@ class MemoryPlanner {
     for (int buffer = 0; buffer < std::ssize(lives_); ++buffer) {
       const Life& life = lives_[buffer];
       const Placement& placement = plan_.placements[buffer];
-      if (!life.maker || is_output_[buffer] || (placement.local >= 0 && !placement.is_share)) continue;
+      if (!life.maker || is_output_[buffer] || (placement.local >= 0 && !placement.is_share))
+        continue;
       // The blocks of a split stage each run all of its nodes, and the first stage's results serve
       // many runs of the others.
       Lease lease{buffer, bytes(buffer, graph_.buffers[buffer].size), life.start, life.end};

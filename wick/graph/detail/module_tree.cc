@@ -15,7 +15,8 @@ void ModuleTree::add(torch::nn::Module& module, IsBuiltIn is_built_in, bool is_a
   if (!is_built_in(module)) {
     is_built_in_ = false;
     if (!is_asked && objection_.empty())
-      objection_ = module.name() + " is not built in. For a plan, set compile: true, or call compile()";
+      objection_ =
+          module.name() + " is not built in. For a plan, set compile: true, or call compile()";
   }
   for (const auto& child : module.children()) add(*child, is_built_in, is_asked);
 }

@@ -19,13 +19,16 @@ struct TypedValue {
   }
 
   torch::Tensor copy_of(const torch::Tensor& tensor) const {
-    return host_empty({value.offset + value.span()}, dtype).as_strided(value.sizes, value.strides, value.offset).copy_(tensor);
+    return host_empty({value.offset + value.span()}, dtype)
+        .as_strided(value.sizes, value.strides, value.offset)
+        .copy_(tensor);
   }
 
   /// Has the plan read the tensor as this value.
   void bind(torch::Tensor tensor, Bindings& bindings) const {
-    TORCH_CHECK(tensor.sizes() == c10::IntArrayRef(value.sizes), "An operator gave the shape ", tensor.sizes(),
-                ", and ", c10::IntArrayRef(value.sizes), " when it was recorded. Leave this part uncompiled.");
+    TORCH_CHECK(tensor.sizes() == c10::IntArrayRef(value.sizes), "An operator gave the shape ",
+                tensor.sizes(), ", and ", c10::IntArrayRef(value.sizes),
+                " when it was recorded. Leave this part uncompiled.");
     if (Layout::of(tensor) != value) tensor = copy_of(tensor);
     bindings.buffers[value.buffer] = static_cast<std::byte*>(tensor.storage().mutable_data());
     bindings.results[value.buffer] = std::move(tensor);
@@ -77,7 +80,8 @@ struct OperatorStep {
 
 Step make_operator_step(const Graph& graph, const Node& node) {
   OperatorStep step{node.call};
-  for (const Value& operand : node.operands) step.operands.push_back({operand, graph.dtype(operand)});
+  for (const Value& operand : node.operands)
+    step.operands.push_back({operand, graph.dtype(operand)});
   for (const Value& result : node.results) step.results.push_back({result, graph.dtype(result)});
   return step;
 }

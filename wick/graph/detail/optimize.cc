@@ -22,7 +22,9 @@ bool same_elements(const Value& a, const Value& b) {
   return a.sizes == b.sizes && a.expand(a.sizes) == b.expand(b.sizes);
 }
 
-bool has_unit_columns(const Value& matrix) { return matrix.sizes[1] == 1 || matrix.strides[1] == 1; }
+bool has_unit_columns(const Value& matrix) {
+  return matrix.sizes[1] == 1 || matrix.strides[1] == 1;
+}
 
 /// A product takes over the activation, or the activation's slope, that alone reads its result.
 void fuse_activations(Graph& graph) {
@@ -70,21 +72,27 @@ void straighten_operands(Graph& graph, Node& node) {
     const bool is_odd = all[i].span() > 1 && all[i].strides != all.back().strides;
     if (all[i].strides.back() <= 1 && !(is_short && is_odd)) continue;
     // A copy of weights or constants belongs to no row, and so may be made once for a rollout.
-    const bool splits = node.split == Split::kRows && graph.buffer_of(node.operands[i]).row_stride > 0;
+    const bool splits =
+        node.split == Split::kRows && graph.buffer_of(node.operands[i]).row_stride > 0;
     const Value straight = graph.allocate(result.sizes, torch::kFloat, splits ? 0 : -1);
-    graph.nodes.push_back({Op::kCopy, {node.operands[i]}, {straight}, splits ? Split::kRows : Split::kNone});
+    graph.nodes.push_back(
+        {Op::kCopy, {node.operands[i]}, {straight}, splits ? Split::kRows : Split::kNone});
     node.operands[i] = straight;
   }
 }
 
-/// A product of few rows is quicker on weights that have been transposed beforehand.
+/// A product of a few rows, but more than two, is quicker on weights that have been transposed
+/// beforehand.
 void transpose_weights(Graph& graph, Node& node) {
   constexpr int64_t kVector = 16;
   Value& weight = node.operands[1];
   const Buffer& buffer = graph.buffer_of(weight);
-  if (buffer.storage < 0 || buffer.varies || weight.sizes[1] < kVector || has_unit_columns(weight)) return;
+  if (node.operands[0].sizes[0] <= 2 || buffer.storage < 0 || buffer.varies ||
+      weight.sizes[1] < kVector || has_unit_columns(weight))
+    return;
   const int64_t stride = ((weight.sizes[1] + kVector - 1) / kVector | 1) * kVector;
-  const Value packed = graph.allocate({weight.sizes[0], stride}, torch::kFloat, -1).narrow(1, 0, weight.sizes[1]);
+  const Value packed =
+      graph.allocate({weight.sizes[0], stride}, torch::kFloat, -1).narrow(1, 0, weight.sizes[1]);
   graph.nodes.push_back({Op::kCopy, {weight}, {packed}});
   weight = packed;
 }
@@ -95,7 +103,8 @@ void optimize(Graph& graph, bool repeats) {
   fuse_activations(graph);
   prune(graph);
   for (Node& node : std::exchange(graph.nodes, {})) {
-    if (node.op == Op::kMap && graph.dtype(node.results[0]) == torch::kFloat) straighten_operands(graph, node);
+    if (node.op == Op::kMap && graph.dtype(node.results[0]) == torch::kFloat)
+      straighten_operands(graph, node);
     if (node.op == Op::kProduct && repeats) transpose_weights(graph, node);
     graph.nodes.push_back(std::move(node));
   }

@@ -31,7 +31,6 @@ Plan::Plan(Graph graph, int threads, bool repeats) : written_(graph.written), ro
   const MemoryPlan memory = plan_memory(graph, stages);
 
   std::set<std::string> without_kernel;
-  if (getenv("DUMP")) { for (auto& s : stages) { std::cerr << "STAGE split " << s.is_split << " shards " << s.shards << " block " << s.block_rows << " local " << memory.local_bytes << "\n"; for (auto* n : s.nodes) { const char* ops[]={"copy","map","reduce","gather","scatter","product","outer","host","op"}; const char* fs[]={"neg","abs","exp","expm1","log","log1p","sqrt","tanh","sigm","relu","elu","erf","sin","cos","floor","round","add","sub","mul","div","pow","min","max","eq","ne","lt","le","reluS","tanhS","siluS","where"}; std::cerr << "  " << (n->op==Op::kMap?fs[(int)n->function]:ops[(int)n->op]); if(n->op==Op::kOperator) std::cerr<<n->call->name(); for (auto& r : n->results) std::cerr << " %" << r.buffer << c10::IntArrayRef(r.sizes); std::cerr << " <-"; for (auto& r : n->operands) { if (auto k=graph.number(r)) std::cerr<<" "<<*k; else std::cerr << " %" << r.buffer << c10::IntArrayRef(r.strides);} std::cerr << "\n"; } } }  // TEMP
   for (const Stage& stage : stages) {
     ReadyStage ready{{}, static_cast<size_t>(stage.shards), static_cast<size_t>(stage.block_rows)};
     for (const Node* node : stage.nodes) {
@@ -40,7 +39,8 @@ Plan::Plan(Graph graph, int threads, bool repeats) : written_(graph.written), ro
       for (const Value& result : node->results) {
         if (node->op == Op::kOperator && !stages_.empty()) borrowed_.push_back(result.buffer);
         const Placement& placement = memory.placements[result.buffer];
-        if (placement.is_share) ready.sums.push_back({result.buffer, placement.local, result.numel(), node->reducer});
+        if (placement.is_share)
+          ready.sums.push_back({result.buffer, placement.local, result.numel(), node->reducer});
       }
     }
     while (locals_.size() < ready.shards) reserve_bytes(locals_.emplace_back(), memory.local_bytes);
@@ -53,24 +53,30 @@ Plan::Plan(Graph graph, int threads, bool repeats) : written_(graph.written), ro
   bindings_.results.resize(graph.buffers.size());
   for (int i = 0; i < std::ssize(graph.buffers); ++i) {
     const Buffer& buffer = graph.buffers[i];
-    if (memory.placements[i].shared >= 0) bindings_.buffers[i] = shared + memory.placements[i].shared;
-    if (buffer.contents.defined()) bindings_.buffers[i] = bytes(constants_.emplace_back(buffer.contents));
+    if (memory.placements[i].shared >= 0)
+      bindings_.buffers[i] = shared + memory.placements[i].shared;
+    if (buffer.contents.defined())
+      bindings_.buffers[i] = bytes(constants_.emplace_back(buffer.contents));
     if (buffer.storage < 0) continue;
     inputs_.resize(std::max<size_t>(inputs_.size(), buffer.storage + 1), -1);
     inputs_[buffer.storage] = i;
   }
   for (const Value& output : graph.outputs)
-    outputs_.push_back({output.buffer, output.sizes, output.buffer < 0 ? torch::kFloat : graph.dtype(output)});
+    outputs_.push_back(
+        {output.buffer, output.sizes, output.buffer < 0 ? torch::kFloat : graph.dtype(output)});
 }
 
 void Plan::prepare() {
-  last_rows_ = 0;
+  is_rebound_ = true;
+  is_repeat_ = false;
   run_shard(stages_[0], 0, 0, rows_);
 }
 
 void Plan::run(int64_t rows, std::span<Rng* const> streams) {
   bindings_.streams = streams;
   const auto count = static_cast<size_t>(rows);
+  // If a step throws, the next run must work out its addresses anew.
+  is_repeat_ = std::exchange(last_rows_, 0) == count;
   try {
     for (const ReadyStage& stage : std::span(stages_).subspan(1)) {
       if (stage.shards == 1) {
@@ -87,14 +93,22 @@ void Plan::run(int64_t rows, std::span<Rng* const> streams) {
     TORCH_CHECK_INDEX(false, error.what());
   }
   for (const int buffer : borrowed_) bindings_.results[buffer].reset();
-  last_rows_ = borrowed_.empty() ? count : 0;
+  last_rows_ = count;
+  is_rebound_ = !borrowed_.empty();
 }
 
 void Plan::run_shard(const ReadyStage& stage, size_t shard, size_t first, size_t rows) {
-  Block block{bindings_, reinterpret_cast<std::byte*>(locals_[shard].data()), shard, first, rows, false,
-              stage.shards == 1, false};
+  Block block{bindings_,
+              reinterpret_cast<std::byte*>(locals_[shard].data()),
+              shard,
+              first,
+              rows,
+              false,
+              stage.shards == 1,
+              false,
+              is_rebound_};
   if (stage.block_rows == 0 || (rows > 0 && rows <= stage.block_rows)) {
-    block.is_repeat = block.is_alone && last_rows_ == rows;
+    block.is_repeat = block.is_alone && is_repeat_;
     for (const Step& step : stage.steps) step(block);
     return;
   }
@@ -114,7 +128,8 @@ void Plan::join_shares(const ReadyStage& stage) {
   for_parts(total_size, [&](auto part) {
     for (const Sum& sum : stage.sums) {
       const auto size = static_cast<size_t>(sum.size);
-      const std::span<float> total = part({reinterpret_cast<float*>(bindings_.buffers[sum.buffer]), size});
+      const std::span<float> total =
+          part({reinterpret_cast<float*>(bindings_.buffers[sum.buffer]), size});
       for (size_t shard = 1; shard < stage.shards; ++shard)
         join(sum.reducer, part({locals_[shard].data() + sum.local / sizeof(float), size}), total);
     }

@@ -63,7 +63,8 @@ class Plan {
   std::vector<int> written_;
   std::vector<std::string> without_kernel_;
   int64_t rows_;
-  size_t last_rows_ = 0;  // Of the last run, if nothing has been bound since.
+  size_t last_rows_ = 0;                        // Of the last run, if it finished.
+  bool is_repeat_ = false, is_rebound_ = true;  // As in Block.
   bool treats_rows_alike_;
 };
 

@@ -26,11 +26,14 @@ Program::Program(const Rehearsal& rehearsal, const Request& request)
       capacity_(request.capacity()) {
   const std::vector<OutsideTensor>& outside = rehearsal.recording.tape.outside;
   for (const int storage : plan_.written()) {
-    written_.push_back(std::ranges::find(outside, storage, [](const auto& used) { return used.place.storage; })->tensor);
+    written_.push_back(std::ranges::find(outside, storage, [](const auto& used) {
+                         return used.place.storage;
+                       })->tensor);
   }
-  takes_any_rows_ = plan_.treats_rows_alike() && std::ranges::all_of(model_, [&](const auto& entry) {
-    return entry.value.dim() > 0 && entry.value.size(0) == capacity_;
-  });
+  takes_any_rows_ =
+      plan_.treats_rows_alike() && std::ranges::all_of(model_, [&](const auto& entry) {
+        return entry.value.dim() > 0 && entry.value.size(0) == capacity_;
+      });
 }
 
 void Program::bind(const Request& request, const std::vector<OutsideTensor>& outside) {
@@ -38,10 +41,12 @@ void Program::bind(const Request& request, const std::vector<OutsideTensor>& out
   copies_.clear();
   int storage = 0;
   for (const auto& [key, leaf] : request.batch) {
-    const torch::Tensor& plain = leaf.is_contiguous() ? leaf : copies_.emplace_back(leaf.detach().contiguous());
+    const torch::Tensor& plain =
+        leaf.is_contiguous() ? leaf : copies_.emplace_back(leaf.detach().contiguous());
     plan_.bind_input(storage++, plain.const_data_ptr());
   }
-  for (const auto& [tensor, place] : outside) plan_.bind_input(place.storage, tensor.storage().data());
+  for (const auto& [tensor, place] : outside)
+    plan_.bind_input(place.storage, tensor.storage().data());
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const Plan::Output& wanted = plan_.outputs()[i];
     if (wanted.buffer < 0) continue;
@@ -80,7 +85,8 @@ TensorDict Program::results() const {
   Shape batch_size(model_.batch_size());
   if (rows_ != capacity_ && !batch_size.empty()) batch_size[0] = rows_;
   size_t index = 0;
-  return model_.apply([&](const torch::Tensor& /*recorded*/) { return output(index++); }, batch_size);
+  return model_.apply([&](const torch::Tensor& /*recorded*/) { return output(index++); },
+                      batch_size);
 }
 
 std::vector<torch::Tensor> Program::outputs() const {

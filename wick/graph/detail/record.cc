@@ -2,8 +2,8 @@
 
 #include <wick/core/execution.h>
 #include <wick/graph/detail/memory_map.h>
-#include <wick/graph/detail/watch.h>
 #include <wick/graph/detail/substitutes.h>
+#include <wick/graph/detail/watch.h>
 
 #include <ATen/CPUGeneratorImpl.h>
 #include <c10/util/ScopeExit.h>
@@ -41,8 +41,8 @@ bool writes_to(const c10::OperatorHandle& op, size_t argument) {
   const std::string& name = op.operator_name().name;
   if (formal.name().starts_with("running_") && !name.ends_with("_backward")) return true;
   if (formal.name() == "workspace") return true;
-  const bool changes_layout = op.hasTag(at::Tag::inplace_view) && !name.starts_with("aten::resize") &&
-                              name != "aten::set_";
+  const bool changes_layout =
+      op.hasTag(at::Tag::inplace_view) && !name.starts_with("aten::resize") && name != "aten::set_";
   return formal.alias_info() && formal.alias_info()->isWrite() && !changes_layout;
 }
 
@@ -52,8 +52,6 @@ bool shape_depends_on_values(const c10::OperatorHandle& op, const Tensors& input
   return op.operator_name().name != "aten::index" ||
          std::any_of(inputs.begin() + 1, inputs.end(), is_mask);
 }
-
-
 
 class Recorder final : public HostOpWatcher {
  public:

@@ -10,14 +10,14 @@ struct RecordOptions {
   /// outlives the call, joins them.
   c10::ArrayRef<torch::Tensor> weights;
   std::span<Rng* const> streams;  // What it may draw from.
-  bool fold_weights = false;      // Takes every tensor from outside for a constant.
+  bool fold_weights = false;      // Takes those for constants. Writes to them are not undone.
   bool is_trusted = false;        // Skips the search for writes through pointers.
 };
 
 struct Recording {
   Tape tape;
   std::vector<torch::Tensor> results;  // Copies of what the function returned.
-  std::string obstacle;  // Why the tape cannot stand in for the function, if it cannot.
+  std::string obstacle;       // Why the tape cannot stand in for the function, if it cannot.
   bool keeps_tensor = false;  // Whether the function held on to a tensor that it made.
 };
 

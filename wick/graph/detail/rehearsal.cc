@@ -30,7 +30,8 @@ std::string rewind(Module& module, const NamedTensors& before) {
   if (!std::ranges::equal(std::views::keys(before), std::views::keys(after)))
     return "it registers tensors as it runs";
   for (const auto& [name, tensor] : after) {
-    if (tensor.requires_grad() || same_bytes(tensor.contiguous(), before.at(name).contiguous())) continue;
+    if (tensor.requires_grad() || same_bytes(tensor.contiguous(), before.at(name).contiguous()))
+      continue;
     load_state_dict(module, before);
     return "it changes \"" + name + "\" outside LibTorch's operators";
   }
@@ -70,7 +71,8 @@ Rehearsal rehearse(Module& module, const Request& request, int64_t rows, bool is
     const torch::Tensor total = request.objective(results);
     has_gradient = total.requires_grad() && !rehearsal.parameters.empty();
     if (!has_gradient) return all;
-    std::ranges::move(torch::autograd::grad({total}, rehearsal.parameters, {}, false, false, /*allow_unused=*/true),
+    std::ranges::move(torch::autograd::grad({total}, rehearsal.parameters, {}, false, false,
+                                            /*allow_unused=*/true),
                       std::back_inserter(all));
     return all;
   };

@@ -15,7 +15,11 @@ std::optional<c10::Scalar> number_in(const Argument& argument) {
 
 Arguments::Arguments(Graph& graph, const Tape& tape, const Call& call, const Place& result,
                      Reader read)
-    : graph_(graph), tape_(tape), call_(call), result_(result), read_(read),
+    : graph_(graph),
+      tape_(tape),
+      call_(call),
+      result_(result),
+      read_(read),
       type_(tape.storages[result.storage].dtype) {
   if (type_ == torch::kBool) type_ = promoted_type();
 }

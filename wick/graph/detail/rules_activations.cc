@@ -11,7 +11,9 @@ constexpr double kGeluScale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
 
 bool is_tanh_gelu(const Arguments& a) { return a.value("approximate").toStringRef() == "tanh"; }
 Expr gelu_tanh(const Expr& x) { return tanh(kGeluScale * (x + kGeluCubic * (x * x * x))); }
-Expr normal_cdf(const Expr& x) { return 0.5 * (1 + apply(Function::kErf, {x * (std::numbers::sqrt2 / 2)})); }
+Expr normal_cdf(const Expr& x) {
+  return 0.5 * (1 + apply(Function::kErf, {x * (std::numbers::sqrt2 / 2)}));
+}
 
 Results gelu_rule(const Arguments& a) {
   const Expr x = a["self"];
@@ -74,16 +76,35 @@ Rules activation_rules() {
       {"threshold_backward", threshold_slope_rule},
       {"mish_backward", mish_slope_rule},
       {"mish", [](A a) -> Results { return a["self"] * tanh(log1p(exp(a["self"]))); }},
-      {"tanh_backward", [](A a) -> Results { return apply(Function::kTanhSlope, {a["grad_output"], a["output"]}); }},
-      {"sigmoid_backward", [](A a) -> Results { return a["grad_output"] * (1 - a["output"]) * a["output"]; }},
-      {"silu", [](A a) -> Results { return a["self"] * sigmoid(a["self"]); }},
-      {"silu_backward", [](A a) -> Results { return apply(Function::kSiluSlope, {a["grad_output"], a["self"], sigmoid(a["self"])}); }},
-      {"leaky_relu", [](A a) -> Results { return where(a["self"] > 0, a["self"], a["self"] * a["negative_slope"]); }},
-      {"leaky_relu_backward", [](A a) -> Results { return where(a["self"] > 0, a["grad_output"], a["grad_output"] * a["negative_slope"]); }},
-      {"hardtanh", [](A a) -> Results { return minimum(maximum(a["self"], a["min_val"]), a["max_val"]); }},
-      {"hardtanh_backward", [](A a) -> Results { return where((a["self"] <= a["min_val"]) + (a["self"] >= a["max_val"]), 0, a["grad_output"]); }},
-      {"log_sigmoid_forward", [](A a) -> Results { const Expr tail = exp(-abs(a["self"])); return {minimum(a["self"], 0) - log1p(tail), tail}; }},
-      {"log_sigmoid_backward", [](A a) -> Results { return a["grad_output"] * sigmoid(-a["self"]); }},
+      {"tanh_backward",
+       [](A a) -> Results { return apply(Function::kTanhSlope, {a["grad_output"], a["output"]}); }},
+      {"sigmoid_backward",
+       [](A a) -> Results { return a["grad_output"] * (1 - a["output"]) * a["output"]; }},
+      {"silu", [](A a) -> Results { return apply(Function::kSilu, {a["self"]}); }},
+      {"silu_backward",
+       [](A a) -> Results { return apply(Function::kSiluSlope, {a["grad_output"], a["self"]}); }},
+      {"leaky_relu",
+       [](A a) -> Results {
+         return where(a["self"] > 0, a["self"], a["self"] * a["negative_slope"]);
+       }},
+      {"leaky_relu_backward",
+       [](A a) -> Results {
+         return where(a["self"] > 0, a["grad_output"], a["grad_output"] * a["negative_slope"]);
+       }},
+      {"hardtanh",
+       [](A a) -> Results { return minimum(maximum(a["self"], a["min_val"]), a["max_val"]); }},
+      {"hardtanh_backward",
+       [](A a) -> Results {
+         return where((a["self"] <= a["min_val"]) + (a["self"] >= a["max_val"]), 0,
+                      a["grad_output"]);
+       }},
+      {"log_sigmoid_forward",
+       [](A a) -> Results {
+         const Expr tail = exp(-abs(a["self"]));
+         return {minimum(a["self"], 0) - log1p(tail), tail};
+       }},
+      {"log_sigmoid_backward",
+       [](A a) -> Results { return a["grad_output"] * sigmoid(-a["self"]); }},
   };
 }
 

@@ -8,9 +8,13 @@ namespace wick::detail::graph {
 namespace {
 
 template <Function kFunction>
-Results of_self(const Arguments& a) { return apply(kFunction, {a["self"]}); }
+Results of_self(const Arguments& a) {
+  return apply(kFunction, {a["self"]});
+}
 
-Expr times_alpha(const Arguments& a, const Expr& x) { return a.number_or("alpha", 1) == 1 ? x : x * a["alpha"]; }
+Expr times_alpha(const Arguments& a, const Expr& x) {
+  return a.number_or("alpha", 1) == 1 ? x : x * a["alpha"];
+}
 
 Expr floor(const Expr& x) { return apply(Function::kFloor, {x}); }
 
@@ -44,7 +48,8 @@ Results not_rule(const Arguments& a) { return equal(a["self"], 0); }
 /// A bitwise operator, which has a kernel only for bools.
 template <Rule kLogical>
 Results on_bools(const Arguments& a) {
-  if (a.dtype("self") != torch::kBool || (a.has("other") && a.dtype("other") != torch::kBool)) throw NoKernel();
+  if (a.dtype("self") != torch::kBool || (a.has("other") && a.dtype("other") != torch::kBool))
+    throw NoKernel();
   return kLogical(a);
 }
 
@@ -52,7 +57,8 @@ Results nan_to_num_rule(const Arguments& a) {
   using Limits = std::numeric_limits<float>;
   const Expr x = a["self"];
   const Expr below = where(equal(x, Limits::infinity()), a.number_or("posinf", Limits::max()), x);
-  const Expr finite = where(equal(x, -Limits::infinity()), a.number_or("neginf", Limits::lowest()), below);
+  const Expr finite =
+      where(equal(x, -Limits::infinity()), a.number_or("neginf", Limits::lowest()), below);
   return where(equal(x, x), finite, a.number_or("nan", 0));
 }
 
@@ -96,15 +102,26 @@ Rules arithmetic_rules() {
       {"reciprocal", [](A a) -> Results { return 1 / a["self"]; }},
       {"atanh", [](A a) -> Results { return 0.5 * (log1p(a["self"]) - log1p(-a["self"])); }},
       {"ceil", [](A a) -> Results { return -floor(-a["self"]); }},
-      {"trunc", [](A a) -> Results { return where(a["self"] < 0, -floor(-a["self"]), floor(a["self"])); }},
-      {"round", [](A a) -> Results { if (a.has("decimals")) throw NoKernel(); return of_self<Function::kRound>(a); }},
+      {"trunc",
+       [](A a) -> Results { return where(a["self"] < 0, -floor(-a["self"]), floor(a["self"])); }},
+      {"round",
+       [](A a) -> Results {
+         if (a.has("decimals")) throw NoKernel();
+         return of_self<Function::kRound>(a);
+       }},
       {"add", [](A a) -> Results { return a["self"] + times_alpha(a, a["other"]); }},
       {"sub", [](A a) -> Results { return a["self"] - times_alpha(a, a["other"]); }},
       {"rsub", [](A a) -> Results { return a["other"] - times_alpha(a, a["self"]); }},
       {"mul", [](A a) -> Results { return a["self"] * a["other"]; }},
-      {"div", [](A a) -> Results { if (a.has("rounding_mode")) throw NoKernel(); return a["self"] / a["other"]; }},
-      {"addcmul", [](A a) -> Results { return a["self"] + a["value"] * a["tensor1"] * a["tensor2"]; }},
-      {"addcdiv", [](A a) -> Results { return a["self"] + a["value"] * a["tensor1"] / a["tensor2"]; }},
+      {"div",
+       [](A a) -> Results {
+         if (a.has("rounding_mode")) throw NoKernel();
+         return a["self"] / a["other"];
+       }},
+      {"addcmul",
+       [](A a) -> Results { return a["self"] + a["value"] * a["tensor1"] * a["tensor2"]; }},
+      {"addcdiv",
+       [](A a) -> Results { return a["self"] + a["value"] * a["tensor1"] / a["tensor2"]; }},
       {"minimum", [](A a) -> Results { return minimum(a["self"], a["other"]); }},
       {"maximum", [](A a) -> Results { return maximum(a["self"], a["other"]); }},
       {"eq", [](A a) -> Results { return equal(a["self"], a["other"]); }},
@@ -114,12 +131,27 @@ Rules arithmetic_rules() {
       {"gt", [](A a) -> Results { return a["self"] > a["other"]; }},
       {"ge", [](A a) -> Results { return a["self"] >= a["other"]; }},
       {"isnan", [](A a) -> Results { return unequal(a["self"], a["self"]); }},
-      {"isinf", [](A a) -> Results { return equal(abs(a["self"]), std::numeric_limits<double>::infinity()); }},
+      {"isinf",
+       [](A a) -> Results {
+         return equal(abs(a["self"]), std::numeric_limits<double>::infinity());
+       }},
       {"where", [](A a) -> Results { return where(a["condition"], a["self"], a["other"]); }},
       {"masked_fill", [](A a) -> Results { return where(a["mask"], a["value"], a["self"]); }},
-      {"lerp", [](A a) -> Results { const Expr gap = a["end"] - a["self"], weight = a["weight"]; return where(abs(weight) < 0.5, a["self"] + weight * gap, a["end"] - gap * (1 - weight)); }},
-      {"xlogy", [](A a) -> Results { const Expr x = a["self"], y = a["other"]; return where(equal(x, 0) * equal(y, y), 0, x * log(y)); }},
-      {"logaddexp", [](A a) -> Results { const Expr x = a["self"], y = a["other"]; return maximum(x, y) + log1p(exp(where(equal(x, y), 0, -abs(x - y)))); }},
+      {"lerp",
+       [](A a) -> Results {
+         const Expr gap = a["end"] - a["self"], weight = a["weight"];
+         return where(abs(weight) < 0.5, a["self"] + weight * gap, a["end"] - gap * (1 - weight));
+       }},
+      {"xlogy",
+       [](A a) -> Results {
+         const Expr x = a["self"], y = a["other"];
+         return where(equal(x, 0) * equal(y, y), 0, x * log(y));
+       }},
+      {"logaddexp",
+       [](A a) -> Results {
+         const Expr x = a["self"], y = a["other"];
+         return maximum(x, y) + log1p(exp(where(equal(x, y), 0, -abs(x - y))));
+       }},
   };
 }
 

@@ -37,21 +37,25 @@ Expr gradient_at(const Arguments& a, const Layout& place) {
 Results select_slope_rule(const Arguments& a) {
   const Value whole = whole_result(a);
   const int64_t axis = c10::maybe_wrap_dim(a.integer("dim"), whole.dim());
-  return gradient_at(a, whole.select(axis, c10::maybe_wrap_dim(a.integer("index"), whole.sizes[axis])));
+  return gradient_at(
+      a, whole.select(axis, c10::maybe_wrap_dim(a.integer("index"), whole.sizes[axis])));
 }
 
 Results slice_slope_rule(const Arguments& a) {
   const Value whole = whole_result(a);
-  const int64_t axis = c10::maybe_wrap_dim(a.integer("dim"), whole.dim()), start = a.integer("start");
-  Value place = whole.narrow(axis, start < 0 ? std::max<int64_t>(start + whole.sizes[axis], 0) : start,
-                             a["grad_output"].value.sizes[axis]);
+  const int64_t axis = c10::maybe_wrap_dim(a.integer("dim"), whole.dim()),
+                start = a.integer("start");
+  Value place =
+      whole.narrow(axis, start < 0 ? std::max<int64_t>(start + whole.sizes[axis], 0) : start,
+                   a["grad_output"].value.sizes[axis]);
   place.strides[axis] *= a.integer("step");
   return gradient_at(a, place);
 }
 
 Results diagonal_slope_rule(const Arguments& a) {
   const torch::Tensor model = torch::empty(a.result_sizes(), torch::kByte);
-  return gradient_at(a, Layout::of(model.diagonal(a.integer("offset"), a.integer("dim1"), a.integer("dim2"))));
+  return gradient_at(
+      a, Layout::of(model.diagonal(a.integer("offset"), a.integer("dim1"), a.integer("dim2"))));
 }
 
 Value index_of(const Arguments& a) {
@@ -91,7 +95,8 @@ Results index_add_rule(const Arguments& a) {
   const int64_t axis = base.axis(a.integer("dim")), last = base.dim() - 1;
   const Value x = (a["source"] * a["alpha"]).value.move_axis(axis, last);
   const Value index = index_of(a).expand(x.sizes);
-  return base.with(base.graph->scatter(base.value.move_axis(axis, last), x, index, last, true).move_axis(last, axis));
+  return base.with(base.graph->scatter(base.value.move_axis(axis, last), x, index, last, true)
+                       .move_axis(last, axis));
 }
 
 /// The columns, [rows, 1], of x[arange(rows), columns]: how a loss picks each step's action.
@@ -106,7 +111,9 @@ Value column_of_each_row(const Arguments& a) {
   const Value& first = indices[0].value;
   const torch::Tensor& contents = indices[0].graph->buffer_of(first).contents;
   for (int64_t r = 0; r < rows[0]; ++r) {
-    if (!contents.defined() || elements<int64_t>(contents)[first.offset + r * first.strides[0]] != r) throw NoKernel();
+    if (!contents.defined() ||
+        elements<int64_t>(contents)[first.offset + r * first.strides[0]] != r)
+      throw NoKernel();
   }
   const Expr& column = indices[1];
   return (column + (column < 0) * static_cast<double>(x.sizes[1])).value.unsqueeze(1);
@@ -128,7 +135,8 @@ Rules indexing_rules() {
       {"cat", join_rule},
       {"stack", join_rule},
       {"select_backward", select_slope_rule},
-      {"slice_backward", slice_slope_rule}, {"diagonal_backward", diagonal_slope_rule},
+      {"slice_backward", slice_slope_rule},
+      {"diagonal_backward", diagonal_slope_rule},
       {"scatter", scatter_rule<false>},
       {"scatter_add", scatter_rule<true>},
       {"index_select", index_select_rule},
@@ -140,9 +148,21 @@ Rules indexing_rules() {
       {"copy", [](A a) -> Results { return a.converted("src"); }},
       {"fill", [](A a) -> Results { return a["value"]; }},
       {"zero", [](A a) -> Results { return a.scalar(0); }},
-      {"gather", [](A a) -> Results { const Expr x = a["self"]; return x.with(x.graph->gather(x.value, index_of(a), x.axis(a.integer("dim")))); }},
-      {"index", [](A a) -> Results { const Expr x = a["self"]; return x.with(x.graph->gather(x.value, column_of_each_row(a), 1)); }},
-      {"embedding", [](A a) -> Results { const Expr table = a["weight"]; return table.with(look_up(*table.graph, table.value, a.as("indices", torch::kLong).value)); }},
+      {"gather",
+       [](A a) -> Results {
+         const Expr x = a["self"];
+         return x.with(x.graph->gather(x.value, index_of(a), x.axis(a.integer("dim"))));
+       }},
+      {"index",
+       [](A a) -> Results {
+         const Expr x = a["self"];
+         return x.with(x.graph->gather(x.value, column_of_each_row(a), 1));
+       }},
+      {"embedding",
+       [](A a) -> Results {
+         const Expr table = a["weight"];
+         return table.with(look_up(*table.graph, table.value, a.as("indices", torch::kLong).value));
+       }},
   };
 }
 

@@ -1,7 +1,6 @@
 // Matrix products, and LibTorch's own loss functions.
 #include <wick/graph/detail/rules.h>
 
-
 namespace wick::detail::graph {
 namespace {
 
@@ -10,16 +9,20 @@ Expr matrix_product(const Expr& a, const Expr& b, const std::optional<Value>& bi
 }
 
 Results addmm_rule(const Arguments& a) {
-  if (a.number("beta") == 1 && a.number("alpha") == 1) return matrix_product(a["mat1"], a["mat2"], a["self"].value);
+  if (a.number("beta") == 1 && a.number("alpha") == 1)
+    return matrix_product(a["mat1"], a["mat2"], a["self"].value);
   const Expr scaled = a["alpha"] * matrix_product(a["mat1"], a["mat2"]);
   return a.number("beta") == 0 ? scaled : scaled + a["beta"] * a["self"];
 }
 
-bool reduces_by(const Arguments& a, at::Reduction::Reduction kind) { return a.integer("reduction") == kind; }
+bool reduces_by(const Arguments& a, at::Reduction::Reduction kind) {
+  return a.integer("reduction") == kind;
+}
 
 Expr reduced_loss(const Arguments& a, const Expr& each) {
   if (reduces_by(a, at::Reduction::None)) return each;
-  return reduces_by(a, at::Reduction::Mean) ? mean(each, all_axes(each)) : sum(each, all_axes(each));
+  return reduces_by(a, at::Reduction::Mean) ? mean(each, all_axes(each))
+                                            : sum(each, all_axes(each));
 }
 
 Expr error_of(const Arguments& a) { return a["self"] - a["target"]; }
@@ -58,7 +61,8 @@ Classes classes_of(const Arguments& a) {
   if (a["self"].dim() != 2 || a.has("weight")) throw NoKernel();
   const Expr target = a.as("target", torch::kLong);
   const Expr counted = unequal(target, a.as("ignore_index", torch::kLong));
-  return {target.with(target.graph->cast(counted.value, torch::kFloat)), (target * counted).value.unsqueeze(1)};
+  return {target.with(target.graph->cast(counted.value, torch::kFloat)),
+          (target * counted).value.unsqueeze(1)};
 }
 
 Results nll_rule(const Arguments& a) {
@@ -71,9 +75,11 @@ Results nll_rule(const Arguments& a) {
 
 Results nll_slope_rule(const Arguments& a) {
   const auto [counted, index] = classes_of(a);
-  const Expr share = reduces_by(a, at::Reduction::Mean) ? a["grad_output"] / a["total_weight"] : a["grad_output"];
+  const Expr share =
+      reduces_by(a, at::Reduction::Mean) ? a["grad_output"] / a["total_weight"] : a["grad_output"];
   const Value zeros = a.scalar(0).value.expand(a.result_sizes());
-  return counted.with(counted.graph->scatter(zeros, where(counted, -share, 0).value.unsqueeze(1), index, 1, false));
+  return counted.with(
+      counted.graph->scatter(zeros, where(counted, -share, 0).value.unsqueeze(1), index, 1, false));
 }
 
 }  // namespace
@@ -86,14 +92,20 @@ Rules loss_rules() {
       {"nll_loss_forward", nll_rule},
       {"nll_loss_backward", nll_slope_rule},
       {"mm", [](A a) -> Results { return matrix_product(a["self"], a["mat2"]); }},
-      {"mv", [](A a) -> Results { return matrix_product(a["self"], a["vec"].with(a["vec"].value.unsqueeze(1))); }},
+      {"mv",
+       [](A a) -> Results {
+         return matrix_product(a["self"], a["vec"].with(a["vec"].value.unsqueeze(1)));
+       }},
       {"dot", [](A a) -> Results { return sum(a["self"] * a["tensor"], {0}); }},
       {"mse_loss", [](A a) -> Results { return reduced_loss(a, error_of(a) * error_of(a)); }},
       {"mse_loss_backward", [](A a) -> Results { return loss_gradient(a, 2 * error_of(a)); }},
       {"huber_loss", [](A a) -> Results { return reduced_loss(a, huber(a, "delta")); }},
-      {"huber_loss_backward", [](A a) -> Results { return loss_gradient(a, limited_error(a, "delta")); }},
-      {"smooth_l1_loss", [](A a) -> Results { return reduced_loss(a, huber(a, "beta") / a["beta"]); }},
-      {"smooth_l1_loss_backward", [](A a) -> Results { return loss_gradient(a, limited_error(a, "beta") / a["beta"]); }},
+      {"huber_loss_backward",
+       [](A a) -> Results { return loss_gradient(a, limited_error(a, "delta")); }},
+      {"smooth_l1_loss",
+       [](A a) -> Results { return reduced_loss(a, huber(a, "beta") / a["beta"]); }},
+      {"smooth_l1_loss_backward",
+       [](A a) -> Results { return loss_gradient(a, limited_error(a, "beta") / a["beta"]); }},
   };
 }
 

@@ -29,7 +29,8 @@ Results index_rule(const Arguments& a) {
   const Shape axes = axes_of(a, x);
   if (axes.size() == 1) return reduce(kWinner, x, axes);
   const Value in_order = x.graph->copy(x.value, x.graph->dtype(x.value));
-  return reduce(kWinner, x.with(view_of(in_order, Layout::contiguous({x.value.numel()})).value()), {0});
+  return reduce(kWinner, x.with(view_of(in_order, Layout::contiguous({x.value.numel()})).value()),
+                {0});
 }
 
 template <Reducer kValue, Reducer kWinner>
@@ -42,7 +43,8 @@ Results extreme_rule(const Arguments& a) {
 template <Reducer kReducer>
 Results logical_rule(const Arguments& a) {
   // For these two, an empty list of dimensions means none.
-  if (a.has("dim") && a.value("dim").isList() && a.value("dim").toListRef().empty()) throw NoKernel();
+  if (a.has("dim") && a.value("dim").isList() && a.value("dim").toListRef().empty())
+    throw NoKernel();
   return flag(reduce(kReducer, truth(a["self"]), axes_of(a, a["self"])));
 }
 
@@ -59,7 +61,8 @@ Results logsumexp_rule(const Arguments& a) {
   const Expr x = a["self"];
   const Shape axes = axes_of(a, x);
   const Expr highest = reduce(Reducer::kMax, x, axes);
-  const Expr shift = where(equal(abs(highest), std::numeric_limits<double>::infinity()), 0, highest);
+  const Expr shift =
+      where(equal(abs(highest), std::numeric_limits<double>::infinity()), 0, highest);
   return log(sum(exp(x - shift), axes)) + shift;
 }
 
@@ -93,8 +96,9 @@ Results layer_norm_slope_rule(const Arguments& a) {
   const Shape axes = normalized_axes(a);
   Shape batch = all_axes(grad);
   batch.resize(batch.size() - axes.size());
-  return {a["rstd"] * (weighted - mean(weighted, axes) - standard * mean(weighted * standard, axes)),
-          sum(grad * standard, batch), sum(grad, batch)};
+  return {
+      a["rstd"] * (weighted - mean(weighted, axes) - standard * mean(weighted * standard, axes)),
+      sum(grad * standard, batch), sum(grad, batch)};
 }
 
 }  // namespace
@@ -121,10 +125,26 @@ Rules reduction_rules() {
       {"std", [](A a) -> Results { return sqrt(variance_of_self(a)); }},
       {"var_mean", [](A a) -> Results { return {variance_of_self(a), mean_of_self(a)}; }},
       {"std_mean", [](A a) -> Results { return {sqrt(variance_of_self(a)), mean_of_self(a)}; }},
-      {"_softmax", [](A a) -> Results { const Expr weight = exp(shifted_logits(a)); return weight * (1 / sum(weight, axes_of(a, weight))); }},
-      {"_log_softmax", [](A a) -> Results { const Expr x = shifted_logits(a); return x - log(sum(exp(x), axes_of(a, x))); }},
-      {"_softmax_backward_data", [](A a) -> Results { const Expr grad = a["grad_output"], y = a["output"]; return y * (grad - sum(grad * y, axes_of(a, y))); }},
-      {"_log_softmax_backward_data", [](A a) -> Results { const Expr grad = a["grad_output"]; return grad - exp(a["output"]) * sum(grad, axes_of(a, grad)); }},
+      {"_softmax",
+       [](A a) -> Results {
+         const Expr weight = exp(shifted_logits(a));
+         return weight * (1 / sum(weight, axes_of(a, weight)));
+       }},
+      {"_log_softmax",
+       [](A a) -> Results {
+         const Expr x = shifted_logits(a);
+         return x - log(sum(exp(x), axes_of(a, x)));
+       }},
+      {"_softmax_backward_data",
+       [](A a) -> Results {
+         const Expr grad = a["grad_output"], y = a["output"];
+         return y * (grad - sum(grad * y, axes_of(a, y)));
+       }},
+      {"_log_softmax_backward_data",
+       [](A a) -> Results {
+         const Expr grad = a["grad_output"];
+         return grad - exp(a["output"]) * sum(grad, axes_of(a, grad));
+       }},
   };
 }
 

@@ -6,7 +6,9 @@ namespace wick::detail::graph {
 namespace {
 
 bool is_product(const Node& node) { return node.op == Op::kProduct || node.op == Op::kOuterSum; }
-bool is_check(const Node& node) { return node.op == Op::kHost && std::get<HostOp>(node.call->op).is_check; }
+bool is_check(const Node& node) {
+  return node.op == Op::kHost && std::get<HostOp>(node.call->op).is_check;
+}
 
 /// Whether each row of the node reads only what that row owns of this operand.
 bool is_aligned(const Graph& graph, const Node& node, size_t operand) {
@@ -30,7 +32,8 @@ std::vector<int> earliest_levels(const Graph& graph, int product_level) {
         continue;
       }
       const Split made = graph.nodes[from].split;
-      const bool same_stage = is_split ? made == Split::kRows && is_aligned(graph, node, i) : made == Split::kNone;
+      const bool same_stage =
+          is_split ? made == Split::kRows && is_aligned(graph, node, i) : made == Split::kNone;
       level = std::max(level, levels[from] + (same_stage ? 0 : 1));
     }
     if (level > 0 && (level % 2 == 0) != is_split) ++level;
@@ -49,9 +52,10 @@ std::vector<int> levels_of(const Graph& graph) {
   int start = 2;
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     const Node& node = graph.nodes[i];
-    const bool follows = is_product(node) || std::ranges::any_of(node.operands, [&](const Value& operand) {
-      return follows_product[operand.buffer];
-    });
+    const bool follows =
+        is_product(node) || std::ranges::any_of(node.operands, [&](const Value& operand) {
+          return follows_product[operand.buffer];
+        });
     for (const Value& result : node.results) follows_product[result.buffer] = follows;
     if (!follows) start = std::max(start, earliest[i] + earliest[i] % 2);
   }
@@ -100,7 +104,8 @@ bool treats_rows_alike(const Graph& graph) {
     }
     if (node.op == Op::kOperator && node.has_effects()) return false;
   }
-  return graph.rows() > 1 && std::none_of(graph.outputs.end() - std::ssize(graph.written), graph.outputs.end(), has_rows);
+  return graph.rows() > 1 && std::none_of(graph.outputs.end() - std::ssize(graph.written),
+                                          graph.outputs.end(), has_rows);
 }
 
 }  // namespace wick::detail::graph

@@ -18,7 +18,8 @@ struct Block {
   size_t shard, first, rows;
   bool accumulate;  // Whether the shard has had a block before.
   bool is_alone;    // No other thread runs the stage, so a step may keep what it works out.
-  bool is_repeat;   // Its rows and all the bindings are those of the stage's last block.
+  bool is_repeat;   // Its rows are those of the stage's last block.
+  bool is_rebound;  // Inputs, outputs or operators' results may have moved since that.
 };
 
 using Step = std::function<void(const Block&)>;

@@ -15,7 +15,8 @@ torch::Tensor checked_one_hot(const torch::Tensor& index, int64_t count) {
 
 /// x.max() or x.min(), whose gradient is shared among the ties.
 struct Extreme : torch::autograd::Function<Extreme> {
-  static torch::Tensor forward(torch::autograd::AutogradContext* context, const torch::Tensor& x, bool highest) {
+  static torch::Tensor forward(torch::autograd::AutogradContext* context, const torch::Tensor& x,
+                               bool highest) {
     torch::Tensor extreme = highest ? x.amax() : x.amin();
     context->save_for_backward({(x == extreme) | x.isnan()});
     return extreme;
@@ -30,13 +31,20 @@ struct Extreme : torch::autograd::Function<Extreme> {
 
 }  // namespace
 
-void run_or_substitute(const c10::OperatorHandle& op, torch::jit::Stack& stack, c10::function_ref<void()> run) {
+void run_or_substitute(const c10::OperatorHandle& op, torch::jit::Stack& stack,
+                       c10::function_ref<void()> run) {
   const auto& [name, overload] = op.operator_name();
   if (name == "aten::one_hot" && stack.back().toInt() >= 0) {
     const int64_t count = torch::jit::pop(stack).toInt();
     stack.back() = checked_one_hot(stack.back().toTensor(), count);
-  } else if ((name == "aten::max" || name == "aten::min") && overload.empty() && stack.back().toTensor().requires_grad()) {
+  } else if ((name == "aten::max" || name == "aten::min") && overload.empty() &&
+             stack.back().toTensor().requires_grad()) {
     stack.back() = Extreme::apply(stack.back().toTensor(), name == "aten::max");
+  } else if (name == "aten::max_pool1d") {
+    static const auto with_indices =
+        c10::Dispatcher::singleton().findSchemaOrThrow("aten::max_pool1d_with_indices", "");
+    with_indices.callBoxed(stack);
+    stack.pop_back();
   } else {
     run();
   }

@@ -40,10 +40,9 @@ bool operator==(const Tape& a, const Tape& b) {
     return x.kind == y.kind && x.dtype == y.dtype && x.size == y.size &&
            same_bytes(x.contents, y.contents);
   };
-  
+
   return a.results == b.results && std::ranges::equal(a.storages, b.storages, same_storage) &&
-         same_outside(a, b) &&
-         std::ranges::equal(a.calls, b.calls, same_call);
+         same_outside(a, b) && std::ranges::equal(a.calls, b.calls, same_call);
 }
 
 bool same_outside(const Tape& a, const Tape& b) {

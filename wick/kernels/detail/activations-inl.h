@@ -50,18 +50,35 @@ HWY_INLINE V exp(V x) {
 }
 
 /// x P(x²) / Q(x²), a minimax fit on [0, 9] whose relative error is under float32's rounding.
-HWY_INLINE V tanh(V x) {
+/// It takes several vectors through each step together, since one alone waits on its own results.
+template <size_t kCount>
+HWY_INLINE void tanh_of_each(V (&x)[kCount]) {
+  constexpr float kP[] = {1.34198259e-08F, 2.06612653e-05F, 3.49899624e-03F, 1.33839804e-01F, 1};
+  constexpr float kQ[] = {7.80473098e-07F, 3.29103864e-04F, 2.58902070e-02F, 4.67173019e-01F, 1};
+  V z[kCount], p[kCount], q[kCount];
+  for (size_t j = 0; j < kCount; ++j) {
+    z[j] = hn::Mul(x[j], x[j]);
+    p[j] = hn::Set(d, kP[0]);
+    q[j] = hn::Set(d, kQ[0]);
+  }
+  for (size_t k = 1; k < 5; ++k) {
+    for (size_t j = 0; j < kCount; ++j) {
+      p[j] = hn::MulAdd(z[j], p[j], hn::Set(d, kP[k]));
+      q[j] = hn::MulAdd(z[j], q[j], hn::Set(d, kQ[k]));
+    }
+  }
   const V one = hn::Set(d, 1.0F);
-  const V z = hn::Mul(x, x);
-  V p = hn::MulAdd(z, hn::Set(d, 1.34198259e-08F), hn::Set(d, 2.06612653e-05F));
-  V q = hn::MulAdd(z, hn::Set(d, 7.80473098e-07F), hn::Set(d, 3.29103864e-04F));
-  p = hn::MulAdd(z, p, hn::Set(d, 3.49899624e-03F));
-  q = hn::MulAdd(z, q, hn::Set(d, 2.58902070e-02F));
-  p = hn::MulAdd(z, p, hn::Set(d, 1.33839804e-01F));
-  q = hn::MulAdd(z, q, hn::Set(d, 4.67173019e-01F));
-  const V y = hn::Div(hn::Mul(x, hn::MulAdd(z, p, one)), hn::MulAdd(z, q, one));
-  const auto saturated = hn::Or(hn::Gt(z, hn::Set(d, 81.0F)), hn::Gt(hn::Abs(y), one));
-  return hn::IfThenElse(saturated, hn::CopySignToAbs(one, x), y);
+  for (size_t j = 0; j < kCount; ++j) {
+    const V y = hn::Div(hn::Mul(x[j], p[j]), q[j]);
+    const auto saturated = hn::Or(hn::Gt(z[j], hn::Set(d, 81.0F)), hn::Gt(hn::Abs(y), one));
+    x[j] = hn::IfThenElse(saturated, hn::CopySignToAbs(one, x[j]), y);
+  }
+}
+
+HWY_INLINE V tanh(V x) {
+  V one[1] = {x};
+  tanh_of_each(one);
+  return one[0];
 }
 
 HWY_INLINE V elu(V x) {

@@ -38,8 +38,6 @@ torch::Tensor ActionBounds::project(const torch::Tensor& action) const {
   return (whole.defined() ? torch::where(whole, action.round(), action) : action).clamp(low, high);
 }
 
-
-
 void ActionBounds::check_output(const torch::Tensor& output, int64_t per_action) const {
   TORCH_CHECK_VALUE(output.dim() > 0 && output.size(-1) == per_action * spec.numel(),
                     "For the action ", spec, ", this actor's network must give ",

@@ -14,7 +14,6 @@ struct ActionBounds {
   /// The nearest action that the environment can take: within the bounds, and whole where it must
   /// be.
   torch::Tensor project(const torch::Tensor& action) const;
-  
 
   Spec spec;
   torch::Tensor low, high;

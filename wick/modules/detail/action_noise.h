@@ -24,7 +24,6 @@ class ActionNoise : public Exploration {
   const Settings& settings() const { return settings_; }
 
  private:
-
   Settings settings_;
   ActionBounds bounds_;
   torch::Tensor drift_;  // x, [num_envs, A]. Undefined when θ = 1.

@@ -14,11 +14,13 @@
 namespace wick::detail {
 
 bool is_built_in_module(const torch::nn::Module& module) {
-  return is_one_of<Module, Keyed, Sequence, Linear, NoisyLinear, MLP, Normalizer, StandardAction, Flatten, Join,
-                   ConvNet, Recurrent, DuelingHead, Critic>(module) ||
-         is_one_of<CategoricalActor, MultiCategoricalActor, NormalActor, TanhNormalActor, CompositeActor,
-                   DeterministicActor, QValueActor, DistributionalQValueActor, QuantileQValueActor>(module) ||
-         is_one_of<EpsilonGreedy, GaussianNoise, OrnsteinUhlenbeckNoise, NoisyExploration, RandomPolicy>(module);
+  return is_one_of<Module, Keyed, Sequence, Linear, NoisyLinear, MLP, Normalizer, StandardAction,
+                   Flatten, Join, ConvNet, Recurrent, DuelingHead, Critic>(module) ||
+         is_one_of<CategoricalActor, MultiCategoricalActor, NormalActor, TanhNormalActor,
+                   CompositeActor, DeterministicActor, QValueActor, DistributionalQValueActor,
+                   QuantileQValueActor>(module) ||
+         is_one_of<EpsilonGreedy, GaussianNoise, OrnsteinUhlenbeckNoise, NoisyExploration,
+                   RandomPolicy>(module);
 }
 
 }  // namespace wick::detail

@@ -110,8 +110,6 @@ bool is_fusable(const MLP& mlp) {
   });
 }
 
-
-
 std::vector<torch::Tensor> layer_tensors(const MLP& mlp) {
   std::vector<torch::Tensor> tensors;
   tensors.reserve(2 * mlp.layers().size() + 1);

@@ -11,8 +11,6 @@ using KernelLayers = c10::SmallVector<kernels::Layer, 6>;
 /// its activation has a kernel.
 bool is_fusable(const MLP& mlp);
 
-
-
 /// Weight and bias of each layer in turn.
 std::vector<torch::Tensor> layer_tensors(const MLP& mlp);
 

@@ -1,6 +1,5 @@
 #include <wick/modules/detail/stages.h>
 
-
 #include <algorithm>
 #include <limits>
 
@@ -20,8 +19,6 @@ TensorDict run_stages(std::span<TensorDictModule* const> stages, TensorDict batc
   return batch;
 }
 
-
-
 }  // namespace
 
 std::vector<TensorDictModule*> stages_of(TensorDictModule& network) {
@@ -39,7 +36,5 @@ std::pair<torch::Tensor, torch::Tensor> outputs_of_both(TensorDictModule& first,
   return {run_stages(std::span(a).subspan(shared), trunk).at(first.out_keys().back()),
           run_stages(std::span(b).subspan(shared), trunk).at(second.out_keys().back())};
 }
-
-
 
 }  // namespace wick::detail

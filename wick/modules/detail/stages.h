@@ -14,6 +14,4 @@ std::pair<torch::Tensor, torch::Tensor> outputs_of_both(TensorDictModule& first,
                                                         TensorDictModule& second,
                                                         const TensorDict& batch);
 
-
-
 }  // namespace wick::detail

@@ -12,8 +12,9 @@ namespace wick::detail {
 
 bool is_built_in_part(const torch::nn::Module& module) {
   return is_built_in_module(module) ||
-         is_one_of<A2CLoss, ReinforceLoss, PPOLoss, ClipPPOLoss, KLPENPPOLoss, DQNLoss, DistributionalDQNLoss,
-                   QuantileDQNLoss, SACLoss, DiscreteSACLoss, TD3Loss, DDPGLoss, TD3BCLoss, IQLLoss>(module);
+         is_one_of<A2CLoss, ReinforceLoss, PPOLoss, ClipPPOLoss, KLPENPPOLoss, DQNLoss,
+                   DistributionalDQNLoss, QuantileDQNLoss, SACLoss, DiscreteSACLoss, TD3Loss,
+                   DDPGLoss, TD3BCLoss, IQLLoss>(module);
 }
 
 }  // namespace wick::detail

@@ -30,8 +30,10 @@ std::vector<int64_t> unseen_rows(const TensorDict& now, const TensorDict& after)
     const bool is_alike = leaf.sizes() == other.sizes() && leaf.dtype() == other.dtype();
     const std::byte *const own = bytes(leaf), *const next = bytes(other);
     with_row_size(leaf.nbytes() / count, [&](auto size) {
-      for (size_t r = 0; r + 1 < count; ++r)
-        is_seen[r] = is_seen[r] && is_alike && std::memcmp(next + r * size, own + (r + 1) * size, size) == 0;
+      for (size_t r = 0; r + 1 < count; ++r) {
+        if (!is_alike || std::memcmp(next + r * size, own + (r + 1) * size, size) != 0)
+          is_seen[r] = false;
+      }
     });
   }
   std::vector<int64_t> unseen;
@@ -45,8 +47,10 @@ std::vector<int64_t> unseen_rows(const TensorDict& now, const TensorDict& after)
 TensorDict piece_of(const TensorDict& rows, int64_t first) {
   size_t row_bytes = 0;
   for (const auto& [key, leaf] : rows) row_bytes += leaf.nbytes() / rows.numel();
-  const auto most = static_cast<int64_t>(std::clamp<size_t>(std::bit_floor((1 << 20) / row_bytes), 64, 512));
+  const auto most =
+      static_cast<int64_t>(std::clamp<size_t>(std::bit_floor((1 << 20) / row_bytes), 64, 1024));
   const int64_t size = std::min(most, rows.numel() - first);
+  if (size == rows.numel()) return rows;
   return rows.apply([&](const torch::Tensor& leaf) { return leaf.narrow(0, first, size); }, {size});
 }
 
@@ -55,32 +59,46 @@ TensorDict piece_of(const TensorDict& rows, int64_t first) {
 CriticValues::CriticValues(std::shared_ptr<Critic> critic)
     : critic_(std::move(critic)), plans_(*critic_, is_built_in_module) {}
 
-std::pair<torch::Tensor, torch::Tensor> CriticValues::of(const TensorDict& steps, const TensorDict& next) {
-  const auto value = [this](const TensorDict& batch) -> TensorDict { return {{"value", critic_->value(batch)}}; };
+std::pair<torch::Tensor, torch::Tensor> CriticValues::of(const TensorDict& steps,
+                                                         const TensorDict& next) {
+  const auto value = [this](const TensorDict& batch) -> TensorDict {
+    return {{"value", critic_->value(batch)}};
+  };
   std::pair<torch::Tensor, torch::Tensor> both;
   plans_.use([&](graph::Compiler& compiler) {
     const auto planned = [&](const TensorDict& batch, bool any_rows) {
-      return compiler.call({.batch = batch, .function = value, .any_rows = any_rows}, [&] { return value(batch); })
+      return compiler
+          .call({.batch = batch, .function = value, .any_rows = any_rows},
+                [&] { return value(batch); })
           .at("value");
     };
     const TensorDictModule& network = *critic_->network();
     const auto now = rows_read_by(network, steps), after = rows_read_by(network, next);
-    if (!now || !after || !network.state_spec().empty() ||
-        !compiler.treats_rows_alike({.batch = piece_of(*now, 0), .function = value, .any_rows = true})) {
+    const auto weights = parameter_options(network);
+    if (!now || !after || !weights || weights->dtype() != torch::kFloat ||
+        !network.state_spec().empty() ||
+        !compiler.treats_rows_alike(
+            {.batch = piece_of(*now, 0), .function = value, .any_rows = true})) {
       both = {planned(steps, false), planned(next, false)};
       return;
     }
-    const auto in_pieces = [&](const TensorDict& rows) {
-      std::vector<torch::Tensor> pieces;
-      for (int64_t first = 0; first < rows.numel(); first += pieces.back().numel())
-        pieces.push_back(planned(piece_of(rows, first), true));
-      return torch::cat(pieces);
+    const auto write_values = [&](const TensorDict& rows, std::span<float> values) {
+      for (int64_t first = 0; first < rows.numel();) {
+        torch::Tensor piece = planned(piece_of(rows, first), true);
+        if (!is_plain_float(piece)) piece = piece.to(torch::kFloat).contiguous();
+        std::ranges::copy(elements(piece), values.begin() + first);
+        first += piece.numel();
+      }
     };
+    both = {host_empty(steps.batch_size()), host_empty(steps.batch_size())};
+    const std::span<float> values = elements(both.first), next_values = elements(both.second);
+    write_values(*now, values);
     // Within an episode a step's next observation is the following step's own.
+    std::ranges::copy(values.subspan(1), next_values.begin());
     const std::vector<int64_t> unseen = unseen_rows(*now, *after);
-    const torch::Tensor values = in_pieces(*now), next_values = values.roll(-1);
-    next_values.index_copy_(0, at::tensor(unseen), in_pieces(after->take(unseen)));
-    both = {values.view(steps.batch_size()), next_values.view(steps.batch_size())};
+    std::vector<float> unseen_values(unseen.size());
+    write_values(after->take(unseen), unseen_values);
+    for (size_t i = 0; i < unseen.size(); ++i) next_values[unseen[i]] = unseen_values[i];
   });
   return both;
 }

@@ -31,7 +31,8 @@ bool places_first_input(c10::ArrayRef<c10::IValue> arguments, const Operation& o
 
 TensorDict logged_forward(LossModule& loss, const TensorDict& batch, Operations& log,
                           const OperatorHook& hook) {
-  const auto on_inner_call = [&](const c10::OperatorHandle& op, torch::jit::Stack& stack, auto run) {
+  const auto on_inner_call = [&](const c10::OperatorHandle& op, torch::jit::Stack& stack,
+                                 auto run) {
     run();
     note_tensors(torch::jit::last(stack, op.schema().returns().size()), log.back());
   };
@@ -45,7 +46,8 @@ TensorDict logged_forward(LossModule& loss, const TensorDict& batch, Operations&
     operation.nodes_made = at::sequence_number::peek();
     if (hook) hook(log);
     graph::watch_operators(graph::Depth::kKernels, on_inner_call, run);
-    operation.outputs = note_tensors(torch::jit::last(stack, op.schema().returns().size()), operation);
+    operation.outputs =
+        note_tensors(torch::jit::last(stack, op.schema().returns().size()), operation);
   };
   TensorDict terms;
   graph::watch_operators(graph::Depth::kCalls, on_call, [&] { terms = loss.forward(batch); });

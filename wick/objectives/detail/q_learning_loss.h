@@ -18,8 +18,6 @@ class QLearningLoss : public TDLoss {
   Bootstrap bootstrap(const TensorDict& batch) const;
   const QValueActor& actor() const { return *actor_; }
 
-  
-
  private:
   std::shared_ptr<QValueActor> actor_;
   std::shared_ptr<TensorDictModule> target_;

@@ -1,6 +1,8 @@
 // How a trainer saves itself and resumes.
+#include <wick/graph/detail/module_tree.h>
 #include <wick/kernels/instruction_sets.h>
 #include <wick/modules/policy_file.h>
+#include <wick/objectives/detail/built_in.h>
 #include <wick/trainers/detail/rank_checkpoint.h>
 #include <wick/trainers/detail/run_folder.h>
 #include <wick/version.h>
@@ -57,9 +59,14 @@ void Trainer::expose(State& state) {
 }
 
 std::string Trainer::platform() const {
+  const auto uncompiled = [&](const char* part, Module& module) {
+    const bool may_compile =
+        detail::graph::ModuleTree(module, detail::is_built_in_part).objection().empty();
+    return may_compile || !options_.fast_path ? "" : c10::str("an uncompiled ", part, ", ");
+  };
   return c10::str(loss_device().str(), ", ",
                   options_.fast_path ? kernels::instruction_set() : "gear 1", ", ",
- !options_.compile ? "" : *options_.compile ? "compile: true, " : "compile: false, ",
+                  uncompiled("loss", *agent_.loss), uncompiled("policy", *agent_.acting()),
                   options_.threads, options_.threads == 1 ? " thread" : " threads", ", LibTorch ",
                   TORCH_VERSION, ", Wick ", WICK_VERSION);
 }
