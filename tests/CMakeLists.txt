@@ -12,7 +12,7 @@ wick_add_folder(wick_tests core action_spec_test.cc execution_test.cc memory_lim
   module_test.cc random_test.cc safetensors_test.cc small_parts_test.cc spec_test.cc
   tensor_dict_property_test.cc tensor_dict_test.cc)
 wick_add_folder(wick_tests graph effects_test.cc elementwise_test.cc formula_loss.cc guards_test.cc
-  limits_test.cc operator_case.cc program_builder.cc program_rules.cc random_program.cc
+  limits_test.cc members_test.cc operator_case.cc program_builder.cc program_rules.cc random_program.cc
   random_program_test.cc rollouts_test.cc shaped_operators_test.cc torch_modules_test.cc
   varying_rows_test.cc)
 wick_add_folder(wick_tests envs check_env_test.cc env_batch_test.cc frame_stack_test.cc

@@ -105,6 +105,9 @@ TEST(PlanKernels, CoverViewsAndCopies) {
       WICK_OPERATOR(x.select(1, 3)),
       WICK_OPERATOR(x[4]),
       WICK_OPERATOR(x.diagonal()),
+      WICK_OPERATOR(x.slice(1, 0, 4).repeat({2, 1, 3})),
+      WICK_OPERATOR(x[0].repeat({4, 1})),
+      WICK_OPERATOR(torch::constant_pad_nd(x, {1, 2, 0, 3}, 0.5)),
       WICK_OPERATOR(x[0].expand_as(y)),
       WICK_OPERATOR(x.unsqueeze(1).expand({-1, 3, -1})),
       WICK_OPERATOR(x.unbind(1)[2]),
@@ -142,6 +145,8 @@ TEST(PlanKernels, CoverIndexing) {
       WICK_OPERATOR(torch::one_hot(action, x.size(1))),
       WICK_OPERATOR(x * torch::one_hot(action, x.size(1))),
       WICK_OPERATOR(x.index({torch::arange(x.size(0)), action})),
+      WICK_OPERATOR(torch::stack({x, y}, -1).index({torch::arange(x.size(0)), action - 3})),
+      WICK_OPERATOR(x * y.detach().index({action - 3})),
   };
   test::expect_kernels(cases, {.pairs = false});
 }
@@ -153,6 +158,9 @@ TEST(PlanKernels, CoverProducts) {
       WICK_OPERATOR(x.mm(y.t())),
       WICK_OPERATOR(x.slice(1, 0, 12, 2).mm(y.slice(0, 0, 6))),
       WICK_OPERATOR(torch::addmm(y[0], x, y)),
+      WICK_OPERATOR(torch::stack({x, y}).bmm(torch::stack({y, y.t()}))),
+      WICK_OPERATOR(
+          torch::baddbmm(y[0], x.view({-1, 3, 4}), y.view({-1, 4, 3}).repeat({1, 1, 4}), 2, 0.5)),
       WICK_OPERATOR(torch::addmm(y, x, y, 0.5, -2)),
       WICK_OPERATOR(y.clone().addmm_(x, y)),
       WICK_OPERATOR(torch::linear(x, y)),

@@ -89,6 +89,56 @@ TEST(DenseKernels, ForwardMatchesScalarTwin) {
   });
 }
 
+/// Sets about 55% of the elements to zero, and all of the last row.
+void thin_out(GuardedMatrix& matrix, Rng& rng) {
+  const kernels::Matrix all = matrix.view();
+  for (size_t r = 0; r < all.rows; ++r) {
+    for (size_t c = 0; c < all.cols; ++c) {
+      if (rng.uniform() < 0.55 || r + 1 == all.rows) all(r, c) = 0;
+    }
+  }
+}
+
+TEST(DenseKernels, ProductsThatSkipZerosMatchScalarTwins) {
+  constexpr kernels::Activation kRelu = kernels::Activation::kRelu;
+  constexpr DenseCase kCases[] = {{32, 64, 64, Gaps::kNone, kRelu},
+                                  {100, 128, 64, Gaps::kOdd, kRelu},
+                                  {300, 70, 128, Gaps::kToMultipleOf32, kRelu},
+                                  {34, 64, 320, Gaps::kOdd, kernels::Activation::kElu}};
+  test::on_every_instruction_set([&] {
+    Rng rng(2);
+    for (const DenseCase& c : kCases) {
+      SCOPED_TRACE(c10::str("rows ", c.rows, ", in ", c.in, ", out ", c.out));
+      GuardedMatrix x(c.rows, c.in, rng, c.gaps), dx = x, weight(c.out, c.in, rng, c.gaps),
+                                                  dweight = weight;
+      GuardedMatrix y(c.rows, c.out, rng, c.gaps), dy = y, bias(1, c.out, rng);
+      thin_out(x, rng);
+      thin_out(dy, rng);
+      kernels::dense_forward(x.view(), weight.view(), bias.data(), c.activation, y.view());
+      EXPECT_TRUE(y.matches(test::twin_dense(x.twin(), weight.twin(), bias.data(), c.activation)));
+      kernels::dense_backward_input(dy.view(), weight.view(), x.view(), c.activation, dx.view());
+      EXPECT_TRUE(dx.matches(
+          test::twin_slope(test::twin_product(dy.twin(), weight.twin()), x.twin(), c.activation)));
+      kernels::dense_backward_weight(dy.view(), x.view(), true, dweight.view());
+      EXPECT_TRUE(dweight.matches(test::twin_sum(
+          weight.twin(), test::twin_product(test::twin_transpose(dy.twin()), x.twin()))));
+    }
+  });
+}
+
+TEST(DenseKernels, ZeroTimesInfinityIsStillNaN) {
+  test::on_every_instruction_set([] {
+    Rng rng(3);
+    GuardedMatrix x(32, 64, rng), weight(64, 64, rng), y(32, 64, rng);
+    thin_out(x, rng);
+    weight.view()(5, 7) = std::numeric_limits<float>::infinity();
+    kernels::dense_forward(x.view(), weight.view(), nullptr, kernels::Activation::kIdentity,
+                           y.view());
+    EXPECT_TRUE(std::isnan(y.view()(31, 5)));
+    EXPECT_EQ(y.view()(31, 6), 0);
+  });
+}
+
 TEST(DenseKernels, ForwardTransposedMatchesScalarTwin) {
   for_dense_cases([](const DenseCase& c, Rng& rng) {
     GuardedMatrix x(c.rows, c.in, rng, c.gaps), weight_t(c.in, c.out, rng, c.gaps);

@@ -34,7 +34,7 @@ class FastPathScope {
 };
 
 /// A number from C++, as a float on the CPU that a plan reads afresh at each call. The plan keeps
-/// `read`, so it may capture the module, but no local variable by reference.
+/// `read`, so it may capture the module, but no local variable.
 torch::Tensor live_scalar(std::function<double()> read);
 
 /// While it lives, Wick's kernels and environments may use this many threads, the caller's

@@ -8,7 +8,7 @@
 #define HWY_TARGET_INCLUDE "wick/kernels/dense.cc"
 #include <hwy/foreach_target.h>
 
-#include <wick/kernels/detail/product-inl.h>
+#include <wick/kernels/detail/sparse-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace wick::kernels::HWY_NAMESPACE {

@@ -57,9 +57,13 @@ HWY_INLINE V logistic_denominator(V x) {
   const V shift = splat(0x1.8p23F + 127), shifted = hn::MulAdd(t, splat(-1.44269504F), shift);
   const V n = hn::Sub(shifted, shift);
   const V r = hn::MulAdd(n, splat(2.12194440e-4F), hn::NegMulSub(n, splat(0.693359375F), t));
-  V series = splat(1.0F / 720);
-  for (const float c : {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F})
-    series = hn::MulAdd(series, r, splat(c));
+  // exp r, as a Taylor series whose even and odd terms do not wait for each other.
+  const V square = hn::Mul(r, r);
+  const V even =
+      hn::MulAdd(hn::MulAdd(splat(1.0F / 720), square, splat(1.0F / 24)), square, splat(0.5F));
+  const V odd =
+      hn::MulAdd(hn::MulAdd(splat(1.0F / 120), square, splat(1.0F / 6)), square, splat(1));
+  const V series = hn::MulAdd(odd, r, hn::MulAdd(even, square, splat(1)));
   const V power =
       hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<D>(), shifted)));
   return hn::IfThenElse(hn::Lt(x, splat(-88)), splat(kInfinity),
@@ -117,14 +121,15 @@ HWY_INLINE V apply(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) {
   if constexpr (kF == kReluSlope) return times_slope<Activation::kRelu>(a, b);
   if constexpr (kF == kTanhSlope) return times_slope<Activation::kTanh>(a, b);
   if constexpr (kF == kSiluSlope) {
-    const V s = hn::Div(splat(1), logistic_denominator(b));
-    return hn::Mul(hn::Mul(a, s), hn::MulAdd(b, hn::Sub(splat(1), s), splat(1)));
+    // The output is x · sigmoid x, so a division gives that back.
+    const V s = hn::IfThenElse(hn::Lt(hn::Abs(b), splat(1e-30F)), splat(0.5F), hn::Div(c, b));
+    return hn::Mul(a, hn::MulAdd(c, hn::Sub(splat(1), s), s));
   }
   if constexpr (kF == kWhere) return hn::IfThenElse(hn::Eq(a, splat(0)), c, b);
 }
 
 constexpr size_t arity(Function function) {
-  return function < Function::kAdd ? 1 : function < Function::kWhere ? 2 : 3;
+  return function < Function::kAdd ? 1 : function < Function::kSiluSlope ? 2 : 3;
 }
 
 template <Function kF>

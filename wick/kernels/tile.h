@@ -54,7 +54,7 @@ enum class Function {
   kNotEqual,
   kLess,
   kLessEqual,
-  // A gradient times an activation's slope: of the gradient and the output or, for SiLU, x.
+  // A gradient times an activation's slope: of (gradient, output), or (gradient, x, output).
   kReluSlope,
   kTanhSlope,
   kSiluSlope,

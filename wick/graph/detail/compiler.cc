@@ -27,6 +27,7 @@ struct Compiler::Entry {
   Guard guard;
   std::string obstacle;
   std::optional<Program> program;  // Unless there is an obstacle.
+  bool takes_any_rows = false;
 
   // The rest is for a user's part.
   Tape tape;
@@ -60,13 +61,13 @@ bool Compiler::select(const Request& request) {
       entries_, [&](const auto& entry) { return entry->guard.holds(request, *modules_); });
   if (found == entries_.end()) {
     if (const char* reason = unplannable(request, parameters_)) return refuse(reason);
-    add_entry(request, rehearse(module_, request, request.capacity(), is_trusted));
+    add_entry(request, rehearse_on(request, request.capacity()));
   } else {
     std::rotate(entries_.begin(), found, found + 1);
     Entry& entry = *entries_[0];
     entry.rehearsal.reset();
-    if (!is_trusted && entry.program && entry.guard.has_lost_holder()) {
-      Rehearsal rehearsal = rehearse(module_, request, request.capacity(), false);
+    if (!is_trusted && entry.program && entry.guard.holders_changed()) {
+      Rehearsal rehearsal = rehearse_on(request, request.capacity());
       if (same_outside(rehearsal.recording.tape, entry.tape)) {
         entry.rehearsal = std::move(rehearsal);
       } else {
@@ -78,9 +79,29 @@ bool Compiler::select(const Request& request) {
 
   const Entry& entry = *entries_[0];
   if (!entry.program) return refuse(entry.obstacle);
-  if (request.rows() < request.capacity() && !entry.program->takes_any_rows())
-    return refuse("it takes only a whole batch");
+  if (request.rows() < request.capacity() && !entry.takes_any_rows)
+    return refuse("it cannot share a plan among batches of several sizes");
   return true;
+}
+
+Rehearsal Compiler::rehearse_on(const Request& request, int64_t rows) {
+  const std::vector<uint32_t> before = checksums();
+  try {
+    Rehearsal rehearsal = rehearse(module_, request, rows, modules_->is_built_in());
+    TORCH_CHECK_VALUE(
+        checksums() == before || !rehearsal.recording.obstacle.empty(), module_.name(),
+        " writes to a tensor through a pointer or an accessor, which a plan would not. Use "
+        "operators, or do not compile this part.");
+    return rehearsal;
+  } catch (const c10::Error&) {
+    if (rows == request.rows()) throw;
+    return {.recording = {.obstacle = "it does not take a batch of another size"}};
+  }
+}
+
+std::vector<uint32_t> Compiler::checksums() const {
+  return modules_->is_built_in() || entries_.empty() ? std::vector<uint32_t>()
+                                                     : entries_[0]->guard.checksums();
 }
 
 void Compiler::add_entry(const Request& request, Rehearsal rehearsal) {
@@ -95,6 +116,11 @@ void Compiler::add_entry(const Request& request, Rehearsal rehearsal) {
   if (recording.obstacle.empty()) {
     entry->program.emplace(rehearsal, request);
     ++plans_built;
+    entry->takes_any_rows = request.any_rows && entry->program->takes_any_rows();
+  }
+  if (!is_trusted && entry->takes_any_rows) {
+    const Recording fewer = rehearse_on(request, request.capacity() - 1).recording;
+    entry->takes_any_rows = fewer.obstacle.empty() && same_but_for_rows(fewer.tape, recording.tape);
   }
   if (!is_trusted && entry->program) {
     entry->tape = recording.tape;
@@ -116,16 +142,15 @@ void Compiler::run(const Request& request, c10::function_ref<void()> after_rehea
   }
   {
     Rehearsal rehearsal = entry.rehearsal ? *std::exchange(entry.rehearsal, std::nullopt)
-                                          : rehearse(module_, request, request.capacity(), false);
+                                          : rehearse_on(request, request.capacity());
     const bool is_same_tape =
         rehearsal.recording.obstacle.empty() && rehearsal.recording.tape == entry.tape;
-    if (request.rows() < request.capacity())
-      rehearsal = rehearse(module_, request, request.rows(), false);
+    if (request.rows() < request.capacity()) rehearsal = rehearse_on(request, request.rows());
     after_rehearsal();
     program.run(request);
     compare(entry, rehearsal, is_same_tape);
   }
-  entry.guard.has_lost_holder();  // Which only the rehearsal was.
+  entry.guard.holders_changed();  // The rehearsal was one of them.
   program.commit();
 }
 
@@ -180,12 +205,6 @@ std::optional<TensorDict> Compiler::begin(const Request& request) {
 
 void Compiler::step(const Request& request) {
   run(request, [] {});
-}
-
-bool Compiler::treats_rows_alike(const Request& request) {
-  const bool has_plan = select(request);
-  if (has_plan) return modules_->is_built_in() || entries_[0]->program->takes_any_rows();
-  return fast_path() && modules_ && modules_->is_built_in();
 }
 
 std::span<const std::string> Compiler::operators_without_kernel() const {

@@ -26,9 +26,6 @@ class Compiler {
   std::optional<TensorDict> begin(const Request& request);
   void step(const Request& request);
 
-  /// Whether each row's results depend on that row alone, as far as is known.
-  bool treats_rows_alike(const Request& request);
-
   /// Why the last call ran no plan; empty if it did.
   std::string_view refusal() const { return refusal_; }
   /// Those of the last call's plan.
@@ -42,6 +39,10 @@ class Compiler {
   /// Makes the request's entry the first. False if there is no plan to run.
   bool select(const Request& request);
   bool refuse(std::string_view reason);
+  /// On another number of rows than the batch has, an error is only an obstacle.
+  Rehearsal rehearse_on(const Request& request, int64_t rows);
+  /// Of the tensors from outside that a user's part is known to read.
+  std::vector<uint32_t> checksums() const;
   void add_entry(const Request& request, Rehearsal rehearsal);
   /// Runs the first entry, which is bound.
   void run(const Request& request, c10::function_ref<void()> after_rehearsal);

@@ -2,6 +2,7 @@
 
 #include <wick/core/communicator.h>
 #include <wick/core/execution.h>
+#include <wick/graph/detail/graph.h>
 #include <wick/graph/detail/memory_map.h>
 #include <wick/graph/detail/watch.h>
 
@@ -28,20 +29,17 @@ Shape sizes_at_capacity(c10::IntArrayRef sizes, const Request& request) {
   return full;
 }
 
-bool same_but_for_rows(c10::IntArrayRef a, c10::IntArrayRef b, bool has_rows) {
+bool same_row_shape(c10::IntArrayRef a, c10::IntArrayRef b, bool has_rows) {
   return a.size() == b.size() && std::equal(a.begin() + has_rows, a.end(), b.begin() + has_rows);
 }
 
 }  // namespace
 
 Guard::Settings Guard::Settings::of(const Request& request) {
-  return {request.variant,
-          thread_count(),
-          communicator().size(),
-          request.objective != nullptr,
-          request.repeats,
-          request.streams.size(),
-          kernels::map_kernel(kernels::Function::kAdd)};
+  return {request.variant,        thread_count(),
+          communicator().size(),  request.objective != nullptr,
+          request.repeats,        request.any_rows,
+          request.streams.size(), kernels::map_kernel(kernels::Function::kAdd)};
 }
 
 Guard::Guard(const Request& request, const ModuleTree& modules, std::vector<OutsideTensor> outside)
@@ -66,7 +64,7 @@ bool Guard::batch_fits(const Request& request) const {
     const torch::Tensor& given = entry.value;
     return entry.key == leaf.key && given.scalar_type() == leaf.dtype &&
            MemoryMap::is_ordinary(given) &&
-           same_but_for_rows(given.sizes(), leaf.sizes, batch.dim() > 0) &&
+           same_row_shape(given.sizes(), leaf.sizes, batch.dim() > 0) &&
            !(settings_.with_gradients && given.requires_grad());
   };
   return sizes_at_capacity(batch.batch_size(), request) == batch_size_ &&
@@ -92,20 +90,26 @@ bool Guard::outside_fits() const {
   return true;
 }
 
-bool Guard::has_lost_holder() {
-  bool has_lost = false;
+bool Guard::holders_changed() {
+  bool has_changed = false;
   for (size_t i = 0; i < outside_.size(); ++i) {
     const size_t holders = outside_[i].tensor.use_count();
-    has_lost |= holders < std::exchange(traits_[i].holders, holders);
+    has_changed |= holders != std::exchange(traits_[i].holders, holders);
   }
-  return has_lost;
+  return has_changed;
+}
+
+std::vector<uint32_t> Guard::checksums() const {
+  std::vector<uint32_t> all;
+  for (const OutsideTensor& used : outside_) all.push_back(MemoryMap::checksum(used.tensor));
+  return all;
 }
 
 const char* unplannable(const Request& request, const std::vector<torch::Tensor>& weights) {
   if (!can_watch()) return "another library has the dispatch keys that recording needs";
   for (const auto& [key, leaf] : request.batch) {
     if (!leaf.is_cpu()) return "the batch is not on the CPU";
-    if (!MemoryMap::is_ordinary(leaf))
+    if (!MemoryMap::is_ordinary(leaf) || !element_of(leaf.scalar_type()))
       return "an entry of the batch is sparse, complex or of half precision";
     if (request.objective && leaf.requires_grad()) return "an entry of the batch needs a gradient";
   }

@@ -12,9 +12,11 @@ class Guard {
   Guard(const Request& request, const ModuleTree& modules, std::vector<OutsideTensor> outside);
 
   bool holds(const Request& request, const ModuleTree& modules) const;
-  /// Whether something has let go of a tensor from outside since the last call, as a member does
-  /// when it is assigned another.
-  bool has_lost_holder();
+  /// Whether a tensor from outside has more or fewer holders than at the last call, as when a
+  /// member is assigned another.
+  bool holders_changed();
+  /// Of the memory of those tensors.
+  std::vector<uint32_t> checksums() const;
 
   const std::vector<OutsideTensor>& outside() const { return outside_; }
   bool repeats() const { return settings_.repeats; }
@@ -22,7 +24,7 @@ class Guard {
  private:
   struct Settings {
     int variant, threads, ranks;
-    bool with_gradients, repeats;
+    bool with_gradients, repeats, any_rows;
     size_t streams;
     kernels::TileKernel instruction_set;  // Any one kernel tells which it is.
 

@@ -1,7 +1,6 @@
 #include <wick/graph/detail/memory_map.h>
 
 #include <wick/core/detail/host.h>
-#include <wick/graph/detail/graph.h>
 
 #include <crc32c/crc32c.h>
 
@@ -13,10 +12,6 @@ namespace {
 
 std::string_view storage_bytes(const torch::Tensor& tensor) {
   return {static_cast<const char*>(tensor.storage().data()), tensor.storage().nbytes()};
-}
-
-uint32_t storage_hash(const torch::Tensor& tensor) {
-  return crc32c::Crc32c(storage_bytes(tensor).data(), storage_bytes(tensor).size());
 }
 
 torch::Tensor copy_of_storage(const torch::Tensor& tensor) {
@@ -34,14 +29,19 @@ MemoryMap::MemoryMap(Recording& recording, const TensorDict& batch, const Record
   for (const auto& [key, leaf] : batch) {
     Entry& entry = insert(leaf).first;
     entry.storage = add_storage(Storage::Kind::kArgument, leaf);
-    if (!options.is_trusted) entry.hash = storage_hash(leaf);
+    if (!options.is_trusted) entry.hash = checksum(leaf);
   }
   for (const torch::Tensor& weight : options.weights) {
     if (!is_ordinary(weight)) continue;
     Entry& entry = insert(weight).first;
     entry.is_weight = true;
     entry.is_constant = options.fold_weights;
+    entry.seen.emplace_back(weight.getIntrusivePtr());
   }
+}
+
+uint32_t MemoryMap::checksum(const torch::Tensor& tensor) {
+  return crc32c::Crc32c(storage_bytes(tensor).data(), storage_bytes(tensor).size());
 }
 
 void MemoryMap::refuse(std::string obstacle) {
@@ -51,8 +51,7 @@ void MemoryMap::refuse(std::string obstacle) {
 bool MemoryMap::is_ordinary(const torch::Tensor& tensor) {
   return tensor.defined() && tensor.is_cpu() && tensor.layout() == torch::kStrided &&
          tensor.has_storage() && !tensor.is_nested() && !tensor.is_quantized() &&
-         !tensor.is_neg() && !tensor.is_conj() && !tensor._is_zerotensor() &&
-         element_of(tensor.scalar_type());
+         !tensor.is_neg() && !tensor.is_conj() && !tensor._is_zerotensor();
 }
 
 std::pair<MemoryMap::Entry&, bool> MemoryMap::insert(const torch::Tensor& tensor) {
@@ -64,9 +63,14 @@ std::pair<MemoryMap::Entry&, bool> MemoryMap::insert(const torch::Tensor& tensor
 MemoryMap::Entry& MemoryMap::entry_of(const torch::Tensor& tensor) {
   const auto [entry, is_new] = insert(tensor);
   if (is_new) {
-    entry.stranger = WeakTensor(tensor.getIntrusivePtr());
+    entry.is_stranger = true;
     entry.is_constant = options_.fold_weights;
   }
+  const auto is_it = [&](const WeakTensor& seen) {
+    return seen._unsafe_get_target() == tensor.unsafeGetTensorImpl();
+  };
+  if ((entry.is_weight || entry.is_stranger) && std::ranges::none_of(entry.seen, is_it))
+    entry.seen.emplace_back(tensor.getIntrusivePtr());
   return entry;
 }
 
@@ -90,8 +94,8 @@ Place MemoryMap::read(const torch::Tensor& tensor) {
   } else if (entry.storage < 0) {
     entry.storage = add_storage(Storage::Kind::kOutside, tensor);
     // It may turn out to have lived only during the call, as one from from_blob does.
-    if (entry.stranger) storages.back().contents = copy_of_storage(tensor);
-  } else if (entry.hash && entry.hash != storage_hash(tensor)) {
+    if (entry.is_stranger) storages.back().contents = copy_of_storage(tensor);
+  } else if (entry.hash && entry.hash != checksum(tensor)) {
     refuse("it writes to a tensor through a pointer or an accessor");
   }
   if (storages[entry.storage].dtype != tensor.scalar_type())
@@ -105,7 +109,7 @@ Place MemoryMap::begin_write(const torch::Tensor& tensor) {
   Entry& entry = entry_of(tensor);
   Storage& storage = recording_.tape.storages[place.storage];
   if (storage.kind == Storage::Kind::kArgument) refuse("it writes to the batch");
-  if (!storage.is_written && (entry.is_weight || entry.stranger))
+  if (!storage.is_written && (entry.is_weight || entry.is_stranger))
     overwritten_.emplace_back(tensor, copy_of_storage(tensor));
   storage.is_written = true;
   entry.is_constant = false;
@@ -119,7 +123,7 @@ void MemoryMap::end_write(const torch::Tensor& tensor) {
                                tensor.storage().nbytes()) {
     refuse("it resizes a tensor, or gives it other memory");
   }
-  if (!options_.is_trusted) entry.hash = storage_hash(tensor);
+  if (!options_.is_trusted) entry.hash = checksum(tensor);
 }
 
 void MemoryMap::add_constant(const torch::Tensor& made) {
@@ -133,7 +137,7 @@ Place MemoryMap::add_computed(const torch::Tensor& made) {
   if (!is_new) return {};
   entry.is_made = true;
   entry.storage = add_storage(Storage::Kind::kComputed, made);
-  if (!options_.is_trusted) entry.hash = storage_hash(made);
+  if (!options_.is_trusted) entry.hash = checksum(made);
   return {Layout::of(made), entry.storage};
 }
 
@@ -146,31 +150,32 @@ void MemoryMap::undo_writes() {
   }
 }
 
-void MemoryMap::settle_stranger(const Entry& entry) {
+void MemoryMap::list_outside(const Entry& entry) {
   Storage& storage = recording_.tape.storages[entry.storage];
   if (entry.memory.expired()) {
     storage.kind = Storage::Kind::kConstant;
     return;
   }
   storage.contents.reset();
-  const torch::Tensor tensor(entry.stranger->lock());
-  if (!tensor.defined() || tensor.requires_grad())
-    return refuse("it uses a weight that is not registered");
-  recording_.tape.outside.push_back({tensor, {Layout::of(tensor), entry.storage}});
+  std::vector<OutsideTensor>& outside = recording_.tape.outside;
+  const size_t listed = outside.size();
+  for (const WeakTensor& seen : entry.seen) {
+    const torch::Tensor tensor(seen.lock());
+    if (!tensor.defined()) continue;
+    const auto is_it = [&](const torch::Tensor& weight) { return weight.is_same(tensor); };
+    if (tensor.requires_grad() && std::ranges::none_of(options_.weights, is_it))
+      refuse("it uses a weight that is not registered");
+    outside.push_back({tensor, {Layout::of(tensor), entry.storage}});
+  }
+  if (outside.size() == listed) refuse("it reads the data() of a tensor that is not registered");
 }
 
 void MemoryMap::finish() {
   Tape& tape = recording_.tape;
-  const auto is_outside = [&](const Entry& entry) {
-    return entry.storage >= 0 && tape.storages[entry.storage].kind == Storage::Kind::kOutside;
-  };
   for (const auto& [memory, entry] : entries_) {
     if (entry.is_made && !entry.memory.expired()) recording_.keeps_tensor = true;
-    if (entry.stranger && is_outside(entry)) settle_stranger(entry);
-  }
-  for (const torch::Tensor& weight : options_.weights) {
-    if (!is_ordinary(weight) || !is_outside(entry_of(weight))) continue;
-    tape.outside.push_back({weight, {Layout::of(weight), entry_of(weight).storage}});
+    if (entry.storage >= 0 && tape.storages[entry.storage].kind == Storage::Kind::kOutside)
+      list_outside(entry);
   }
   std::ranges::stable_sort(tape.outside, {}, [](const auto& used) { return used.place.storage; });
 }

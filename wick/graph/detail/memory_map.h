@@ -14,7 +14,7 @@ class MemoryMap {
   /// The first reason stands.
   void refuse(std::string obstacle);
 
-  /// Whether it is a dense tensor on the CPU, of a type that kernels can copy.
+  /// Whether it is a dense tensor on the CPU.
   static bool is_ordinary(const torch::Tensor& tensor);
   bool is_constant(const torch::Tensor& tensor) { return entry_of(tensor).is_constant; }
 
@@ -27,6 +27,8 @@ class MemoryMap {
   /// Undefined if the tensor views memory that is known already.
   Place add_computed(const torch::Tensor& made);
 
+  static uint32_t checksum(const torch::Tensor& tensor);
+
   /// Puts back what was written to tensors from outside.
   void undo_writes();
   /// Lists the tensors from outside. Call it once the function's own are gone.
@@ -38,14 +40,15 @@ class MemoryMap {
     c10::weak_intrusive_ptr<c10::StorageImpl> memory;
     int storage = -1;  // On the tape. For a constant, that of its latest contents.
     bool is_constant = false, is_made = false, is_weight = false;
-    std::optional<uint32_t> hash;        // Of what the last operator left there.
-    std::optional<WeakTensor> stranger;  // The first tensor seen, if nothing accounts for it.
+    std::optional<uint32_t> hash;  // Of what the last operator left there.
+    bool is_stranger = false;      // It was there before, and is no weight.
+    std::vector<WeakTensor> seen;  // The tensors over it, unless it was made in the call.
   };
 
   std::pair<Entry&, bool> insert(const torch::Tensor& tensor);
   Entry& entry_of(const torch::Tensor& tensor);
   int add_storage(Storage::Kind kind, const torch::Tensor& tensor);
-  void settle_stranger(const Entry& entry);
+  void list_outside(const Entry& entry);
 
   Recording& recording_;
   const RecordOptions& options_;

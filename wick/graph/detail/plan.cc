@@ -10,6 +10,11 @@
 namespace wick::detail::graph {
 namespace {
 
+std::string name_of(const Graph& graph, const Node& node) {
+  const auto is_double = [&](const Value& value) { return graph.dtype(value) == torch::kDouble; };
+  return node.call->name() + (std::ranges::any_of(node.results, is_double) ? " in float64" : "");
+}
+
 void join(Reducer reducer, std::span<const float> share, std::span<float> total) {
   if (reducer == Reducer::kSum) return kernels::add(share, total);
   for (size_t i = 0; i < total.size(); ++i) {
@@ -35,7 +40,7 @@ Plan::Plan(Graph graph, int threads, bool repeats) : written_(graph.written), ro
     ReadyStage ready{{}, static_cast<size_t>(stage.shards), static_cast<size_t>(stage.block_rows)};
     for (const Node* node : stage.nodes) {
       ready.steps.push_back(make_step(graph, memory, *node));
-      if (node->op == Op::kOperator) without_kernel.insert(node->call->name());
+      if (node->op == Op::kOperator) without_kernel.insert(name_of(graph, *node));
       for (const Value& result : node->results) {
         if (node->op == Op::kOperator && !stages_.empty()) borrowed_.push_back(result.buffer);
         const Placement& placement = memory.placements[result.buffer];

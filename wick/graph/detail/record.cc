@@ -1,12 +1,14 @@
 #include <wick/graph/detail/record.h>
 
 #include <wick/core/execution.h>
+#include <wick/graph/detail/graph.h>
 #include <wick/graph/detail/memory_map.h>
 #include <wick/graph/detail/substitutes.h>
 #include <wick/graph/detail/watch.h>
 
 #include <ATen/CPUGeneratorImpl.h>
 #include <c10/util/ScopeExit.h>
+#include <torch/csrc/autograd/function.h>
 
 #include <algorithm>
 
@@ -63,6 +65,18 @@ class Recorder final : public HostOpWatcher {
 
   MemoryMap& memory() { return memory_; }
 
+  void on_call(const c10::OperatorHandle& op, torch::jit::Stack& stack,
+               c10::function_ref<void()> run) {
+    caller_ = op.operator_name().name;
+    if (!works_through_pointers(op)) return run_or_substitute(op, stack, run);
+    // Such a one goes on the tape whole, where autograd cannot reach into it.
+    const Tensors inputs = defined_tensors(torch::jit::last(stack, op.schema().arguments().size()));
+    if (torch::GradMode::is_enabled() && std::ranges::any_of(inputs, &torch::Tensor::requires_grad))
+      memory_.refuse(caller_ + " cannot be recorded with a gradient");
+    const auto pass_on = [](const auto& /*op*/, auto& /*stack*/, auto run_inner) { run_inner(); };
+    watch_operators(Depth::kKernels, pass_on, [&] { on_operator(op, stack, run); });
+  }
+
   void on_operator(const c10::OperatorHandle& op, torch::jit::Stack& stack,
                    c10::function_ref<void()> run) {
     const std::string& name = op.operator_name().name;
@@ -70,8 +84,8 @@ class Recorder final : public HostOpWatcher {
         torch::jit::last(stack, op.schema().arguments().size()).vec();
     const auto returned = [&] { return torch::jit::last(stack, op.schema().returns().size()); };
     const Tensors inputs = defined_tensors(arguments);
-    if (!all_ordinary(name, inputs)) return run();
     if (op.hasTag(at::Tag::nondeterministic_seeded)) save_generator(arguments);
+    if (!all_ordinary(name, inputs)) return run();
 
     const auto constants = std::ranges::count_if(
         inputs, [&](const torch::Tensor& input) { return memory_.is_constant(input); });
@@ -137,9 +151,13 @@ class Recorder final : public HostOpWatcher {
 
  private:
   bool all_ordinary(const std::string& name, const Tensors& tensors) {
-    if (std::ranges::all_of(tensors, MemoryMap::is_ordinary)) return true;
-    memory_.refuse(name + " works on a sparse, complex or half-precision tensor, or off the CPU");
-    return false;
+    const bool are_ordinary = std::ranges::all_of(tensors, MemoryMap::is_ordinary);
+    const auto has_kernels = [](const torch::Tensor& x) {
+      return element_of(x.scalar_type()).has_value();
+    };
+    if (!are_ordinary || !std::ranges::all_of(tensors, has_kernels))
+      memory_.refuse(name + " works on a sparse, complex or half-precision tensor, or off the CPU");
+    return are_ordinary;
   }
 
   static bool are_views(const Tensors& outputs, const Tensors& inputs) {
@@ -184,11 +202,16 @@ class Recorder final : public HostOpWatcher {
         for (const torch::Tensor& tensor : tensors_in(value))
           call.results.push_back(memory_.add_computed(tensor));
       } else if (!value.isNone()) {
-        const bool is_item = call.name() == "aten::_local_scalar_dense";
-        memory_.refuse(call.name() + (is_item ? ", as in item()," : "") +
-                       " reads a tensor's value into C++");
+        memory_.refuse(call.name() + " reads a tensor's value into C++" +
+                       where_called(call.name()));
       }
     }
+  }
+
+  std::string where_called(const std::string& name) const {
+    if (const auto derivative = torch::autograd::get_current_node())
+      return ", in " + derivative->name();
+    return caller_ == name ? "" : caller_ == "aten::item" ? ", in item()" : ", in " + caller_;
   }
 
   void save_generator(const std::vector<c10::IValue>& arguments) {
@@ -211,6 +234,7 @@ class Recorder final : public HostOpWatcher {
   Tape& tape_;
   MemoryMap memory_;
   const RecordOptions& options_;
+  std::string caller_;  // The operator that the function itself has called last.
   std::vector<Rng> streams_at_start_, streams_expected_;
   std::vector<std::pair<at::Generator, torch::Tensor>> generators_;
 };
@@ -231,7 +255,10 @@ Recording record(RecordedFunction function, const TensorDict& batch, const Recor
   {
     const auto undo = c10::make_scope_exit([&] { recorder.undo(); });
     std::vector<torch::Tensor> results;
-    watch_operators(Depth::kCalls, run_or_substitute, [&] {
+    const auto on_call = [&](const auto& op, auto& stack, auto run) {
+      recorder.on_call(op, stack, run);
+    };
+    watch_operators(Depth::kCalls, on_call, [&] {
       watch_operators(
           Depth::kKernels,
           [&](const auto& op, auto& stack, auto run) { recorder.on_operator(op, stack, run); },

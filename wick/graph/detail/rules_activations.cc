@@ -57,6 +57,11 @@ Results mish_slope_rule(const Arguments& a) {
   return a["grad_output"] * (t + x * sigmoid(x) * (1 - t * t));
 }
 
+Results silu_slope_rule(const Arguments& a) {
+  const Expr x = a["self"];
+  return apply(Function::kSiluSlope, {a["grad_output"], x, apply(Function::kSilu, {x})});
+}
+
 Results threshold_slope_rule(const Arguments& a) {
   if (a.number("threshold") == 0) return apply(Function::kReluSlope, {a["grad_output"], a["self"]});
   return where(a["self"] <= a["threshold"], 0, a["grad_output"]);
@@ -81,8 +86,7 @@ Rules activation_rules() {
       {"sigmoid_backward",
        [](A a) -> Results { return a["grad_output"] * (1 - a["output"]) * a["output"]; }},
       {"silu", [](A a) -> Results { return apply(Function::kSilu, {a["self"]}); }},
-      {"silu_backward",
-       [](A a) -> Results { return apply(Function::kSiluSlope, {a["grad_output"], a["self"]}); }},
+      {"silu_backward", silu_slope_rule},
       {"leaky_relu",
        [](A a) -> Results {
          return where(a["self"] > 0, a["self"], a["self"] * a["negative_slope"]);

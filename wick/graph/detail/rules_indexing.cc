@@ -25,6 +25,38 @@ Results join_rule(const Arguments& a) {
   return parts[0].with(parts[0].graph->assemble(whole.sizes, pieces));
 }
 
+Results repeat_rule(const Arguments& a) {
+  const Shape& sizes = a.result_sizes();
+  Value x = a["self"].value;
+  while (x.dim() < std::ssize(sizes)) x = x.unsqueeze(0);
+  for (int64_t axis = x.dim() - 1; axis >= 0; --axis) {
+    x = x.unsqueeze(axis);
+    x.sizes[axis] = sizes[axis] / x.sizes[axis + 1];
+  }
+  const Layout whole = Layout::contiguous(sizes);
+  Graph& graph = *a["self"].graph;
+  const std::optional<Value> view = view_of(x, whole);
+  return a["self"].with(view ? *view : view_of(graph.copy(x, graph.dtype(x)), whole).value());
+}
+
+Results pad_rule(const Arguments& a) {
+  const Expr x = a["self"];
+  const Value whole = whole_result(a);
+  const Shape pad = a.value("pad").toDimVector();
+  Value place = whole, kept = x.value;
+  for (int64_t i = 0, axis = x.dim() - 1; i < std::ssize(pad); i += 2, --axis) {
+    // A negative width, which the gradient has, crops.
+    const int64_t cropped = std::max<int64_t>(-pad[i], 0);
+    const int64_t size = kept.sizes[axis] - cropped + std::min<int64_t>(pad[i + 1], 0);
+    if (size <= 0) throw NoKernel();
+    kept = kept.narrow(axis, cropped, size);
+    place = place.narrow(axis, pad[i] + cropped, size);
+  }
+  if (kept.sizes == whole.sizes) return x.with(kept);
+  return x.with(x.graph->assemble(whole.sizes,
+                                  {{whole, a["value"].value.expand(whole.sizes)}, {place, kept}}));
+}
+
 /// Zeros, with the gradient at its `place`.
 Expr gradient_at(const Arguments& a, const Layout& place) {
   const Expr grad = a["grad_output"];
@@ -99,12 +131,17 @@ Results index_add_rule(const Arguments& a) {
                        .move_axis(last, axis));
 }
 
-/// The columns, [rows, 1], of x[arange(rows), columns]: how a loss picks each step's action.
+/// Indices as LibTorch takes them, with negative ones counted from the end.
+Value wrapped(const Expr& index, int64_t size) {
+  return (index + (index < 0) * static_cast<double>(size)).value;
+}
+
+/// The columns, [rows, 1, *rest], of x[arange(rows), columns]: how a loss picks each step's action.
 Value column_of_each_row(const Arguments& a) {
   const Value x = a["self"].value;
   const std::vector<Expr> indices = a.list("indices", torch::kLong);
   const Shape rows = {x.sizes[0]};
-  if (x.dim() != 2 || indices.size() != 2) throw NoKernel();
+  if (x.dim() < 2 || indices.size() != 2) throw NoKernel();
   for (const Expr& index : indices) {
     if (index.is_flag || index.value.sizes != rows) throw NoKernel();
   }
@@ -115,15 +152,23 @@ Value column_of_each_row(const Arguments& a) {
         elements<int64_t>(contents)[first.offset + r * first.strides[0]] != r)
       throw NoKernel();
   }
-  const Expr& column = indices[1];
-  return (column + (column < 0) * static_cast<double>(x.sizes[1])).value.unsqueeze(1);
+  Value column = wrapped(indices[1], x.sizes[1]);
+  while (column.dim() < x.dim()) column = column.unsqueeze(1);
+  return column.expand(x.narrow(1, 0, 1).sizes);
+}
+
+Results index_tensor_rule(const Arguments& a) {
+  const Expr x = a["self"];
+  const std::vector<Expr> indices = a.list("indices", torch::kLong);
+  if (indices.size() > 1) return x.with(x.graph->gather(x.value, column_of_each_row(a), 1));
+  return x.with(look_up(*x.graph, x.value, wrapped(indices[0], x.value.sizes[0])));
 }
 
 Results index_put_rule(const Arguments& a) {
   const Expr base = a["self"];
   const Value index = column_of_each_row(a);
-  if (a["values"].dim() > 1) throw NoKernel();
-  const Value x = a["values"].value.expand({index.sizes[0]}).unsqueeze(1);
+  if (a["values"].dim() >= base.dim()) throw NoKernel();
+  const Value x = a["values"].value.expand(index.select(1, 0).sizes).unsqueeze(1);
   return base.with(base.graph->scatter(base.value, x, index, 1, a.value("accumulate").toBool()));
 }
 
@@ -136,6 +181,8 @@ Rules indexing_rules() {
       {"stack", join_rule},
       {"select_backward", select_slope_rule},
       {"slice_backward", slice_slope_rule},
+      {"repeat", repeat_rule},
+      {"constant_pad_nd", pad_rule},
       {"diagonal_backward", diagonal_slope_rule},
       {"scatter", scatter_rule<false>},
       {"scatter_add", scatter_rule<true>},
@@ -153,11 +200,7 @@ Rules indexing_rules() {
          const Expr x = a["self"];
          return x.with(x.graph->gather(x.value, index_of(a), x.axis(a.integer("dim"))));
        }},
-      {"index",
-       [](A a) -> Results {
-         const Expr x = a["self"];
-         return x.with(x.graph->gather(x.value, column_of_each_row(a), 1));
-       }},
+      {"index", index_tensor_rule},
       {"embedding",
        [](A a) -> Results {
          const Expr table = a["weight"];

@@ -15,6 +15,30 @@ Results addmm_rule(const Arguments& a) {
   return a.number("beta") == 0 ? scaled : scaled + a["beta"] * a["self"];
 }
 
+/// For a few large matrices, as of an ensemble, or for a small one in each row of the batch.
+Expr batched_product(const Expr& a, const Expr& b) {
+  constexpr int64_t kFewMatrices = 16, kSmallProduct = 2048;
+  const int64_t count = a.value.sizes[0];
+  const bool is_by_row = a.graph->row_axis(a.value) == 0 || a.graph->row_axis(b.value) == 0;
+  if (is_by_row || count > kFewMatrices) {
+    if (a.value.numel() / count * b.value.sizes[2] > kSmallProduct) throw NoKernel();
+    return a.with(
+        sum(a.with(a.value.unsqueeze(2)) * b.with(b.value.move_axis(1, 2).unsqueeze(1)), {3})
+            .value.select(3, 0));
+  }
+  const Value whole{Layout::contiguous({count, a.value.sizes[1], b.value.sizes[2]})};
+  std::vector<std::pair<Layout, Value>> pieces;
+  for (int64_t i = 0; i < count; ++i)
+    pieces.emplace_back(whole.select(0, i),
+                        a.graph->product(a.value.select(0, i), b.value.select(0, i)));
+  return a.with(a.graph->assemble(whole.sizes, pieces));
+}
+
+Results baddbmm_rule(const Arguments& a) {
+  const Expr scaled = a["alpha"] * batched_product(a["batch1"], a["batch2"]);
+  return a.number("beta") == 0 ? scaled : scaled + a["beta"] * a["self"];
+}
+
 bool reduces_by(const Arguments& a, at::Reduction::Reduction kind) {
   return a.integer("reduction") == kind;
 }
@@ -88,6 +112,8 @@ Rules loss_rules() {
   using A = const Arguments&;
   return {
       {"addmm", addmm_rule},
+      {"baddbmm", baddbmm_rule},
+      {"bmm", [](A a) -> Results { return batched_product(a["self"], a["mat2"]); }},
       {"binary_cross_entropy_with_logits", logistic_loss_rule},
       {"nll_loss_forward", nll_rule},
       {"nll_loss_backward", nll_slope_rule},

@@ -8,4 +8,9 @@ namespace wick::detail::graph {
 void run_or_substitute(const c10::OperatorHandle& op, torch::jit::Stack& stack,
                        c10::function_ref<void()> run);
 
+/// Whether what an operator calls in turn is only a part of its work.
+inline bool works_through_pointers(const c10::OperatorHandle& op) {
+  return op.operator_name().name.ends_with("quantile");
+}
+
 }  // namespace wick::detail::graph

@@ -14,12 +14,22 @@ bool same_value(const c10::IValue& a, const c10::IValue& b) {
   return a == b;
 }
 
+/// What a live_scalar gives now. Two that captured different numbers are different.
+std::optional<uint32_t> live_value(const Call& call) {
+  const auto* op = std::get_if<HostOp>(&call.op);
+  if (!op || op->rng || !call.arguments.empty()) return std::nullopt;
+  float value = 0;
+  op->run({.out = {&value, 1}});
+  return std::bit_cast<uint32_t>(value);
+}
+
+bool same_argument(const Argument& a, const Argument& b) {
+  return a.tensors == b.tensors && same_value(a.value, b.value);
+}
+
 bool same_call(const Call& a, const Call& b) {
-  const auto same_argument = [](const Argument& x, const Argument& y) {
-    return x.tensors == y.tensors && same_value(x.value, y.value);
-  };
-  return a.name() == b.name() && a.stream == b.stream && a.results == b.results &&
-         std::ranges::equal(a.arguments, b.arguments, same_argument);
+  return a.name() == b.name() && live_value(a) == live_value(b) && a.stream == b.stream &&
+         a.results == b.results && std::ranges::equal(a.arguments, b.arguments, same_argument);
 }
 
 }  // namespace
@@ -43,6 +53,22 @@ bool operator==(const Tape& a, const Tape& b) {
 
   return a.results == b.results && std::ranges::equal(a.storages, b.storages, same_storage) &&
          same_outside(a, b) && std::ranges::equal(a.calls, b.calls, same_call);
+}
+
+bool same_but_for_rows(const Tape& fewer, const Tape& more) {
+  const auto same_numbers = [](const Argument& a, const Argument& b) {
+    return a.value.isIntList() || same_value(a.value, b.value);
+  };
+  const auto same_operator = [&](const Call& a, const Call& b) {
+    return a.name() == b.name() && live_value(a) == live_value(b) &&
+           std::ranges::equal(a.arguments, b.arguments, same_numbers);
+  };
+  const auto is_start_of = [](const Storage& a, const Storage& b) {
+    if (!a.contents.defined() || !b.contents.defined()) return a.kind == b.kind;
+    return a.size <= b.size && same_bytes(a.contents, b.contents.narrow(0, 0, a.size));
+  };
+  return std::ranges::equal(fewer.calls, more.calls, same_operator) &&
+         std::ranges::equal(fewer.storages, more.storages, is_start_of);
 }
 
 bool same_outside(const Tape& a, const Tape& b) {

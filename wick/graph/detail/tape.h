@@ -68,6 +68,8 @@ struct Tape {
 /// Whether both did the same, to the same tensors from outside and with the same constants.
 bool operator==(const Tape& a, const Tape& b);
 bool same_outside(const Tape& a, const Tape& b);
+/// For recordings on batches of two sizes: whether the size has entered no number.
+bool same_but_for_rows(const Tape& fewer, const Tape& more);
 
 /// For contiguous tensors on the CPU, or undefined ones.
 bool same_bytes(const torch::Tensor& a, const torch::Tensor& b);

@@ -33,6 +33,16 @@ struct Product {
   bool accumulate = false;
   Finish finish = Finish::kStore;
   ConstMatrix output;  // Of the activation whose slope is applied.
+
+  /// What adds `count` terms of each sum, from the `first` on, out of `depth`.
+  Product terms(size_t first, size_t count, size_t depth) const {
+    Product part = *this;
+    part.a += first * a_col;
+    part.b = b_transposed ? b.slice_cols(first, count) : b.slice_rows(first, count);
+    part.accumulate = accumulate || first > 0;
+    if (first + count < depth) part.finish = Finish::kStore;
+    return part;
+  }
 };
 
 /// A few vectors of columns of `b`. When n is no multiple of the vector length, the last vector
@@ -208,20 +218,12 @@ HWY_NOINLINE void multiply_shallow(const Product& p) {
   take.operator()<6, 2>();
 }
 
-HWY_INLINE void multiply(const Product& whole) {
-  const size_t depth = whole.b_transposed ? whole.b.cols : whole.b.rows;
+HWY_INLINE void multiply_dense(const Product& whole, size_t depth) {
   if (depth <= kMaxDepth) return multiply_shallow(whole);
   const size_t blocks = (depth + kMaxDepth - 1) / kMaxDepth;
   const size_t block = std::min(kMaxDepth, ((depth + blocks - 1) / blocks + 3) / 4 * 4);
-  for (size_t k = 0; k < depth; k += block) {
-    const size_t count = std::min(block, depth - k);
-    Product part = whole;
-    part.a += k * whole.a_col;
-    part.b = whole.b_transposed ? whole.b.slice_cols(k, count) : whole.b.slice_rows(k, count);
-    part.accumulate = whole.accumulate || k > 0;
-    if (k + count < depth) part.finish = Finish::kStore;
-    multiply_shallow(part);
-  }
+  for (size_t k = 0; k < depth; k += block)
+    multiply_shallow(whole.terms(k, std::min(block, depth - k), depth));
 }
 
 template <class Tag>

@@ -57,7 +57,10 @@ TensorDict piece_of(const TensorDict& rows, int64_t first) {
 }  // namespace
 
 CriticValues::CriticValues(std::shared_ptr<Critic> critic)
-    : critic_(std::move(critic)), plans_(*critic_, is_built_in_module) {}
+    : critic_(std::move(critic)),
+      plans_(*critic_, is_built_in_module),
+      takes_rows_singly_(graph::ModuleTree(*critic_, is_built_in_module).is_built_in() &&
+                         critic_->network()->state_spec().empty()) {}
 
 std::pair<torch::Tensor, torch::Tensor> CriticValues::of(const TensorDict& steps,
                                                          const TensorDict& next) {
@@ -75,10 +78,8 @@ std::pair<torch::Tensor, torch::Tensor> CriticValues::of(const TensorDict& steps
     const TensorDictModule& network = *critic_->network();
     const auto now = rows_read_by(network, steps), after = rows_read_by(network, next);
     const auto weights = parameter_options(network);
-    if (!now || !after || !weights || weights->dtype() != torch::kFloat ||
-        !network.state_spec().empty() ||
-        !compiler.treats_rows_alike(
-            {.batch = piece_of(*now, 0), .function = value, .any_rows = true})) {
+    if (!now || !after || !weights || weights->dtype() != torch::kFloat || !takes_rows_singly_ ||
+        !fast_path()) {
       both = {planned(steps, false), planned(next, false)};
       return;
     }

@@ -15,6 +15,7 @@ class CriticValues {
  private:
   std::shared_ptr<Critic> critic_;
   graph::CompilerPool plans_;
+  bool takes_rows_singly_;  // A user's network might look along time, so it gets whole rollouts.
 };
 
 }  // namespace wick::detail
