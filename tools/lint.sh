@@ -73,7 +73,7 @@ else
   step "ruff check" on_sources '\.py$' ruff check --quiet
   step "ruff format" on_sources '\.py$' ruff format --check
 fi
-step shellcheck shellcheck -x run .ci/run tools/*.sh
+step shellcheck shellcheck -x run .ci/run tools/*.sh benchmarks/peers/*.sh
 step mypy check_types
 step layers python3 tools/check_layers.py
 step clang-tidy tidy

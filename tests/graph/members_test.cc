@@ -54,6 +54,18 @@ TEST(PlanMembers, ALiveScalarThatCapturesALocalIsAnError) {
   EXPECT_TRUE(test::throws([&] { loss->backward(test::xy_batch(rng)); }, {"\"loss\"", "compile"}));
 }
 
+TEST(PlanMembers, ForgettingPlansPicksUpAChangedVariable) {
+  Rng rng(1);
+  bool squares = false;
+  const auto loss = compiled_formula([&](FormulaLoss& self, const TensorDict& batch) {
+    return only_loss((squares ? self.scaled(batch).square() : self.scaled(batch)).mean());
+  });
+  expect_plans(*loss, test::kCallsToSettle, rng);
+  squares = true;
+  loss->forget_plans();
+  expect_plans(*loss, test::kCallsToSettle, rng);
+}
+
 TEST(PlanMembers, OperatorsThatWorkThroughPointersFollowTheBatch) {
   Rng rng(1);
   const auto loss = compiled_formula([](FormulaLoss& self, const TensorDict& batch) {

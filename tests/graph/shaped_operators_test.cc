@@ -159,8 +159,8 @@ TEST(PlanKernels, CoverProducts) {
       WICK_OPERATOR(x.slice(1, 0, 12, 2).mm(y.slice(0, 0, 6))),
       WICK_OPERATOR(torch::addmm(y[0], x, y)),
       WICK_OPERATOR(torch::stack({x, y}).bmm(torch::stack({y, y.t()}))),
-      WICK_OPERATOR(
-          torch::baddbmm(y[0], x.view({-1, 3, 4}), y.view({-1, 4, 3}).repeat({1, 1, 4}), 2, 0.5)),
+      WICK_OPERATOR(torch::baddbmm(y[0], x.view({13, 1, 13}).repeat({1, 2, 1}),
+                                   y.expand({13, 13, 13}), 2, 0.5)),
       WICK_OPERATOR(torch::addmm(y, x, y, 0.5, -2)),
       WICK_OPERATOR(y.clone().addmm_(x, y)),
       WICK_OPERATOR(torch::linear(x, y)),

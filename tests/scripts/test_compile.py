@@ -121,3 +121,12 @@ def test_a_compiled_users_loss_resumes_to_the_same_bytes(program, setup):  # noq
     assert gear(output)[0] == 3
     assert policy_bytes(run) == policy_bytes(unbroken)
     assert rows(run) == rows(unbroken)
+
+
+@pytest.mark.parametrize(("network", "exports"), [("torch_stack", True), ("sorting_stack", False)])
+def test_a_run_says_at_the_start_what_cannot_be_exported(program, network, exports):  # noqa: F811
+    setup = ["loss.name=clip_ppo", "trainer.steps=16", f"network.actor.name={network}"]
+    output = program("train", "base.yaml", *setup, "total_frames=256", "--out", "run")
+    note = re.search(r"Cannot export the policy: it uses aten::sort.*Training goes on", output)
+    assert (note is None) == exports
+    assert "saved" in output

@@ -240,6 +240,14 @@ wick::Network torch_stack(const StackOptions& options, const wick::NetworkReques
                         nn::Linear(options.width, request.layers.out));
 }
 
+/// No export can write its sort.
+wick::Network sorting_stack(const StackOptions& /*options*/, const wick::NetworkRequest& request) {
+  namespace nn = torch::nn;
+  const auto sorted = [](const torch::Tensor& x) { return std::get<0>(x.sort(-1)); };
+  return nn::Sequential(nn::Linear(request.layers.in, 4), nn::Functional(sorted),
+                        nn::Linear(4, request.layers.out));
+}
+
 void add_duplicate(wick::Registry& registry, std::string_view kind) {
   if (kind == "loss") registry.add_loss<PlainQOptions>({"DQN"}, plain_q_agent);
   if (kind == "environment") registry.add_env("Corridor", "", read_signs);
@@ -257,6 +265,7 @@ int main(int argc, char** argv) {
   registry.add_env<Corridor, CorridorOptions>("Corridor", "walk to the right-hand end");
   registry.add_env("Signs", "name the sign of a signal", read_signs);
   registry.add_network<StackOptions>("torch_stack", "LibTorch's own layers", torch_stack);
+  registry.add_network<StackOptions>("sorting_stack", "layers around a sort", sorting_stack);
   try {
     if (const char* kind = std::getenv("EXTENDED_WICK_DUPLICATE")) add_duplicate(registry, kind);
   } catch (const c10::ValueError& error) {

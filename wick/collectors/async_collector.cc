@@ -51,7 +51,7 @@ const EnvSpec& AsyncCollector::spec() const { return workers_->spec(); }
 
 void AsyncCollector::set_policy(std::shared_ptr<Policy> policy) {
   TORCH_CHECK_VALUE(policy, "A collector needs a policy.");
-  if (policy == policy_) return;
+  if (policy == policy_ && policy->compile_setting() == copies_[0]->compile_setting()) return;
   std::vector<std::shared_ptr<Policy>> copies(options_.workers);
   for (auto& copy : copies) copy = wick::clone(policy);
   copies_ = std::move(copies);

@@ -35,6 +35,9 @@ class Module : public torch::nn::Module, public Stateful {
   void compile(bool on = true);
   /// What `compile` was last told, if anything.
   std::optional<bool> compile_setting() const { return compile_setting_; }
+  /// Has every plan that runs this module recorded again, as after changing such a variable.
+  void forget_plans() { ++plan_revision_; }
+  int64_t plan_revision() const { return plan_revision_; }
 
   /// Parameters and buffers, named as PyTorch would. An override adds whatever else changes.
   void expose(State& state) override;
@@ -47,6 +50,7 @@ class Module : public torch::nn::Module, public Stateful {
 
  private:
   std::optional<bool> compile_setting_;
+  int64_t plan_revision_ = 0;
 };
 
 /// Makes deep copies in which whatever the originals share is shared again.

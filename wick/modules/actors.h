@@ -146,6 +146,7 @@ class TanhNormalActor : public Actor {
   const detail::ActionBounds& bounds() const { return bounds_; }
   void record_unsquashed_by_default() {
     options_.record_unsquashed = options_.record_unsquashed.value_or(true);
+    forget_plans();
   }
   double shift() const { return std::log(std::expm1(options_.initial_std - options_.min_std)); }
 

@@ -164,7 +164,8 @@ void Compiler::compare(Entry& entry, const Rehearsal& rehearsal, bool is_same_ta
         false, "At call ", entry.calls, ", ", module_.name(), " no longer computes ", what,
         " as its plan does", obstacle.empty() ? "" : ": " + obstacle,
         ". A plan cannot follow a C++ variable that changes, or a tensor that is read through a "
-        "pointer. Use a coefficient, a buffer or wick::live_scalar, or do not compile this part.");
+        "pointer. Use a coefficient, a buffer or wick::live_scalar, call forget_plans() after the "
+        "change, or do not compile this part.");
   }
   // With the same operators, a difference is rounding at a tie or a kink, unless it persists.
   const std::string what = first_difference(module_, rehearsal, outputs, 1e-2);

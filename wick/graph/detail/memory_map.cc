@@ -18,7 +18,7 @@ torch::Tensor copy_of_storage(const torch::Tensor& tensor) {
   const std::string_view all = storage_bytes(tensor);
   const auto size = static_cast<int64_t>(all.size() / tensor.itemsize());
   torch::Tensor copy = host_empty({size}, tensor.scalar_type());
-  std::copy_n(all.data(), copy.nbytes(), static_cast<char*>(copy.data_ptr()));
+  std::copy_n(all.begin(), copy.nbytes(), static_cast<char*>(copy.data_ptr()));
   return copy;
 }
 

@@ -9,7 +9,7 @@ ModuleTree::ModuleTree(Module& root, IsBuiltIn is_built_in) { add(root, is_built
 void ModuleTree::add(torch::nn::Module& module, IsBuiltIn is_built_in, bool is_asked) {
   const auto* own = dynamic_cast<const Module*>(&module);
   const std::optional<bool> setting = own ? own->compile_setting() : std::nullopt;
-  members_.push_back({&module, own, setting, module.children()});
+  members_.push_back({&module, own, setting, own ? own->plan_revision() : 0, module.children()});
   is_asked = setting.value_or(is_asked);
   if (setting == false) objection_ = "compile is off";
   if (!is_built_in(module)) {
@@ -24,8 +24,11 @@ void ModuleTree::add(torch::nn::Module& module, IsBuiltIn is_built_in, bool is_a
 bool ModuleTree::is_current() const {
   // A built-in part calls the children that it was made with, whatever is registered later.
   return std::ranges::all_of(members_, [&](const Member& member) {
-    return (!member.own || member.own->compile_setting() == member.setting) &&
-           (is_built_in_ || member.module->children() == member.children);
+    const Module* own = member.own;
+    if (own &&
+        (own->compile_setting() != member.setting || own->plan_revision() != member.revision))
+      return false;
+    return is_built_in_ || member.module->children() == member.children;
   });
 }
 

@@ -11,7 +11,8 @@ class ModuleTree {
  public:
   ModuleTree(Module& root, IsBuiltIn is_built_in);
 
-  /// False once a `compile` setting has changed, or a user's part has other children.
+  /// False after `compile` with another setting or `forget_plans`, and once a user's part has
+  /// other children.
   bool is_current() const;
   /// Why it may not be compiled; empty if it may.
   const std::string& objection() const { return objection_; }
@@ -26,6 +27,7 @@ class ModuleTree {
     torch::nn::Module* module;
     const Module* own;  // Null for a plain LibTorch module.
     std::optional<bool> setting;
+    int64_t revision;
     std::vector<std::shared_ptr<torch::nn::Module>> children;
   };
   void add(torch::nn::Module& module, IsBuiltIn is_built_in, bool is_asked);

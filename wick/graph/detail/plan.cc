@@ -45,7 +45,8 @@ Plan::Plan(Graph graph, int threads, bool repeats) : written_(graph.written), ro
         if (node->op == Op::kOperator && !stages_.empty()) borrowed_.push_back(result.buffer);
         const Placement& placement = memory.placements[result.buffer];
         if (placement.is_share)
-          ready.sums.push_back({result.buffer, placement.local, result.numel(), node->reducer});
+          ready.sums.push_back({result.buffer, placement.local / int64_t{sizeof(float)},
+                                result.numel(), node->reducer});
       }
     }
     while (locals_.size() < ready.shards) reserve_bytes(locals_.emplace_back(), memory.local_bytes);
@@ -136,7 +137,7 @@ void Plan::join_shares(const ReadyStage& stage) {
       const std::span<float> total =
           part({reinterpret_cast<float*>(bindings_.buffers[sum.buffer]), size});
       for (size_t shard = 1; shard < stage.shards; ++shard)
-        join(sum.reducer, part({locals_[shard].data() + sum.local / sizeof(float), size}), total);
+        join(sum.reducer, part({locals_[shard].data() + sum.local, size}), total);
     }
   });
 }

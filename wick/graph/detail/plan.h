@@ -40,7 +40,7 @@ class Plan {
   /// A result that each shard has a share of.
   struct Sum {
     int buffer;
-    int64_t local, size;
+    int64_t local, size;  // In floats.
     Reducer reducer;
   };
   struct ReadyStage {

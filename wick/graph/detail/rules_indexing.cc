@@ -59,7 +59,7 @@ Results pad_rule(const Arguments& a) {
 
 /// Zeros, with the gradient at its `place`.
 Expr gradient_at(const Arguments& a, const Layout& place) {
-  const Expr grad = a["grad_output"];
+  Expr grad = a["grad_output"];
   const Value whole = whole_result(a);
   if (place.numel() == whole.numel()) return grad;
   const Value zeros = a.scalar(0).value.expand(whole.sizes);
