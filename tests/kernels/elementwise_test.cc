@@ -1,5 +1,6 @@
 #include <wick/kernels/elementwise.h>
 
+#include <wick/kernels/mlp.h>
 #include <wick/kernels/tile.h>
 
 #include <tests/kernels/every_instruction_set.h>
@@ -75,6 +76,18 @@ TEST(ElementwiseKernels, ScaleAddAndLerpMatchScalarTwins) {
     EXPECT_TRUE(added.matches(twin_row(n, [&](size_t i) { return x[i] + y[i]; }), 1e-6));
     const Twin blend = twin_row(n, [&](size_t i) { return 0.25 * x[i] + 0.75 * y[i]; });
     EXPECT_TRUE(blended.matches(blend, 1e-6));
+  });
+}
+
+TEST(ElementwiseKernels, WritingForOtherThreadsGivesTheSameNumbers) {
+  for_span_lengths([](size_t n, Rng& rng) {
+    GuardedMatrix source(1, n, rng), plain(1, n, rng);
+    kernels::Buffer aligned;
+    const std::span<float> streamed(aligned.reserve(n), n);
+    kernels::hand_over(plain.first_row(), streamed);
+    kernels::lerp(0.25F, source.first_row(), streamed, kernels::Readers::kOtherThreads);
+    kernels::lerp(0.25F, source.first_row(), plain.first_row());
+    EXPECT_TRUE(std::ranges::equal(streamed, plain.first_row()));
   });
 }
 

@@ -2,6 +2,8 @@
 
 #include <wick/kernels/detail/targets.h>
 
+#include <hwy/cache_control.h>
+
 #include <cmath>
 #include <limits>
 
@@ -14,14 +16,15 @@
 HWY_BEFORE_NAMESPACE();
 namespace wick::kernels::HWY_NAMESPACE {
 
-/// Another core that has read these weights must give them up before they are written, which takes
-/// long unless it is asked well ahead.
-HWY_INLINE void claim_ahead(const float* place) {
-#if HWY_ARCH_X86
-  asm("prefetchw 1024(%0)" : : "r"(place));
-#else
-  __builtin_prefetch(reinterpret_cast<const char*>(place) + 1024, 1);
-#endif
+/// Calls `for_vectors`, with a `body(offset, load, store)` that returns the vector for `out`.
+template <class Body>
+HWY_INLINE void write_vectors(float* out, size_t count, Readers readers, Body body) {
+  const bool streams = readers == Readers::kOtherThreads && hn::IsAligned(d, out);
+  for_vectors(count, [&](size_t i, auto load, auto store) HWY_ATTR {
+    const V result = body(i, load, store);
+    streams&& i + kLanes <= count ? hn::Stream(result, d, out + i) : store(result, out + i);
+  });
+  if (streams) hwy::FlushStream();
 }
 
 void adam(const AdamStep& step, const float* grad, float* weight, float* exp_avg, float* exp_avg_sq,
@@ -30,8 +33,7 @@ void adam(const AdamStep& step, const float* grad, float* weight, float* exp_avg
   const auto flush = [](V x) HWY_ATTR {
     return hn::IfThenZeroElse(hn::Lt(hn::Abs(x), hn::Set(d, 1e-32F)), x);
   };
-  for_vectors(count, [&](size_t i, auto load, auto store) HWY_ATTR {
-    claim_ahead(weight + i);
+  write_vectors(weight, count, s.readers, [&](size_t i, auto load, auto store) HWY_ATTR {
     const V w = load(weight + i);
     const V g = hn::MulAdd(w, hn::Set(d, s.l2), load(grad + i));
     const V m = flush(hn::MulAdd(load(exp_avg + i), hn::Set(d, s.beta1),
@@ -41,9 +43,8 @@ void adam(const AdamStep& step, const float* grad, float* weight, float* exp_avg
     const V scale = hn::MulAdd(hn::Sqrt(v), hn::Set(d, s.inverse_correction), hn::Set(d, s.eps));
     store(m, exp_avg + i);
     store(v, exp_avg_sq + i);
-    store(
-        hn::NegMulAdd(hn::Div(m, scale), hn::Set(d, s.step_size), hn::Mul(w, hn::Set(d, s.decay))),
-        weight + i);
+    return hn::NegMulAdd(hn::Div(m, scale), hn::Set(d, s.step_size),
+                         hn::Mul(w, hn::Set(d, s.decay)));
   });
 }
 
@@ -99,12 +100,16 @@ void add(const float* x, float* y, size_t count) {
                          HWY_ATTR { store(hn::Add(load(x + i), load(y + i)), y + i); });
 }
 
-void lerp(float weight, const float* x, float* y, size_t count) {
-  for_vectors(count, [&](size_t i, auto load, auto store) HWY_ATTR {
-    claim_ahead(y + i);
+void lerp(float weight, const float* x, float* y, size_t count, Readers readers) {
+  write_vectors(y, count, readers, [&](size_t i, auto load, auto) HWY_ATTR {
     const V old = load(y + i);
-    store(hn::MulAdd(hn::Sub(load(x + i), old), hn::Set(d, weight), old), y + i);
+    return hn::MulAdd(hn::Sub(load(x + i), old), hn::Set(d, weight), old);
   });
+}
+
+void hand_over(const float* x, float* y, size_t count) {
+  write_vectors(y, count, Readers::kOtherThreads,
+                [&](size_t i, auto load, auto) HWY_ATTR { return load(x + i); });
 }
 
 void exp_in_place(float* x, size_t count) {
@@ -123,6 +128,7 @@ HWY_EXPORT(all_finite);
 HWY_EXPORT(scale);
 HWY_EXPORT(add);
 HWY_EXPORT(lerp);
+HWY_EXPORT(hand_over);
 HWY_EXPORT(exp_in_place);
 
 void adam(const AdamStep& step, std::span<const float> grad, std::span<float> weight,
@@ -142,8 +148,11 @@ void scale(float factor, std::span<float> x) noexcept {
 void add(std::span<const float> x, std::span<float> y) noexcept {
   HWY_DYNAMIC_DISPATCH(add)(x.data(), y.data(), y.size());
 }
-void lerp(float weight, std::span<const float> x, std::span<float> y) noexcept {
-  HWY_DYNAMIC_DISPATCH(lerp)(weight, x.data(), y.data(), y.size());
+void lerp(float weight, std::span<const float> x, std::span<float> y, Readers readers) noexcept {
+  HWY_DYNAMIC_DISPATCH(lerp)(weight, x.data(), y.data(), y.size(), readers);
+}
+void hand_over(std::span<const float> x, std::span<float> y) noexcept {
+  HWY_DYNAMIC_DISPATCH(hand_over)(x.data(), y.data(), y.size());
 }
 void exp(std::span<float> x) noexcept { HWY_DYNAMIC_DISPATCH(exp_in_place)(x.data(), x.size()); }
 

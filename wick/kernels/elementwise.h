@@ -5,6 +5,10 @@
 // Single passes over spans of equal length, at any alignment. None allocates.
 namespace wick::kernels {
 
+/// Who reads a result. Writing over what another core has in its cache takes several times as long
+/// as writing past the caches, so for other threads a kernel does that. The numbers are the same.
+enum class Readers { kThisThread, kOtherThreads };
+
 struct AdamStep {
   float beta1, beta2;
   float one_minus_beta1, one_minus_beta2;  // Taken in double: 1 - 0.999f is off by 1e-5.
@@ -13,6 +17,7 @@ struct AdamStep {
   float eps;
   float l2;     // Adam's weight decay: added to the gradient, times the weight.
   float decay;  // AdamW's: the factor on the weight, 1 - lr · weight_decay.
+  Readers readers = Readers::kThisThread;  // Of the weights.
 };
 
 /// One Adam update of `weight` and its moments. Moments too small to matter become zero, because
@@ -29,7 +34,10 @@ void scale(float factor, std::span<float> x) noexcept;
 /// y += x
 void add(std::span<const float> x, std::span<float> y) noexcept;
 /// y += weight · (x - y)
-void lerp(float weight, std::span<const float> x, std::span<float> y) noexcept;
+void lerp(float weight, std::span<const float> x, std::span<float> y,
+          Readers readers = Readers::kThisThread) noexcept;
+/// y = x, for another thread to read.
+void hand_over(std::span<const float> x, std::span<float> y) noexcept;
 
 /// In place.
 void exp(std::span<float> x) noexcept;

@@ -72,10 +72,16 @@ void Adam::update(const Cohort& cohort) {
   if (fast_path() && !options_.amsgrad && std::ranges::all_of(weights, detail::is_plain_float) &&
       std::ranges::all_of(cohort.grads, detail::is_plain_float)) {
     const auto f = [](double value) { return static_cast<float>(value); };
-    const kernels::AdamStep constants{
-        f(options_.beta1), f(options_.beta2), f(1 - options_.beta1), f(1 - options_.beta2),
-        f(step_size),      f(1 / correction), f(options_.eps),       f(l2),
-        f(decay)};
+    const kernels::AdamStep constants{f(options_.beta1),
+                                      f(options_.beta2),
+                                      f(1 - options_.beta1),
+                                      f(1 - options_.beta2),
+                                      f(step_size),
+                                      f(1 / correction),
+                                      f(options_.eps),
+                                      f(l2),
+                                      f(decay),
+                                      detail::readers_of_weights()};
     size_t total = 0;
     for (const torch::Tensor& weight : weights) {
       total += weight.numel();

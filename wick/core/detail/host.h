@@ -1,5 +1,6 @@
 #pragma once
 #include <wick/core/execution.h>
+#include <wick/kernels/elementwise.h>
 #include <wick/kernels/matrix.h>
 
 #include <torch/types.h>
@@ -60,6 +61,10 @@ inline c10::DimVector join_sizes(c10::IntArrayRef front, c10::IntArrayRef back) 
   c10::DimVector sizes(front.begin(), front.end());
   sizes.append(back.begin(), back.end());
   return sizes;
+}
+
+inline kernels::Readers readers_of_weights() {
+  return thread_count() > 1 ? kernels::Readers::kOtherThreads : kernels::Readers::kThisThread;
 }
 
 /// Calls `body(part)`, where `part(span)` is some of a span's elements, so that all are covered. It

@@ -50,6 +50,10 @@ Plan::Plan(Graph graph, int threads, bool repeats) : written_(graph.written), ro
       }
     }
     while (locals_.size() < ready.shards) reserve_bytes(locals_.emplace_back(), memory.local_bytes);
+    handed_over_.resize(locals_.size());
+    for (size_t shard = 1; shard < ready.shards; ++shard) {
+      for (const Sum& sum : ready.sums) handed_over_[shard].reserve(sum.local + sum.size);
+    }
     stages_.push_back(std::move(ready));
   }
   without_kernel_.assign(without_kernel.begin(), without_kernel.end());
@@ -92,6 +96,7 @@ void Plan::run(int64_t rows, std::span<Rng* const> streams) {
       parallel_for(stage.shards, [&](size_t shard) {
         const size_t first = count * shard / stage.shards;
         run_shard(stage, shard, first, count * (shard + 1) / stage.shards - first);
+        if (shard > 0) hand_over_shares(stage, shard);
       });
       join_shares(stage);
     }
@@ -127,6 +132,14 @@ void Plan::run_shard(const ReadyStage& stage, size_t shard, size_t first, size_t
   }
 }
 
+void Plan::hand_over_shares(const ReadyStage& stage, size_t shard) {
+  for (const Sum& sum : stage.sums) {
+    const auto size = static_cast<size_t>(sum.size);
+    kernels::hand_over({locals_[shard].data() + sum.local, size},
+                       {handed_over_[shard].data() + sum.local, size});
+  }
+}
+
 void Plan::join_shares(const ReadyStage& stage) {
   size_t total_size = 0;
   for (const Sum& sum : stage.sums) total_size += sum.size;
@@ -137,7 +150,7 @@ void Plan::join_shares(const ReadyStage& stage) {
       const std::span<float> total =
           part({reinterpret_cast<float*>(bindings_.buffers[sum.buffer]), size});
       for (size_t shard = 1; shard < stage.shards; ++shard)
-        join(sum.reducer, part({locals_[shard].data() + sum.local, size}), total);
+        join(sum.reducer, part({handed_over_[shard].data() + sum.local, size}), total);
     }
   });
 }

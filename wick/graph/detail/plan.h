@@ -50,12 +50,15 @@ class Plan {
   };
 
   void run_shard(const ReadyStage& stage, size_t shard, size_t first, size_t rows);
+  void hand_over_shares(const ReadyStage& stage, size_t shard);
   void join_shares(const ReadyStage& stage);
 
   std::vector<ReadyStage> stages_;
   Bindings bindings_;
   kernels::Buffer shared_;
   std::vector<kernels::Buffer> locals_;  // One for each shard.
+  /// Copies of their shares. If other cores read the originals, they would be slow to write again.
+  std::vector<kernels::Buffer> handed_over_;
   std::vector<torch::Tensor> constants_;
   std::vector<int> inputs_;    // The buffer of each storage.
   std::vector<int> borrowed_;  // Buffers that LibTorch allocates anew in each run.

@@ -33,7 +33,7 @@ HWY_INLINE bool suits_sparse(const Product& p, size_t depth) {
     for (size_t at = 0; at < kSide; at += kLanes)
       count += hn::CountTrue(d, is_not_zero(hn::LoadU(d, a + at)));
   }
-  return 5 * count < 3 * kSampledLines * kSide;  // The two ways break even a little above this.
+  return 100 * count < 68 * kSampledLines * kSide;  // Where the two ways break even.
 }
 
 /// Bit k of marks[r] says whether a(r, k) is not zero, for k < depth ≤ kSide.

@@ -75,8 +75,9 @@ void Target::move_towards_online(double tau) const {
       own_[i].copy_(online_[i]);
     } else if (tau < 1 && fast_path() && is_plain_float(own_[i]) && is_plain_float(online_[i]) &&
                own_[i].numel() == online_[i].numel()) {
-      for_parts(own_[i].numel(), [&](auto part) {
-        kernels::lerp(static_cast<float>(tau), part(elements(online_[i])), part(elements(own_[i])));
+      for_parts(own_[i].numel(), [&, readers = readers_of_weights()](auto part) {
+        kernels::lerp(static_cast<float>(tau), part(elements(online_[i])), part(elements(own_[i])),
+                      readers);
       });
       if (is_buffer) copy_where_not_finite(elements(online_[i]), elements(own_[i]));
       mark_written(own_[i]);
