@@ -10,8 +10,7 @@
 namespace wick::detail::graph {
 namespace {
 
-/// An odd number of cache lines, so that a column of a wide matrix spreads over every cache set.
-int64_t padded_width(int64_t cols) { return cols < 32 ? cols : ((cols + 15) / 16 | 1) * 16; }
+int64_t padded_width(int64_t cols) { return cols < 32 ? cols : in_odd_lines(cols); }
 
 std::vector<int64_t> identity_of(const Node& node, torch::Dtype dtype) {
   std::vector<int64_t> key = {static_cast<int64_t>(node.op), static_cast<int64_t>(node.function),
@@ -32,10 +31,6 @@ void drop_repeats(std::span<Value> values) {
     if (std::ranges::any_of(values, [&](const Value& x) { return x.strides[axis] != 0; })) continue;
     for (Value& value : values) value.sizes[axis] = 1;
   }
-}
-
-bool has_contiguous_rows(const Value& matrix) {
-  return matrix.sizes[1] == 1 || matrix.strides[1] == 1;
 }
 
 void require_computable(torch::Dtype dtype) {

@@ -62,6 +62,14 @@ struct Node {
   bool has_effects() const;
 };
 
+inline bool has_contiguous_rows(const Value& matrix) {
+  return matrix.sizes[1] == 1 || matrix.strides[1] == 1;
+}
+
+/// Floats, rounded up to an odd number of cache lines: with that stride, a column of a matrix
+/// spreads over every cache set.
+inline int64_t in_odd_lines(int64_t floats) { return ((floats + 15) / 16 | 1) * 16; }
+
 /// Thrown by a builder that is asked for what no kernel does.
 struct NoKernel {};
 

@@ -22,10 +22,6 @@ bool same_elements(const Value& a, const Value& b) {
   return a.sizes == b.sizes && a.expand(a.sizes) == b.expand(b.sizes);
 }
 
-bool has_unit_columns(const Value& matrix) {
-  return matrix.sizes[1] == 1 || matrix.strides[1] == 1;
-}
-
 /// A product takes over the activation, or the activation's slope, that alone reads its result.
 void fuse_activations(Graph& graph) {
   using kernels::Activation;
@@ -47,8 +43,8 @@ void fuse_activations(Graph& graph) {
     fused.results = node.results;
     fused.split = node.split;
     if (node.operands.size() == 2) {
-      if (fused.operands.size() > 2 || !has_unit_columns(fused.operands[1]) ||
-          !has_unit_columns(node.operands[1])) {
+      if (fused.operands.size() > 2 || !has_contiguous_rows(fused.operands[1]) ||
+          !has_contiguous_rows(node.operands[1])) {
         continue;
       }
       fused.has_slope = true;
@@ -88,9 +84,9 @@ void transpose_weights(Graph& graph, Node& node) {
   Value& weight = node.operands[1];
   const Buffer& buffer = graph.buffer_of(weight);
   if (node.operands[0].sizes[0] <= 2 || buffer.storage < 0 || buffer.varies ||
-      weight.sizes[1] < kVector || has_unit_columns(weight))
+      weight.sizes[1] < kVector || has_contiguous_rows(weight))
     return;
-  const int64_t stride = ((weight.sizes[1] + kVector - 1) / kVector | 1) * kVector;
+  const int64_t stride = in_odd_lines(weight.sizes[1]);
   const Value packed =
       graph.allocate({weight.sizes[0], stride}, torch::kFloat, -1).narrow(1, 0, weight.sizes[1]);
   graph.nodes.push_back({Op::kCopy, {weight}, {packed}});
