@@ -60,7 +60,7 @@ TensorDict next_batches(AsyncCollector& collector, int count) {
   return cat(batches, 1);
 }
 
-TEST(AsyncCollector, E3_EveryStreamDiffersAndASeedRepeats) {
+TEST(AsyncCollector, EveryStreamDiffersAndASeedRepeats) {
   const Spec box = Spec::unbounded({1});
   for (const int64_t workers : {1, 4}) {
     SCOPED_TRACE(c10::str(workers, " workers"));
@@ -87,7 +87,7 @@ TEST(AsyncCollector, E3_EveryStreamDiffersAndASeedRepeats) {
   }
 }
 
-TEST(AsyncCollector, E4_AnExceptionNamesItsWorkerAndEndsTheCollector) {
+TEST(AsyncCollector, AnExceptionNamesItsWorkerAndEndsTheCollector) {
   std::vector<test::CounterOptions> each(4);
   each[2].after_step = [](int64_t count, const StepInput&, EnvOutput&) {
     if (count == 4) throw std::runtime_error("boom");
@@ -102,7 +102,7 @@ TEST(AsyncCollector, E4_AnExceptionNamesItsWorkerAndEndsTheCollector) {
   collector.shutdown();
 }
 
-TEST(AsyncCollector, E4_AnExceptionDoesNotWaitForASlowWorker) {
+TEST(AsyncCollector, AnExceptionDoesNotWaitForASlowWorker) {
   std::latch slow_has_begun(1), reported(1);
   std::vector<test::CounterOptions> each(2);
   each[0].after_step = [&](int64_t count, const StepInput&, EnvOutput&) {
@@ -118,7 +118,7 @@ TEST(AsyncCollector, E4_AnExceptionDoesNotWaitForASlowWorker) {
   reported.count_down();
 }
 
-TEST(AsyncCollector, E4_AFailedConstructorNamesItsWorkerAndFreesTheOthers) {
+TEST(AsyncCollector, AFailedConstructorNamesItsWorkerAndFreesTheOthers) {
   std::vector<std::weak_ptr<BatchedEnv>> made;
   const EnvBatchFactory make = [&](const EnvBatchOptions& own) {
     if (made.size() == 2) throw std::runtime_error("boom");
@@ -132,7 +132,7 @@ TEST(AsyncCollector, E4_AFailedConstructorNamesItsWorkerAndFreesTheOthers) {
   for (const auto& envs : made) EXPECT_TRUE(envs.expired());
 }
 
-TEST(AsyncCollector, E4_ItEndsWithAFullQueueThatNobodyReads) {
+TEST(AsyncCollector, ItEndsWithAFullQueueThatNobodyReads) {
   constexpr int64_t kBatch = 4 * 5, kLag = 3;
   for (const bool shut_down : {true, false}) {
     std::atomic<int64_t> steps = 0;
@@ -152,7 +152,7 @@ TEST(AsyncCollector, E4_ItEndsWithAFullQueueThatNobodyReads) {
   }
 }
 
-TEST(AsyncCollector, E5_NothingNeedsAGradientAndMemoryIsFlat) {
+TEST(AsyncCollector, NothingNeedsAGradientAndMemoryIsFlat) {
   constexpr int64_t kBatch = 100 * 5, kLag = 2;
   const Spec box = Spec::bounded({1}, -1.0, 1.0);
   for (const bool fast : {true, false}) {

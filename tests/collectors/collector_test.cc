@@ -39,7 +39,7 @@ INSTANTIATE_TEST_SUITE_P(Collector, Rollout, testing::Bool(),
                            return std::string(run.param ? "Rows" : "Tensors");
                          });
 
-TEST_P(Rollout, E1_KeepsTheTrueLastObservation) {
+TEST_P(Rollout, KeepsTheTrueLastObservation) {
   for (const int64_t steps : {4, 2, 1}) {
     Collector collector(test::counters(2, {.ends = {3}}), counter_policy(), {.steps = steps});
     std::vector<TensorDict> parts;
@@ -54,7 +54,7 @@ TEST_P(Rollout, E1_KeepsTheTrueLastObservation) {
   }
 }
 
-TEST_P(Rollout, E1_ResetsATensorEnvironmentAfterCopyingItsResults) {
+TEST_P(Rollout, ResetsATensorEnvironmentAfterCopyingItsResults) {
   Collector collector(std::make_shared<test::TensorCounter>(1, 3), counter_policy());
   const TensorDict batch = collector.collect(4);
   EXPECT_TRUE(test::close(batch.at("observation"), {1, 2, 1, 2}));
@@ -77,7 +77,7 @@ TEST_P(Rollout, RefusesAnObservationThatThePolicyWouldOverwrite) {
                            {"\"logits\"", "Rename"}));
 }
 
-TEST_P(Rollout, E2_AKeptBatchIsNotOverwritten) {
+TEST_P(Rollout, AKeptBatchIsNotOverwritten) {
   const std::vector<std::shared_ptr<BatchedEnv>> kinds = {test::counters(1),
                                                           std::make_shared<test::TensorCounter>(1)};
   for (const auto& envs : kinds) {
@@ -88,7 +88,7 @@ TEST_P(Rollout, E2_AKeptBatchIsNotOverwritten) {
   }
 }
 
-TEST_P(Rollout, E3_ASeedRepeatsOnAnyNumberOfThreads) {
+TEST_P(Rollout, ASeedRepeatsOnAnyNumberOfThreads) {
   const auto run = [](uint64_t seed, int threads) {
     const ThreadScope scope(threads);
     const test::WanderOptions heavy{.idle_draws = 20'000};
@@ -105,7 +105,7 @@ TEST_P(Rollout, E3_ASeedRepeatsOnAnyNumberOfThreads) {
   EXPECT_EQ(starts.size(), 8U);
 }
 
-TEST_P(Rollout, E4_AnExceptionNamesItsEnvironmentAndTheNextBatchStartsAfresh) {
+TEST_P(Rollout, AnExceptionNamesItsEnvironmentAndTheNextBatchStartsAfresh) {
   const auto fail = [](int64_t count, const StepInput& in, EnvOutput&) {
     for (int i = 0; i < 20'000; ++i) in.rng.bits();  // Heavy enough to go to other threads.
     if (in.index == 2 && count == 4) throw std::runtime_error("boom");
@@ -118,7 +118,7 @@ TEST_P(Rollout, E4_AnExceptionNamesItsEnvironmentAndTheNextBatchStartsAfresh) {
   }
 }
 
-TEST_P(Rollout, E5_NothingCollectedNeedsAGradient) {
+TEST_P(Rollout, NothingCollectedNeedsAGradient) {
   const Spec action = Spec::bounded({1}, -1.0, 1.0);
   Collector collector(test::counters(2, {.action = action}),
                       normal_actor(rollout_mlp(1, 1), action));

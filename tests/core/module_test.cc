@@ -53,7 +53,7 @@ NamedTensors other_mixed_state() {
   return state;
 }
 
-TEST(Module, D2_CastsOnlyFloatingTensors) {
+TEST(Module, CastsOnlyFloatingTensors) {
   Module parent;
   const auto child = parent.register_module("child", std::make_shared<MixedTensors>());
   parent.to(torch::kFloat32);
@@ -77,7 +77,7 @@ TEST(Module, GradientsAndTiesFollowACast) {
   EXPECT_TRUE(test::close(weight.grad(), {5}));
 }
 
-TEST(Module, C2_ACloneKeepsItsOwnTiedWeight) {
+TEST(Module, ACloneKeepsItsOwnTiedWeight) {
   const auto pair = tied_layer_pair();
   const auto copy = wick::clone(pair);
   EXPECT_EQ(unique_parameters(*pair).size(), 3U);
@@ -125,7 +125,7 @@ TEST(Module, LoadsCopiesInItsOwnFloatingType) {
   EXPECT_EQ(mixed.count.item<int64_t>(), 7);
 }
 
-TEST(Module, C4_AStateThatDoesNotFitChangesNothing) {
+TEST(Module, AStateThatDoesNotFitChangesNothing) {
   struct Case {
     std::string key;
     torch::Tensor value;  // Undefined removes the key.

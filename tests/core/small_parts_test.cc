@@ -55,7 +55,7 @@ TEST(RunningStats, ResumesFromItsSavedState) {
   EXPECT_TRUE(test::throws([&] { load_state_dict(wider, state_dict(stats)); }, {"mean", "[2]"}));
 }
 
-TEST(Checks, B1_AColumnNeverBroadcastsAgainstARow) {
+TEST(Checks, AColumnNeverBroadcastsAgainstARow) {
   for (const int64_t steps : {3, 1}) {
     const torch::Tensor row = torch::arange(steps, torch::kFloat) + 1, column = row.unsqueeze(1);
     const TensorDict batch({{"value", row}, {"target", column}}, {steps});

@@ -40,7 +40,7 @@ TEST(TensorDict, FindsLeavesAndBranches) {
   EXPECT_TRUE(dict.nested("next").at("done").is_same(dict.at("next.done")));
 }
 
-TEST(TensorDict, B2_IndexesEveryLevelLikeATensor) {
+TEST(TensorDict, IndexesEveryLevelLikeATensor) {
   using Indices = std::vector<at::indexing::TensorIndex>;
   const TensorDict dict = sample_dict();
   const auto check = [&](const Indices& indices, const std::string& batch_size) {
@@ -67,7 +67,7 @@ TEST(TensorDict, IndexStaysWithinTheBatchDimensions) {
   EXPECT_TRUE(test::throws([&] { dict.index({1, 1, 1}); }, {"too many indices"}));
 }
 
-TEST(TensorDict, B3_FlatteningCollidesAndUnflatteningMerges) {
+TEST(TensorDict, FlatteningCollidesAndUnflatteningMerges) {
   const torch::Tensor one = torch::tensor(1), two = torch::tensor(2);
   TensorDict colliding;
   colliding.set(Key::literal("a.b"), one).set("a.b", two);

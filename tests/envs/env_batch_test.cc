@@ -59,7 +59,7 @@ TEST(EnvBatch, TheOptionReplacesTheSpecsTimeLimit) {
   EXPECT_FALSE(truncated_at_second_step(3));
 }
 
-TEST(EnvBatch, E3_EveryEnvironmentAndSeedHasItsOwnStream) {
+TEST(EnvBatch, EveryEnvironmentAndSeedHasItsOwnStream) {
   const auto starts = [](int64_t num_envs, uint64_t seed) -> torch::Tensor {
     const auto envs = make_envs<test::Wander>({.num_envs = num_envs, .seed = seed});
     return envs->reset_all().at("observation");
@@ -155,7 +155,7 @@ TEST(EnvBatch, ErrorsNameTheEnvironment) {
   }
 }
 
-TEST(EnvBatch, E4_AFailedConstructorNamesTheEnvironment) {
+TEST(EnvBatch, AFailedConstructorNamesTheEnvironment) {
   int made = 0;
   const EnvFactory make = [&] {
     if (made++ == 2) throw std::runtime_error("boom");

@@ -114,7 +114,7 @@ TEST(Transforms, ObservationsPassThroughTheFirstTransformFirst) {
   EXPECT_TRUE(test::close(play_steps(*after, 4).at("observation"), {0, 1, 2, 2}));
 }
 
-TEST(Transforms, E6_EvaluationLeavesTheStatisticsAndCheckpointsCarryThem) {
+TEST(Transforms, EvaluationLeavesTheStatisticsAndCheckpointsCarryThem) {
   const auto stats = std::make_shared<RunningStats>(1);
   const auto training = transformed(always_observing(3), NormalizeObservation(stats));
   play_steps(*training, 1);

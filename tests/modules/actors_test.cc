@@ -37,7 +37,7 @@ TEST(CategoricalActor, RecordsWhatItExploredWith) {
   EXPECT_TRUE(test::close(chosen.at("logits")[0], {0, std::log(3.0)}));
 }
 
-TEST(CategoricalActor, P3_ObeysTheMask) {
+TEST(CategoricalActor, ObeysTheMask) {
   const auto actor = categorical_actor(constant_network({0, 9, 1}));
   TensorDict steps = blank_steps(500);
   steps.set("action_mask", (torch::arange(3) != 1).expand({500, 3}));

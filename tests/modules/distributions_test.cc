@@ -34,7 +34,7 @@ TEST(Categorical, SamplesAtItsProbabilities) {
   EXPECT_TRUE(test::close(drawn.log_prob, probs.log().index_select(0, drawn.action)));
 }
 
-TEST(Categorical, P3_AMaskedActionIsImpossible) {
+TEST(Categorical, AMaskedActionIsImpossible) {
   const torch::Tensor logits = torch::tensor({0.0, 0.0, 5.0}).set_requires_grad(true);
   const torch::Tensor mask = torch::arange(3) < 2;
   const Categorical masked(logits, mask);
@@ -90,7 +90,7 @@ TEST(Normal, SamplesWithItsMeanAndDeviation) {
   EXPECT_TRUE(test::close(loc.grad(), {20'000, 20'000}));
 }
 
-TEST(TanhNormal, P1_ASaturatedSampleHasAnExactLogProb) {
+TEST(TanhNormal, ASaturatedSampleHasAnExactLogProb) {
   const torch::Tensor loc = torch::full({1}, 10.0).set_requires_grad(true);
   const torch::Tensor scale = torch::ones({1}).set_requires_grad(true);
   const TanhNormal squashed(loc, scale);
@@ -106,7 +106,7 @@ TEST(TanhNormal, P1_ASaturatedSampleHasAnExactLogProb) {
   }
 }
 
-TEST(TanhNormal, P2_SumsOverDimensionsAndCountsTheRescaling) {
+TEST(TanhNormal, SumsOverDimensionsAndCountsTheRescaling) {
   const TanhNormal squashed(torch::zeros({2, 2}), torch::ones({2}), 0.0, 4.0);
   const torch::Tensor expected = torch::full({2}, -3.224171);
   EXPECT_TRUE(test::close(squashed.log_prob(torch::full({2, 2}, 2.0)), expected));
@@ -130,7 +130,7 @@ TEST(TanhNormal, HasTheDivergenceOfItsNormalWithinTheSameBounds) {
   EXPECT_TRUE(test::throws([&] { a.kl(elsewhere); }, {"same bounds"}));
 }
 
-TEST(Distributions, B1_RefuseShapesThatWouldBroadcast) {
+TEST(Distributions, RefuseShapesThatWouldBroadcast) {
   const torch::Tensor table = torch::zeros({3, 2}), scale = torch::ones({2});
   const torch::Tensor column = torch::zeros({3, 1}), flags = torch::ones({2}, torch::kBool);
   const Categorical choice(table);

@@ -81,7 +81,7 @@ TEST(Sequence, ReadsOnlyWhatNoEarlierStageWrites) {
   EXPECT_TRUE(test::close(chain->output(keyed_batch()), {3, 2, 1, 0}));
 }
 
-TEST(Sequence, C2_ASharedTrunkIsStillSharedInAClone) {
+TEST(Sequence, ASharedTrunkIsStillSharedInAClone) {
   Rng rng;
   const auto trunk = keyed(mlp({.in = 2, .out = 4, .hidden = {}}, rng), {"a"}, {"features"});
   const auto head = [&](int64_t width) {
@@ -114,7 +114,7 @@ TEST(Normalizer, StandardisesAndClipsEachFeature) {
   EXPECT_TRUE(test::throws([&] { normalizer.update(torch::ones({4})); }, {"2 feat", "[4]"}));
 }
 
-TEST(Normalizer, E6_OnlyUpdateChangesTheStatisticsAndCopiesCarryThem) {
+TEST(Normalizer, OnlyUpdateChangesTheStatisticsAndCopiesCarryThem) {
   const auto trained = std::make_shared<Normalizer>(1);
   trained->update(torch::tensor({1.0, 3.0}).view({2, 1}));
   trained->forward(torch::full({8, 1}, 100.0));

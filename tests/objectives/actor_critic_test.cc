@@ -72,14 +72,14 @@ void expect_separate_gradients(LossModule& loss, const MLP& actor, const MLP& cr
   }
 }
 
-TEST(TD3, O5_EachTermReachesItsOwnNetwork) {
+TEST(TD3, EachTermReachesItsOwnNetwork) {
   const auto actor = hand::constant({3}), critic = hand::affine({0, 2}, {0});
   TD3Loss loss(std::make_shared<UnsquashedActor>(actor, Spec::bounded({1}, -10.0, 10.0)),
                lone_critic(critic), {.gamma = 0.5, .delay_actor = false});
   expect_separate_gradients(loss, *actor, *critic, -6, 3);
 }
 
-TEST(SAC, O5_EachTermReachesItsOwnNetwork) {
+TEST(SAC, EachTermReachesItsOwnNetwork) {
   const auto actor = hand::constant({3}), critic = hand::affine({0, 2}, {0});
   SACLoss loss(normal_actor(actor, Spec::unbounded({1})), lone_critic(critic), {.gamma = 0.5});
   expect_separate_gradients(loss, *actor, *critic, -6 - kPeakSurprise, (6 + kPeakSurprise) / 2);
@@ -92,7 +92,7 @@ std::unique_ptr<SACLoss> sac_for_action(const Spec& action, const SACOptions& op
       lone_critic(mlp({.in = 1 + action.numel(), .out = 1}, rng)), options);
 }
 
-TEST(SAC, O7_TargetEntropyIsMinusTheActionsSize) {
+TEST(SAC, TargetEntropyIsMinusTheActionsSize) {
   const Spec pair = Spec::bounded({2}, -1.0, 1.0), table = Spec::bounded({2, 3}, -1.0, 1.0);
   const SACOptions automatic, zero{.target_entropy = 0.0};
   EXPECT_TRUE(test::close(sac_for_action(pair, automatic)->coefficient("target_entropy"), {-2.0}));
@@ -117,7 +117,7 @@ TEST(SAC, RefusesDiscreteActions) {
                            {"continuous", "DiscreteSACLoss"}));
 }
 
-TEST(SAC, D1_FollowsItsParentToFloat64) {
+TEST(SAC, FollowsItsParentToFloat64) {
   const auto critic = hand::affine({0, 0}, {0});
   const SACOptions options{.gamma = 1, .target = {.tau = 0.25}};
   const auto loss = std::make_shared<SACLoss>(centred_soft_actor(), lone_critic(critic), options);
@@ -149,7 +149,7 @@ void expect_smoothed_near_the_top(const torch::Tensor& actions) {
   EXPECT_NEAR((actions < 3).to(torch::kDouble).mean().item<double>(), 0.106, 0.04);
 }
 
-TEST(TD3, O8_SmoothingIsInHalfRanges) {
+TEST(TD3, SmoothingIsInHalfRanges) {
   const torch::Tensor low = hand::floats({0}), high = hand::floats({4});
   EXPECT_TRUE(test::close(
       smooth_action(torch::full({4, 1}, 3.5), hand::column({-9, -1, 1, 2}), 0.2, 0.5, low, high),
@@ -160,7 +160,7 @@ TEST(TD3, O8_SmoothingIsInHalfRanges) {
       smooth_action(actions, normal_like(actions, rng), 0.2, 0.5, low, high));
 }
 
-TEST(TD3, O8_EachRowDrawsItsOwnNoise) {
+TEST(TD3, EachRowDrawsItsOwnNoise) {
   const TensorDict batch = noiseless_steps(std::vector<float>(1000, 0.0F)).erase("noise");
   for (const Gear gear : test::kGears) {
     SCOPED_TRACE(test::gear_name(gear));

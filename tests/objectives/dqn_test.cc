@@ -8,7 +8,7 @@
 namespace wick {
 namespace {
 
-TEST(CategoricalProjection, O4_KeepsMassThatLandsOnAnAtom) {
+TEST(CategoricalProjection, KeepsMassThatLandsOnAnAtom) {
   const torch::Tensor probs = hand::floats({0.2F, 0.3F, 0.5F}).expand({3, 3});
   const torch::Tensor projected = categorical_projection(
       probs, hand::floats({1, 0, 5}), hand::floats({1, 0, 1}), hand::floats({-1, 0, 1}));
@@ -36,7 +36,7 @@ TEST(QuantileHuberLoss, MatchesHandCalculation) {
                           {(0.25 * 0.0625 + 0.25 * 2 + 0.25 * 0.0625 + 0.75 * 1) / 2}));
 }
 
-TEST(QLearning, B1_FunctionsDoNotBroadcast) {
+TEST(QLearning, FunctionsDoNotBroadcast) {
   const torch::Tensor rows = torch::ones({3, 2}), flat = torch::ones({3});
   EXPECT_TRUE(test::throws(
       [&] { categorical_projection(rows, flat.unsqueeze(-1), flat, hand::floats({0, 1})); },
@@ -70,7 +70,7 @@ std::string q_learning_gear_name(const testing::TestParamInfo<Gear>& gear) {
 INSTANTIATE_TEST_SUITE_P(Each, QLearningGear, testing::ValuesIn(test::kGears),
                          q_learning_gear_name);
 
-TEST_P(QLearningGear, O4_TheLossAimsAtTheProjection) {
+TEST_P(QLearningGear, TheLossAimsAtTheProjection) {
   const auto network = hand::constant({std::log(0.2F), std::log(0.3F), std::log(0.5F)});
   DistributionalDQNLoss loss(distributional_q_actor(network, {.atoms = 3, .v_min = -1, .v_max = 1}),
                              {.gamma = 1});
@@ -143,7 +143,7 @@ TEST_P(QLearningGear, DoubleDQNValuesTheOnlineChoice) {
   }
 }
 
-TEST_P(QLearningGear, R3_WeighsTheLossButNotTheError) {
+TEST_P(QLearningGear, WeighsTheLossButNotTheError) {
   const auto network = hand::constant({0, 0});
   DQNLoss loss(q_actor(network)), normalized(q_actor(network), {.normalize_weights = true});
   TensorDict batch = hand::transitions({2, 4});
@@ -157,7 +157,7 @@ TEST_P(QLearningGear, R3_WeighsTheLossButNotTheError) {
   }
 }
 
-TEST_P(QLearningGear, O2_DiscountsByTheStepsTaken) {
+TEST_P(QLearningGear, DiscountsByTheStepsTaken) {
   DQNLoss loss(q_actor(hand::constant({0, 10})), {.gamma = 0.5});
   TensorDict batch = hand::transitions({2, 2, 2});
   batch.set("steps_to_next_obs", hand::column({1, 2, 2}).to(torch::kLong));
@@ -167,7 +167,7 @@ TEST_P(QLearningGear, O2_DiscountsByTheStepsTaken) {
   EXPECT_TRUE(test::close(run(loss, batch).at("td_error"), {7.0 * 7, 4.5 * 4.5, 2.0 * 2}));
 }
 
-TEST_P(QLearningGear, B1_TakesFlatOrColumnEntries) {
+TEST_P(QLearningGear, TakesFlatOrColumnEntries) {
   DQNLoss loss(q_actor(hand::affine({1}, {0})));
   for (const size_t rows : {size_t{3}, size_t{1}}) {
     std::vector<float> values = {1, 2, 3};

@@ -69,7 +69,7 @@ TEST(Functional, ClippedValueLossTakesTheLarger) {
   }
 }
 
-TEST(Functional, O3_StandardizesLoneAndConstantValues) {
+TEST(Functional, StandardizesLoneAndConstantValues) {
   EXPECT_TRUE(test::close(standardize(torch::tensor({1.0, 3.0, 5.0})), {-1, 0, 1}));
   EXPECT_TRUE(test::close(standardize(torch::tensor({1.0, 3.0, 5.0}), 4), {-0.5, 0, 0.5}));
   EXPECT_TRUE(test::close(standardize(lone_value(3)), {3.0}));
@@ -90,7 +90,7 @@ TEST(Functional, EffectiveSampleSizeSurvivesHugeRatios) {
   EXPECT_TRUE(test::close(effective_sample_size(torch::tensor({1000.0, 0.0})), {0.5}));
 }
 
-TEST(Functional, B1_NothingBroadcasts) {
+TEST(Functional, NothingBroadcasts) {
   for (const int64_t size : {3, 1}) {
     const torch::Tensor flat = torch::ones({size}), column = torch::ones({size, 1});
     const std::vector<std::function<void()>> calls = {

@@ -105,7 +105,7 @@ TEST(LossModule, PrefersNoiseFromTheBatch) {
   EXPECT_TRUE(test::throws([&] { loss.forward(batch); }, {"noise.y", "[2, 1]", "[2]"}));
 }
 
-TEST(LossModule, C2_ListsTiedWeightsOnce) {
+TEST(LossModule, ListsTiedWeightsOnce) {
   const auto layer = doubling_layer();
   ScaledSquares loss(layer);
   const auto twin =

@@ -67,7 +67,7 @@ std::string policy_gradient_gear_name(const testing::TestParamInfo<Gear>& gear) 
 INSTANTIATE_TEST_SUITE_P(Each, PolicyGradientGear, testing::ValuesIn(test::kGears),
                          policy_gradient_gear_name);
 
-TEST_P(PolicyGradientGear, O3_NormalizesLoneAndConstantAdvantages) {
+TEST_P(PolicyGradientGear, NormalizesLoneAndConstantAdvantages) {
   for (const bool lone : {true, false}) {
     const CoinAgent agent;
     ClipPPOLoss loss(agent.actor, agent.critic, {.normalize_advantage = true});
@@ -86,7 +86,7 @@ TEST_P(PolicyGradientGear, O3_NormalizesLoneAndConstantAdvantages) {
   }
 }
 
-TEST_P(PolicyGradientGear, B1_TakesFlatOrColumnEntries) {
+TEST_P(PolicyGradientGear, TakesFlatOrColumnEntries) {
   ClipPPOLoss loss(agent_.actor, agent_.critic, {.loss_critic_type = Distance::kL2});
   const Keys keys = {"advantage", "value_target", "action_log_prob"};
   for (const bool lone : {false, true}) {

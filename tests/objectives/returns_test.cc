@@ -26,7 +26,7 @@ TensorDict valued_batch(const Trajectory& steps) {
   return batch;
 }
 
-TEST(GAE, O1_StopsAtEpisodeEnds) {
+TEST(GAE, StopsAtEpisodeEnds) {
   const GAE estimator(nullptr, {.gamma = 0.9, .lambda = 0.5});
   for (const MiddleStep middle : {MiddleStep::kTruncated, MiddleStep::kTerminated}) {
     const torch::Tensor expected = middle == MiddleStep::kTruncated
@@ -62,7 +62,7 @@ TEST(GAE, KeepsEnvironmentsApart) {
   }
 }
 
-TEST(GAE, B1_RefusesMixedShapes) {
+TEST(GAE, RefusesMixedShapes) {
   Trajectory steps = three_steps(MiddleStep::kTruncated);
   EXPECT_TRUE(test::throws([&] { generalized_advantage(steps, torch::ones({3, 1}), 0.5); },
                            {"[3]", "[3, 1]"}));

@@ -78,12 +78,12 @@ void expect_a_still_target(TargetOwner<M>& loss) {
   EXPECT_TRUE(test::close(loss.target->norm->num_batches_tracked, {2.0}, 0));
 }
 
-TEST(Targets, O6_ACloneStaysStillUntilItIsUpdated) {
+TEST(Targets, ACloneStaysStillUntilItIsUpdated) {
   TargetOwner<CloneableRestlessNet> loss(std::make_shared<CloneableRestlessNet>(), TargetRule());
   expect_a_still_target(loss);
 }
 
-TEST(Targets, O6_AFactorysCopyStaysStillUntilItIsUpdated) {
+TEST(Targets, AFactorysCopyStaysStillUntilItIsUpdated) {
   const auto make = [] { return std::make_shared<PlainRestlessNet>(); };
   TargetOwner<PlainRestlessNet> loss(make(), TargetRule(), make);
   expect_a_still_target(loss);

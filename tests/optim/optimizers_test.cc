@@ -127,7 +127,7 @@ TEST(Optimizers, SGDMatchesLibTorch) {
   }
 }
 
-TEST(Optimizers, C1_LoadedStateIsWholeAndItsOwn) {
+TEST(Optimizers, LoadedStateIsWholeAndItsOwn) {
   for (const bool fast : {true, false}) {
     const FastPathScope gear(fast);
     Adam second(lone_weight(0.9), AdamOptions{.lr = 0.5});
@@ -149,7 +149,7 @@ TEST(Optimizers, C1_LoadedStateIsWholeAndItsOwn) {
   }
 }
 
-TEST(Optimizers, C2_ASharedWeightStepsOnce) {
+TEST(Optimizers, ASharedWeightStepsOnce) {
   const Linear actor(torch::ones({1, 1}), torch::zeros({1}));
   const Linear critic(actor.weight(), torch::zeros({1}));
   const torch::Tensor half = torch::full({1}, 0.5);

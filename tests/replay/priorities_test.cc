@@ -34,7 +34,7 @@ ReplayOptions prioritized(int64_t capacity, double alpha, double eps = 0) {
   return {.capacity = capacity, .priority = PriorityOptions{.alpha = alpha, .beta = 1, .eps = eps}};
 }
 
-TEST(Priorities, R1_ANewStepGetsTheTopPriorityWithAlphaAppliedOnce) {
+TEST(Priorities, ANewStepGetsTheTopPriorityWithAlphaAppliedOnce) {
   const auto chances = [](double alpha) {
     ReplayBuffer replay(prioritized(8, alpha));
     replay.extend(slot_numbers(2));
@@ -46,7 +46,7 @@ TEST(Priorities, R1_ANewStepGetsTheTopPriorityWithAlphaAppliedOnce) {
   EXPECT_TRUE(test::close(chances(0), {1.0 / 3, 1.0 / 3, 1.0 / 3}));
 }
 
-TEST(Priorities, R2_TheEndsOfTheMassFindFilledSlots) {
+TEST(Priorities, TheEndsOfTheMassFindFilledSlots) {
   detail::PriorityTree tree(500);
   Rng rng(1);
   tree.set(50, 1);
@@ -62,7 +62,7 @@ TEST(Priorities, R2_TheEndsOfTheMassFindFilledSlots) {
   }
 }
 
-TEST(Priorities, R2_EachWeightBelongsToItsStep) {
+TEST(Priorities, EachWeightBelongsToItsStep) {
   ReplayBuffer replay(prioritized(500, 1));
   replay.extend(slot_numbers(100));
   Rng rng(1);
@@ -80,7 +80,7 @@ TEST(Priorities, R2_EachWeightBelongsToItsStep) {
   EXPECT_TRUE(test::close(batch.at("priority_weight"), all.masked_select(all.gt(0)).min() / drawn));
 }
 
-TEST(Priorities, R3_WeightsScaleTheLossButNotTheNewPriorities) {
+TEST(Priorities, WeightsScaleTheLossButNotTheNewPriorities) {
   const torch::Tensor zeros = torch::zeros({2, 1});
   ReplayBuffer replay(prioritized(2, 1));
   replay.extend(TensorDict({{"observation", zeros},

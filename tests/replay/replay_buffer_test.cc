@@ -41,7 +41,7 @@ Windows windows_of(ReplayBuffer& replay, int64_t length) {
   return found;
 }
 
-TEST(ReplayBuffer, R4_SlicesWrapButNeverCrossTheWriteCursor) {
+TEST(ReplayBuffer, SlicesWrapButNeverCrossTheWriteCursor) {
   ReplayBuffer at_once({.capacity = 4}), one_by_one({.capacity = 4});
   at_once.extend(counting_steps(1, 6));
   for (int64_t step = 1; step <= 6; ++step) one_by_one.extend(counting_steps(step, step));
@@ -50,7 +50,7 @@ TEST(ReplayBuffer, R4_SlicesWrapButNeverCrossTheWriteCursor) {
   EXPECT_EQ(windows_of(one_by_one, 2), expected);
 }
 
-TEST(ReplayBuffer, O2_AnNStepTargetStopsWithItsEpisode) {
+TEST(ReplayBuffer, AnNStepTargetStopsWithItsEpisode) {
   for (const bool terminated : {false, true}) {
     const torch::Tensor done = torch::tensor({0, 1, 0, 0}).to(torch::kBool).view({4, 1});
     TensorDict steps = counting_steps(1, 4);
@@ -71,7 +71,7 @@ TEST(ReplayBuffer, O2_AnNStepTargetStopsWithItsEpisode) {
   }
 }
 
-TEST(ReplayBuffer, E5_StoresNoGradientAndStopsGrowing) {
+TEST(ReplayBuffer, StoresNoGradientAndStopsGrowing) {
   Rng rng(1);
   Collector collector(test::counters(4), categorical_actor(mlp({.in = 1, .out = 2}, rng)));
   ReplayBuffer replay({.capacity = 1000});

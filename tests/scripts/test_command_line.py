@@ -1,4 +1,4 @@
-"""The `wick` program, as a user meets it. Y1, Y2 and Y4 are known pitfalls of config readers."""
+"""The `wick` program, as a user meets it."""
 
 import contextlib
 import csv
@@ -105,12 +105,12 @@ def test_bad_arguments(wick, arguments, part):
 
 
 BAD_LINES = {  # What follows MINIMAL: the text, the line to blame, and parts of the message.
-    "Y1_duplicate": ("optimizer:\n  lr: 0.1\n  eps: 1\n  lr: 0.001", 6, ['"lr"', "config.yaml:4"]),
-    "Y2_negative": ("trainer: {steps: -1}", 3, ["trainer.steps", "-1"]),
-    "Y2_fraction": ("trainer:\n  minibatch_size: 2.5", 4, ["minibatch_size", "whole", "2.5"]),
-    "Y2_trailing_text": ("optimizer: {lr: 1e-3x}", 3, ["optimizer.lr", "1e-3x"]),
-    "Y2_no_value": ("optimizer:\n  lr:", 4, ["optimizer.lr", "no value"]),
-    "Y4_misspelt": ("estimator:\n  gama: 0.9", 4, ["estimator.gama", 'mean "gamma"']),
+    "duplicate": ("optimizer:\n  lr: 0.1\n  eps: 1\n  lr: 0.001", 6, ['"lr"', "config.yaml:4"]),
+    "negative": ("trainer: {steps: -1}", 3, ["trainer.steps", "-1"]),
+    "fraction": ("trainer:\n  minibatch_size: 2.5", 4, ["minibatch_size", "whole", "2.5"]),
+    "trailing_text": ("optimizer: {lr: 1e-3x}", 3, ["optimizer.lr", "1e-3x"]),
+    "no_value": ("optimizer:\n  lr:", 4, ["optimizer.lr", "no value"]),
+    "misspelt": ("estimator:\n  gama: 0.9", 4, ["estimator.gama", 'mean "gamma"']),
     "wrong_section": ("gamma: 0.9", 3, ['mean "estimator.gamma"']),
     "misspelt_name": ("optimizer: {name: rmsprp}", 3, ['mean "rmsprop"']),
     "out_of_range": ("estimator: {gamma: 1.01}", 3, ["estimator.gamma", "at most 1"]),
@@ -157,7 +157,7 @@ def test_config_of_exactly_one_mebibyte(wick, config):
     wick("check", config(MINIMAL.ljust(2**20, "#")))
 
 
-def test_y2_spellings_of_counts(wick, config):
+def test_spellings_of_counts(wick, config):
     text = "total_frames: 1e5\nlog: {every_frames: 100_000}\ntrainer: {minibatch_size: 010}\n"
     values = resolved(wick, config(MINIMAL + text))
     assert values["total_frames"] == values["log.every_frames"] == 100_000
@@ -221,7 +221,7 @@ optimizer: {name: sgd, momentum: 0.13, dampening: 0.14, weight_decay: 0.15}
 
 
 @pytest.mark.parametrize("text", EVERY_OPTION.values(), ids=EVERY_OPTION)
-def test_y4_every_option_reaches_its_own_field(wick, config, text):
+def test_every_option_reaches_its_own_field(wick, config, text):
     given, values = leaves(yaml.safe_load(text)), resolved(wick, config(text))
     assert {key: values.get(key) for key in given} == given
 
@@ -244,7 +244,7 @@ def test_y4_every_option_reaches_its_own_field(wick, config, text):
         "optimizer.max_grad_norm=null",
     ],
 )
-def test_y4_option_changes_the_weights(train, baseline, override):
+def test_option_changes_the_weights(train, baseline, override):
     before = load_file(baseline / "policy.safetensors")
     after = load_file(train(override) / "policy.safetensors")
     assert any(not np.array_equal(before[name], after[name]) for name in before)

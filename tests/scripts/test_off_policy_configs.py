@@ -1,4 +1,4 @@
-"""Configs of the losses that learn from replay. Y4 is the pitfall of a key that goes nowhere."""
+"""Configs of the losses that learn from replay."""
 
 import csv
 import functools
