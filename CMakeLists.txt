@@ -9,7 +9,7 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
-add_subdirectory(wick lib)
+include(cmake/library.cmake)
 
 if(WICK_INSTALL)
   include(cmake/install.cmake)

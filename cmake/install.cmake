@@ -10,8 +10,8 @@ set_target_properties(wick_program PROPERTIES EXPORT_NAME program
 install(TARGETS wick wick_kernels wick_program EXPORT wick-targets
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT wick-targets NAMESPACE wick:: DESTINATION ${package_dir})
-install(DIRECTORY wick ${PROJECT_BINARY_DIR}/lib/include/wick DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}
-        FILES_MATCHING PATTERN *.h)
+install(DIRECTORY kernels ${wick_folders} ${wick_generated}/wick/
+        DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/wick FILES_MATCHING PATTERN *.h)
 install(DIRECTORY examples/configs DESTINATION ${CMAKE_INSTALL_DATADIR}/wick)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/wick)
 

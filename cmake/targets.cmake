@@ -21,13 +21,19 @@ function(wick_add_program target)
   # Executables get -fPIE from this property, which the precompiled header would not match.
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
   target_link_libraries(${target} PRIVATE wick::wick)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   target_precompile_headers(${target} REUSE_FROM wick)
 endfunction()
 
-# Adds the sources of one folder. They compile as one unit if the target has UNITY_BUILD, because
-# reading LibTorch's header takes longer than most files do.
+# Adds the sources of one folder and its detail/, apart from those after EXCEPT. They compile as one
+# unit if the target has UNITY_BUILD, because reading LibTorch's header takes longer than most files do.
 function(wick_add_folder target folder)
-  list(TRANSFORM ARGN PREPEND ${folder}/)
-  target_sources(${target} PRIVATE ${ARGN})
-  set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP ${folder})
+  cmake_parse_arguments(PARSE_ARGV 2 given "" "" EXCEPT)
+  file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${folder}/*.cc ${folder}/detail/*.cc)
+  list(REMOVE_ITEM sources "" ${given_EXCEPT})
+  target_sources(${target} PRIVATE ${sources})
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${folder})
+  # A new file changes its folder's time. CONFIGURE_DEPENDS would make every build seem stale.
+  file(GLOB folders ${folder} ${folder}/detail)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folders})
 endfunction()

@@ -18,10 +18,13 @@ LAYERS = [
     "replay",
     "collectors",
     "distributed",
+    "report",
     "trainers",
     "export",
+    "config",
     "cli",
 ]
+NOT_LIBRARY = {"benchmarks", "build", "examples", "tests"}
 LIBTORCH = {"torch", "ATen", "c10", "caffe2"}
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)[>"]')
 
@@ -37,12 +40,12 @@ def includes(file: Path, root: Path) -> Iterator[tuple[int, Path]]:
         yield number, header
 
 
-def objection(layer: str, header: Path) -> str | None:
+def broken_rule(layer: str, header: Path) -> str | None:
     library, *rest = header.parts
     if library in LIBTORCH and layer == "kernels":
         return "kernels/ must build without LibTorch"
-    if library == "yaml-cpp" and layer != "cli":
-        return "only cli/ may know YAML"
+    if library == "yaml-cpp" and layer != "config":
+        return "only config/ may know YAML"
     if library != "wick" or not rest:
         return None
     if rest == ["wick.h"]:
@@ -55,19 +58,23 @@ def objection(layer: str, header: Path) -> str | None:
 def violations(root: Path) -> Iterator[str]:
     for folder in sorted(path for path in root.iterdir() if path.is_dir()):
         if folder.name not in LAYERS:
-            yield f"{folder.relative_to(root.parent)}: add this folder to LAYERS in check_layers.py"
+            is_library = folder.name not in NOT_LIBRARY and any(folder.glob("*.cc"))
+            if is_library:
+                yield f"{folder.name}: add this folder to LAYERS in check_layers.py"
             continue
         for file in sorted([*folder.rglob("*.h"), *folder.rglob("*.cc")]):
             for line, header in includes(file, root):
-                if reason := objection(folder.name, header):
-                    where = file.relative_to(root.parent)
+                if reason := broken_rule(folder.name, header):
+                    where = file.relative_to(root)
                     yield f"{where}:{line}: cannot include {header}: {reason}"
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    default = Path(__file__).resolve().parents[1] / "wick"
-    parser.add_argument("library", nargs="?", type=Path, default=default, help="default: wick/")
+    default = Path(__file__).resolve().parents[1]
+    parser.add_argument(
+        "library", nargs="?", type=Path, default=default, help="default: the checkout"
+    )
     root = parser.parse_args().library.resolve()
     if not root.is_dir():
         parser.error(f"there is no folder {root}")

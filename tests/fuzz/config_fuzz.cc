@@ -1,5 +1,5 @@
-#include <wick/cli/config.h>
-#include <wick/cli/detail/document.h>
+#include <wick/config/config.h>
+#include <wick/config/detail/document.h>
 
 #include <cstdint>
 

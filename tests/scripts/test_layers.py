@@ -28,11 +28,11 @@ def check(tmp_path):
 
 def test_includes_in_order_pass(check):
     sources = {
-        "wick.h": "#include <wick/cli/main.h>",
+        "tests/a.cc": "#include <wick/wick.h>",
         "kernels/dense.cc": "#include <hwy/highway.h>\n#include <wick/kernels/dense.h>",
         "core/key.h": "#include <torch/types.h>\n// #include <wick/cli/main.h>",
         "trainers/detail/ranks.cc": "#include <wick/distributed/mpi.h>\n#include <wick/version.h>",
-        "cli/config.cc": "#include <yaml-cpp/yaml.h>\n#include <wick/export/export.h>",
+        "config/config.cc": "#include <yaml-cpp/yaml.h>\n#include <wick/export/export.h>",
     }
     assert check(sources, 0) == []
 
@@ -53,13 +53,13 @@ def test_includes_in_order_pass(check):
 )
 def test_violation_is_named_with_its_line(check, file, line, reason):
     (message,) = check({"envs/env.h": "", file: f"#include <string>\n{line}\n"}, 1)
-    assert message.startswith(f"wick/{file}:2: ")
+    assert message.startswith(f"{file}:2: ")
     assert reason in message
 
 
 def test_unknown_folder_is_an_error_and_the_rest_is_still_checked(check):
-    messages = check({"agents/a.h": "", "core/a.h": "#include <wick/optim/optimizer.h>"}, 1)
-    assert [message.partition(":")[0] for message in messages] == ["wick/agents", "wick/core/a.h"]
+    messages = check({"agents/a.cc": "", "core/a.h": "#include <wick/optim/optimizer.h>"}, 1)
+    assert [message.partition(":")[0] for message in messages] == ["agents", "core/a.h"]
 
 
 def test_absent_library_does_not_pass(check):

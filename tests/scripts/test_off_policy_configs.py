@@ -69,7 +69,7 @@ OPTIONS = {
 
 
 @pytest.mark.parametrize("recipe", OPTIONS, ids=lambda path: path.stem)
-def test_y4_every_option_reaches_its_own_field(wick, recipe):
+def test_every_option_reaches_its_own_field(wick, recipe):
     given = OPTIONS[recipe]
     tree = yaml.safe_load(wick("check", recipe, *(f"{k}={v}" for k, v in given.items())).stdout)
     assert {key: functools.reduce(operator.getitem, key.split("."), tree) for key in given} == given
@@ -79,7 +79,7 @@ def test_y4_every_option_reaches_its_own_field(wick, recipe):
     ("recipe", "key"),
     [pytest.param(recipe, key, id=key) for recipe, given in OPTIONS.items() for key in given],
 )
-def test_y4_option_changes_the_weights(train, recipe, key):
+def test_option_changes_the_weights(train, recipe, key):
     changed = train(recipe, *SHORT, f"{key}={OPTIONS[recipe][key]}")
     before = load_file(train(recipe, *SHORT) / "policy.safetensors")
     after = load_file(changed / "policy.safetensors")

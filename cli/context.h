@@ -1,0 +1,3 @@
+#pragma once
+// The path at which the first release had this header.
+#include <wick/config/context.h>

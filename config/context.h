@@ -1,0 +1,82 @@
+#pragma once
+#include <wick/config/config.h>
+#include <wick/modules/actors.h>
+#include <wick/modules/mlp.h>
+#include <wick/trainers/trainer.h>
+
+namespace wick {
+
+class Registry;
+namespace detail {
+class NetworkBuilder;
+}
+
+/// A network that a loss asks for.
+struct Role {
+  std::string name;  // Its overrides are under network.<name>.
+  int64_t outputs;
+  double output_gain = 1;
+  bool reads_action = false;  // It then gets a continuous action in standard units.
+  double noisy_sigma = 0;
+};
+
+/// What a loss's factory gets, to build its agent from a config. While it runs, the run's device is
+/// the default one, so Wick's modules are made there.
+class Context {
+ public:
+  Context(Config root, const Registry& registry, const BatchedEnv& envs, RunOptions& run);
+  ~Context();
+
+  const Config& root() const { return root_; }
+  /// For a factory that builds on another's agent.
+  const Registry& registry() const { return registry_; }
+  const EnvSpec& spec() const { return spec_; }
+  torch::Device device() const { return device_; }
+  int64_t num_envs() const { return num_envs_; }
+  int64_t total_frames() const { return run_.total_frames; }
+  /// The stream that first weights are drawn from.
+  Rng& rng();
+
+  /// Sets what the `network` section means by default. Call it before asking for a network.
+  void default_network(const MLPOptions& options);
+  /// Reads network.shared_trunk. If it is set, the encoders and hidden layers become a trunk. Only
+  /// after this call can several networks share network.recurrent.
+  void share_trunk();
+  /// A new network from the observation to `role.outputs` numbers. All of an agent's networks
+  /// share one input normaliser, if the config asks for one, and one trunk after `share_trunk`.
+  std::shared_ptr<TensorDictModule> network(const Role& role);
+  /// The same with dueling streams, which take the last hidden layer each and share those before
+  /// it. `atoms` of the outputs belong to each action. Only the streams are noisy.
+  std::shared_ptr<TensorDictModule> dueling_network(const Role& role, int64_t atoms);
+
+  /// A stochastic actor for the environment's action, from `policy` and network.actor.
+  std::shared_ptr<Actor> actor();
+  /// From the `estimator` section.
+  std::shared_ptr<ValueEstimator> estimator(const std::shared_ptr<Actor>& actor,
+                                            const std::shared_ptr<Critic>& critic,
+                                            const std::string& default_name = "gae") const;
+  /// `policy` with exploration.epsilon, which by default falls from 1 to 0.05 in a tenth of the
+  /// run.
+  std::shared_ptr<Policy> epsilon_greedy(std::shared_ptr<Policy> policy) const;
+
+  /// Reads a coefficient that the loss registers under the name `key`. It may have a schedule.
+  void coefficient(const Config& section, const std::string& key, double& value, Range range = {});
+
+  /// Fail on loss.name unless the environment's action is of that kind.
+  void require_discrete_action() const;
+  void require_continuous_action() const;
+
+ private:
+  Config root_;
+  const Registry& registry_;
+  EnvSpec spec_;
+  torch::Device device_ = default_device();
+  int64_t num_envs_;
+  RunOptions& run_;
+  std::unique_ptr<detail::NetworkBuilder> networks_;
+};
+
+/// Reads `target: {tau, period}` from a loss's section.
+void read_target(const Config& loss, TargetRule& rule);
+
+}  // namespace wick

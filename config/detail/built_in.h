@@ -1,0 +1,67 @@
+#pragma once
+// What Wick itself registers, and what those factories share.
+#include <wick/config/registry.h>
+#include <wick/core/checks.h>
+#include <wick/core/detail/memory.h>
+#include <wick/modules/units.h>
+#include <wick/objectives/functional.h>
+
+namespace wick::detail {
+
+void add_built_in_envs(Registry& registry);
+void add_mujoco_envs(Registry& registry);
+void add_gym_envs(Registry& registry);
+void add_built_in_networks(Registry& registry);
+void add_on_policy_losses(Registry& registry);
+void add_off_policy_losses(Registry& registry);
+
+/// The entry that the section's `name` picks.
+template <class Entry>
+const Entry& pick_named(const Config& section, const std::vector<Entry>& entries,
+                        std::optional<size_t> fallback = {}) {
+  std::vector<std::string> names;
+  names.reserve(entries.size());
+  for (const Entry& entry : entries) names.push_back(entry.name);
+  return entries[section.pick("name", names, fallback)];
+}
+
+/// Runs `build`, and reports the library's objections as mistakes at `key`.
+template <class Build>
+auto blaming(const Config& section, const std::string& key, Build build) {
+  try {
+    return build();
+  } catch (const TooLarge& error) {
+    section.fail(key.empty() && section.has(error.option()) ? error.option() : key, error.msg());
+  } catch (const c10::ValueError& error) {
+    section.fail(key, out_of_memory_text(error).value_or(error.msg()));
+  } catch (const std::system_error& error) {
+    section.fail(key, error.what() + std::string("."));
+  } catch (const std::exception& error) {
+    if (const auto text = out_of_memory_text(error)) section.fail(key, *text);
+    throw;
+  }
+}
+
+/// What the config's edition has networks and losses measure actions in.
+inline Units units_of(const Config& config) {
+  return config.edition() > 1 ? Units::kStandard : Units::kEnvironment;
+}
+
+/// A number or a schedule, as a schedule.
+Schedule read_curve(const Config& section, const std::string& key, std::optional<Schedule> schedule,
+                    double value, const Context& context, Range range);
+
+inline const Choices<Distance> kDistances = {
+    {"l1", Distance::kL1}, {"l2", Distance::kL2}, {"smooth_l1", Distance::kSmoothL1}};
+inline const Choices<Activation> kActivationNames = {{"tanh", Activation::kTanh},
+                                                     {"relu", Activation::kRelu},
+                                                     {"elu", Activation::kElu},
+                                                     {"silu", Activation::kSilu},
+                                                     {"gelu", Activation::kGelu}};
+inline const Choices<Init> kInitNames = {{"uniform", Init::kUniform},
+                                         {"orthogonal", Init::kOrthogonal}};
+inline const std::vector<std::string> kEstimatorNames = {"gae", "td0", "td1", "td_lambda",
+                                                         "vtrace"};
+inline const std::vector<std::string> kOptimizerNames = {"adam", "adamw", "rmsprop", "sgd"};
+
+}  // namespace wick::detail

@@ -1,0 +1,161 @@
+#include <wick/collectors/async_collector.h>
+#include <wick/config/detail/env_recipe.h>
+
+#include <wick/envs/frame_stack.h>
+
+#include <wick/config/detail/built_in.h>
+#include <wick/envs/transforms.h>
+
+namespace wick::detail {
+namespace {
+
+/// A registered name that ends in a colon stands for every name that starts with it.
+const Registry::EnvEntry& pick_env(const Config& section, const Registry& registry) {
+  for (const Registry::EnvEntry& entry : registry.envs()) {
+    if (entry.name.ends_with(':') && !section.read_after("name", entry.name).empty()) return entry;
+  }
+  return pick_named(section, registry.envs());
+}
+
+std::shared_ptr<BatchedEnv> stacked(std::shared_ptr<BatchedEnv> envs, int64_t frames) {
+  return frames == 1 ? envs : std::make_shared<FrameStack>(std::move(envs), frames);
+}
+
+/// Null if the simulator cannot be made twice in a process.
+std::shared_ptr<GymEnvs> try_to_replace(GymEnvs& envs, const EnvBatchOptions& options) {
+  try {
+    return std::move(envs).replace(options);
+  } catch (const std::exception&) {
+    return nullptr;
+  }
+}
+
+}  // namespace
+
+EnvRecipe::EnvRecipe(const Config& root, const Registry& registry, uint64_t seed)
+    : root_(root), section_(root.section("env")), options_{.seed = seed} {
+  const Registry::EnvEntry& task = pick_env(section_, registry);
+  name_ = task.name;
+  if (name_.ends_with(':')) name_ += section_.read_after("name", name_);
+  section_.read("num_envs", options_.num_envs);
+  section_.read("max_episode_steps", options_.max_episode_steps, kNotNegative);
+  make_ = blaming(section_, "", [&] { return task.read(section_); });
+  section_.read("frame_stack", frames_, {.low = 1, .high = 16});
+  read_collector(root.section("collector"));
+}
+
+void EnvRecipe::read_collector(const Config& section) {
+  section.read("workers", workers_, {.low = 0, .high = 1024});
+  if (workers_ == 0) {
+    if (section.has("max_lag")) section.read("max_lag", max_lag_, kNotNegative);
+    section.note_unused("max_lag", "without collector.workers");
+    return;
+  }
+  section.read("max_lag", max_lag_, {.low = 0, .high = 1000});
+  if (options_.num_envs % workers_ != 0)
+    section.fail("workers",
+                 c10::str("must divide env.num_envs, which is ", options_.num_envs, "."));
+}
+
+EnvBatchOptions EnvRecipe::training_options() const {
+  EnvBatchOptions own = options_;
+  own.seed = communicator().own_seed(own.seed);
+  return own;
+}
+
+const BatchedEnv& EnvRecipe::batch() {
+  if (batch_) return *batch_;
+  EnvBatchOptions share = training_options();
+  share.num_envs /= std::max<int64_t>(workers_, 1);
+  batch_ = blaming(section_, "", [&] {
+    const std::shared_ptr<BatchedEnv> envs = make_(share);
+    gym_ = std::dynamic_pointer_cast<GymEnvs>(envs);
+    return stacked(envs, frames_);
+  });
+  if (const auto gym = gym_.lock()) read_left_out(*gym);
+  if (!batch_ || batch_->size() != share.num_envs)
+    section_.fail("num_envs", "the environment's factory did not make a batch of this size.");
+  const EnvSpec& spec = batch_->spec();
+  std::optional<int64_t> limit = spec.max_episode_steps;
+  section_.read("max_episode_steps", limit, kNotNegative);  // So that the resolved config has it.
+  clip_actions_ = !spec.action.low().empty();
+  if (clip_actions_) section_.read("clip_actions", clip_actions_);
+  section_.read("clip_rewards", clip_rewards_, kPositive);
+  return *batch_;
+}
+
+void EnvRecipe::read_left_out(const GymEnvs& gym) const {
+  for (const auto& [key, space, is_text] : gym.left_out()) {
+    const Config encoder = root_.section("network").section("encoders").section(key.str("/"));
+    const std::string what = c10::str("a ", space, " space, which no network can read");
+    if (!encoder.has("name") && !is_text)
+      encoder.fail("", "this is " + what +
+                           ". Convert it with a wrapper, or leave it out with {name: ignore}.");
+    if (!encoder.has("name")) encoder.note("", "is ignored: it is " + what);
+    encoder.pick("name", {"ignore"}, 0);
+  }
+}
+
+int64_t EnvRecipe::evaluation_size(int64_t episodes) const {
+  constexpr int64_t kMost = 10;
+  const int64_t together = options_.num_envs / std::max<int64_t>(workers_, 1);
+  return std::clamp<int64_t>(episodes, 1, root_.edition() == 1 ? kMost : std::min(kMost, together));
+}
+
+// Python is slow to start, so Gymnasium's are made anew in the processes of the last evaluation. A
+// run that asks for one process, and is scored only at its end, needs no second Python at all.
+std::function<std::shared_ptr<BatchedEnv>()> EnvRecipe::evaluation(int64_t size,
+                                                                   bool only_at_end) const {
+  EnvBatchOptions fresh = options_;
+  fresh.seed = derive_seed(options_.seed, "evaluation");
+  fresh.num_envs = size;
+  std::optional<int64_t> processes;
+  const bool reuses = root_.edition() > 1 && name_.starts_with("gym:");
+  if (reuses) section_.read("processes", processes);
+  const std::weak_ptr<GymEnvs> training =
+      only_at_end && processes == 1 ? gym_ : std::weak_ptr<GymEnvs>();
+
+  return [make = make_, frames = frames_, fresh, reuses, training,
+          last = std::shared_ptr<GymEnvs>()]() mutable {
+    if (reuses && !last) last = training.lock();
+    if (last) last = try_to_replace(*last, fresh);
+    const std::shared_ptr<BatchedEnv> envs = last ? last : make(fresh);
+    if (reuses) last = std::dynamic_pointer_cast<GymEnvs>(envs);
+    return stacked(envs, frames);
+  };
+}
+
+EnvRecipe::Wrapper EnvRecipe::read_transforms(const Agent& agent) const {
+  bool normalize = false;
+  if (agent.estimator) section_.read("normalize_rewards", normalize);
+  return [this, normalize, estimator = agent.estimator](
+             std::shared_ptr<BatchedEnv> envs) -> std::shared_ptr<BatchedEnv> {
+    TransformedEnv::Transforms transforms;
+    if (normalize) transforms.push_back(std::make_shared<NormalizeReward>(estimator->gamma()));
+    if (clip_rewards_) transforms.push_back(std::make_shared<ClipReward>(*clip_rewards_));
+    if (clip_actions_) transforms.push_back(std::make_shared<ClipAction>());
+    if (transforms.empty()) return envs;
+    return std::make_shared<TransformedEnv>(std::move(envs), std::move(transforms));
+  };
+}
+
+Environments EnvRecipe::finish(const Agent& agent, int64_t steps, const EvalOptions& eval,
+                               bool fresh) {
+  batch();
+  const Wrapper transformed = read_transforms(agent);
+  const int64_t size = evaluation_size(eval.episodes > 0 ? eval.episodes : 10);
+  Environments envs{.evaluation = fresh ? evaluation(size, !eval.every_frames) : nullptr};
+  if (workers_ == 0) {
+    envs.training = transformed(batch_);
+    return envs;
+  }
+  batch_ = nullptr;
+  envs.source = blaming(section_, "", [&] {
+    return std::make_shared<AsyncCollector>(
+        [&](const EnvBatchOptions& own) { return transformed(stacked(make_(own), frames_)); },
+        agent.acting(), AsyncCollectorOptions{workers_, training_options(), steps, max_lag_});
+  });
+  return envs;
+}
+
+}  // namespace wick::detail

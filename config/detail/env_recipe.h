@@ -1,0 +1,48 @@
+#pragma once
+#include <wick/config/registry.h>
+#include <wick/envs/gymnasium.h>
+
+namespace wick::detail {
+
+/// The `env` and `collector` sections.
+class EnvRecipe {
+ public:
+  EnvRecipe(const Config& root, const Registry& registry, uint64_t seed);
+
+  const std::string& name() const { return name_; }
+  int64_t num_envs() const { return options_.num_envs; }
+  bool has_workers() const { return workers_ > 0; }
+
+  /// The training environments, or one worker's share of them, made at the first call.
+  const BatchedEnv& batch();
+
+  /// How many environments score this many episodes: no more than share a process in training.
+  int64_t evaluation_size(int64_t episodes) const;
+  /// Makes fresh environments. They need no transforms: a policy that is not exploring keeps within
+  /// its bounds, and returns are of raw rewards.
+  std::function<std::shared_ptr<BatchedEnv>()> evaluation(int64_t size,
+                                                          bool only_at_end = false) const;
+  /// Adds the transforms. Without `fresh`, the training environments also serve for evaluation.
+  Environments finish(const Agent& agent, int64_t steps, const EvalOptions& eval, bool fresh);
+
+ private:
+  using Wrapper = std::function<std::shared_ptr<BatchedEnv>(std::shared_ptr<BatchedEnv>)>;
+  /// What adds the transforms to a batch.
+  Wrapper read_transforms(const Agent& agent) const;
+  EnvBatchOptions training_options() const;
+  void read_collector(const Config& section);
+  void read_left_out(const GymEnvs& gym) const;
+
+  Config root_, section_;
+  std::string name_;
+  EnvBatchOptions options_;
+  EnvBatchFactory make_;
+  int64_t frames_ = 1;  // In a stack.
+  int64_t workers_ = 0, max_lag_ = 1;
+  bool clip_actions_ = false;
+  std::optional<double> clip_rewards_;
+  std::shared_ptr<BatchedEnv> batch_;
+  std::weak_ptr<GymEnvs> gym_;  // Inside that.
+};
+
+}  // namespace wick::detail

@@ -1,0 +1,46 @@
+#pragma once
+#include <wick/config/detail/front.h>
+
+namespace wick::detail {
+
+/// Builds an agent's networks from the `network` section. Context describes its methods.
+class NetworkBuilder {
+ public:
+  NetworkBuilder(Config root, const Registry& registry, EnvSpec spec, uint64_t seed);
+
+  Rng& rng() { return rng_; }
+  void set_defaults(const MLPOptions& options) { defaults_ = options; }
+  void share_trunk();
+  std::shared_ptr<TensorDictModule> network(const Role& role);
+  std::shared_ptr<TensorDictModule> dueling_network(const Role& role, int64_t atoms);
+
+ private:
+  Config section() const { return root_.section("network"); }
+  /// The kind that `own`, or else the `network` section, names.
+  const Registry::NetworkEntry& kind_of(const Config& own) const;
+  /// Fails at `key` unless that kind is the MLP, whose layers it shares out.
+  void require_mlp(const Config& own, const std::string& key) const;
+  NetworkRequest request_for(const Role& role, const Config& own, const Front& front);
+  /// The normalisers and new encoders.
+  Front encoded();
+  /// Adds a stage of these hidden layers.
+  void add_trunk(Front& front, const std::vector<Config>& sections, MLPOptions options);
+  /// Adds network.recurrent, if there is one.
+  void add_memory(Front& front);
+  /// What comes before the next network's own layers.
+  Front front_for(const Role& role);
+  /// Fails once all the networks so far cannot be trained in this machine's memory.
+  void count_weights(const torch::nn::Module& network);
+
+  Config root_;
+  const Registry& registry_;
+  EnvSpec spec_;
+  Rng rng_;
+  EncoderRecipe encoders_;
+  MLPOptions defaults_;
+  std::vector<torch::Tensor> weights_;
+  std::optional<Front> shared_;  // Once there is a trunk or a memory.
+  bool may_share_ = false, has_trunk_ = false, has_memory_ = false;
+};
+
+}  // namespace wick::detail

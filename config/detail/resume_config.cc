@@ -1,0 +1,58 @@
+#include <wick/config/detail/resume_config.h>
+
+#include <wick/config/detail/edition.h>
+
+#include <c10/util/StringUtil.h>
+
+#include <algorithm>
+
+namespace wick::detail {
+namespace {
+
+const std::vector<std::string> kFreeKeys = {
+    "total_frames", "device",        "threads",    "fast_path",     "compile",    "eval",     "log",
+    "checkpoint",   "replay.device", "env.python", "env.processes", "env.import", "env.model"};
+
+std::string value_text(const Node* node) {
+  if (!node || node->kind == Node::Kind::kNull) return "unset";
+  if (node->kind == Node::Kind::kMap) return "a mapping";
+  std::string text = comparable_yaml(*node);
+  text.pop_back();
+  return text;
+}
+
+void compare_sections(const Config& section, const std::string& prefix, const Node& now,
+                      const Node& saved, bool reads_replay) {
+  // A key that only `now` has may be one that a newer Wick added; its default changes nothing.
+  std::vector<std::string> keys;
+  for (const Node& entry : saved.children) keys.push_back(entry.key);
+  for (const Node& entry : now.children) {
+    if (!saved.find(entry.key) && section.has(entry.key)) keys.push_back(entry.key);
+  }
+  for (const std::string& key : keys) {
+    if (std::ranges::count(kFreeKeys, prefix + key) > 0 ||
+        (reads_replay && prefix + key == "replay.from"))
+      continue;
+    const Node *is = now.find(key), *was = saved.find(key);
+    if (is && was && is->kind == Node::Kind::kMap && was->kind == Node::Kind::kMap) {
+      compare_sections(section.section(key), prefix + key + ".", *is, *was, reads_replay);
+    } else if (value_text(is) != value_text(was)) {
+      section.fail(key, c10::str("the checkpoint was made with ", value_text(was),
+                                 ", so this cannot become ", value_text(is),
+                                 ". A resumed run can change only ", c10::Join(", ", kFreeKeys),
+                                 ". For anything else, start a new run with init.from."));
+    }
+  }
+}
+
+}  // namespace
+
+void check_resumable(const Config& root, const Node& resolved, const Node& saved) {
+  // A run that leaves replay out of its checkpoints reads its source again, wherever that now is.
+  const Node *section = saved.find("checkpoint"),
+             *replay = section ? section->find("replay") : nullptr;
+  compare_sections(root, "", resolved, with_saved_edition(saved),
+                   replay && replay->text == "false");
+}
+
+}  // namespace wick::detail
