@@ -1,0 +1,5 @@
+"""The cases. Each is a function under `@case`, in the module of its family."""
+
+from reference.cases import continuous, discrete, envs, estimators, on_policy, quantile
+
+__all__ = ["continuous", "discrete", "envs", "estimators", "on_policy", "quantile"]

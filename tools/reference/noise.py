@@ -1,0 +1,30 @@
+"""Makes TorchRL sample from noise that the file records."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+from unittest import mock
+
+import torch
+from torch import Tensor
+
+
+@contextmanager
+def only_noise(draws: Iterable[Tensor] = ()) -> Iterator[None]:
+    """Hands out `draws` in order as standard-normal samples, and fails on any other draw."""
+    queue, state = list(draws), torch.get_rng_state()
+
+    def take(shape: torch.Size, **_: Any) -> Tensor:
+        if not queue or queue[0].shape != shape:
+            raise RuntimeError(f"The case lacks the noise of shape {list(shape)} that is drawn.")
+        return queue.pop(0).clone()
+
+    with (
+        mock.patch("torch.distributions.normal._standard_normal", take),
+        mock.patch("torch.randn_like", lambda like: take(like.shape)),
+    ):
+        yield
+    if queue:
+        raise RuntimeError("The case has noise that is never drawn.")
+    if not torch.equal(state, torch.get_rng_state()):
+        raise RuntimeError("Random numbers were drawn that the case does not record.")
