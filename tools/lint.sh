@@ -11,6 +11,7 @@ fix=${2:-}
 failed=()
 
 # Prints the project's files whose path matches the regular expression $1, each ended by a NUL.
+# The copies of released files stay as they are.
 sources() {
   local file
   if [[ -e .git ]]; then
@@ -18,6 +19,7 @@ sources() {
   else
     find . \( -path ./build -o -path ./runs -o -name '.*cache' \) -prune -o -type f -printf '%P\0'
   fi | sort -zu | while IFS= read -r -d '' file; do
+    if [[ $file == tests/released/[0-9]*/* ]]; then continue; fi
     if [[ $file =~ $1 && -f $file ]]; then printf '%s\0' "$file"; fi
   done
 }

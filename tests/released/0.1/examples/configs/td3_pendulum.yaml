@@ -1,0 +1,9 @@
+seed: 1
+total_frames: 20_000
+env: {name: Pendulum-v1}
+network: {hidden: [64, 64], activation: relu}
+loss: {name: td3, gamma: 0.98, target: {tau: 0.02}}
+exploration: {name: gaussian, sigma: 0.1}
+trainer: {warmup_frames: 1_000, updates_per_frame: 1, batch_size: 128}
+replay: {capacity: 20_000}
+optimizer: {name: adam, lr: {start: 2e-3, end: 1e-4}}

@@ -1,0 +1,95 @@
+# Builds and runs the programs of each release, which tools/freeze_release.py has copied here.
+# What equals a current program, or an earlier release's, is already tested and is left out.
+
+function(wick_add_released_test name target)
+  # In a folder of its own, because it may write files.
+  add_test(NAME Released.${name}
+           COMMAND sh -c "rm -rf \"$0\" && mkdir \"$0\" && cd \"$0\" && exec \"$@\""
+                   ${CMAKE_CURRENT_BINARY_DIR}/${name}.out $<TARGET_FILE:${target}> ${ARGN})
+endfunction()
+
+function(wick_add_released_program target source)
+  wick_add_program(${target} ${source})
+  set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON)
+  add_dependencies(wick_all_tests ${target})
+endfunction()
+
+# Sets `code`, a digest of the source and the headers beside it, and `recipe`, the config that the
+# program trains on if it takes one. Sets `run`, a digest of both.
+function(wick_identify_program source)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET source STEM stem)
+  if(stem STREQUAL main)
+    set(stem *)
+  endif()
+  set(recipe "")
+  if(NOT folder MATCHES "/docs$")
+    file(GLOB recipe ${folder}/${stem}.yaml)
+  endif()
+  file(GLOB headers ${folder}/*.h)
+  set(code "")
+  foreach(file ${source} ${headers})
+    file(SHA1 ${file} digest)
+    string(APPEND code ${digest})
+  endforeach()
+  set(run ${code})
+  if(recipe)
+    list(GET recipe 0 recipe)
+    file(SHA1 ${recipe} digest)
+    string(APPEND run ${digest})
+  endif()
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source} ${headers} ${recipe})
+  return(PROPAGATE code recipe run)
+endfunction()
+
+set(tested "")
+
+file(GLOB sources ${PROJECT_SOURCE_DIR}/examples/*.cc ${PROJECT_SOURCE_DIR}/examples/*/*.cc)
+foreach(source IN LISTS sources)
+  wick_identify_program(${source})
+  list(APPEND tested ${run})
+  cmake_path(GET source STEM stem)
+  if(TARGET ${stem})
+    set(target_of_${code} ${stem})
+  endif()
+endforeach()
+
+get_directory_property(blocks DIRECTORY .. BUILDSYSTEM_TARGETS)
+list(FILTER blocks INCLUDE REGEX "^docs_")
+foreach(block IN LISTS blocks)
+  get_target_property(source ${block} SOURCES)
+  file(SHA1 ${source} run)
+  list(APPEND tested ${run})
+endforeach()
+
+# A new release's folder changes this one's time.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR})
+file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
+list(FILTER sources INCLUDE REGEX "^[0-9]")
+foreach(source IN LISTS sources)
+  wick_identify_program(${CMAKE_CURRENT_SOURCE_DIR}/${source})
+  if(run IN_LIST tested)
+    continue()
+  endif()
+  list(APPEND tested ${run})
+
+  cmake_path(REMOVE_EXTENSION source LAST_ONLY OUTPUT_VARIABLE name)
+  string(REPLACE / . name ${name})
+  if(NOT DEFINED target_of_${code})
+    set(target released_${name})
+    set(target_of_${code} ${target})
+    wick_add_released_program(${target} ${source})
+    target_link_libraries(${target} PRIVATE Eigen3::Eigen)
+    # These files cannot be mended, so neither the compiler nor clang-tidy may fail them for style.
+    target_compile_options(${target} PRIVATE -Wno-error)
+    set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  endif()
+  set(arguments "")
+  if(recipe)
+    set(arguments train ${recipe} total_frames=4096 eval.episodes=2 --out run)
+  endif()
+  wick_add_released_test(${name} ${target_of_${code}} ${arguments})
+endforeach()
+
+wick_add_released_program(released_inherited_members inherited_members.cc)
+wick_add_released_test(inherited_members released_inherited_members)
