@@ -2,12 +2,12 @@
 
 #include <wick/cli/detail/commands.h>
 #include <wick/cli/detail/plot_command.h>
-#include <wick/cli/detail/signals.h>
 #include <wick/config/detail/document.h>
 #include <wick/config/detail/spelling.h>
 #include <wick/config/registry.h>
 #include <wick/core/detail/memory.h>
 #include <wick/kernels/instruction_sets.h>
+#include <wick/trainers/detail/signals.h>
 #include <wick/version.h>
 
 #include <c10/util/Exception.h>
@@ -132,9 +132,13 @@ void add_commands(CLI::App& app, detail::Arguments& arguments, detail::PlotArgum
       ->type_name("NAME");
   draw->add_option("--title", plot.title, "The heading")->type_name("TEXT");
 
-  app.add_subcommand("list", "List the names that a config can use")->callback([&] {
-    detail::list_command(arguments);
-  });
+  CLI::App* list =
+      app.add_subcommand("list", "List the names that a config can use, or one's options");
+  list->callback([&] { detail::list_command(arguments); });
+  list->add_option("name", arguments.name, "A loss, environment, section or other name")
+      ->type_name("NAME");
+  list->add_flag("--markdown", arguments.markdown,
+                 "Print every key, or NAME's, as Markdown tables");
 
   // A shell leaves the ~ in --out=~/runs alone.
   for (CLI::App* command : app.get_subcommands([](const CLI::App*) { return true; })) {

@@ -5,11 +5,8 @@
 
 namespace wick {
 
-namespace detail {
-class Recorder;
-}
-
-/// Where a trainer gets its batches. Collector says what one holds.
+/// Where a run gets its batches. Collector says what one holds. Any member that a later release
+/// adds will have a default.
 class BatchSource : public Stateful {
  public:
   virtual const EnvSpec& spec() const = 0;
@@ -36,13 +33,6 @@ class BatchSource : public Stateful {
   virtual void restart() = 0;
   /// Whether episodes continue after a load. If not, call `restart` after one.
   virtual bool can_save_state() const = 0;
-
- private:
-  // Only Wick's own, so that this interface is free to grow.
-  friend class Collector;
-  friend class AsyncCollector;
-  friend class detail::Recorder;
-  BatchSource() = default;
 };
 
 }  // namespace wick

@@ -14,7 +14,7 @@ struct Episode {
 /// What has happened to one agent since it was last heard of.
 struct Outcome {
   double reward = 0;
-  bool terminated = false;  // Its episode ends, and the future is worth nothing.
+  bool terminated = false;  // Its episode ends, and no further reward can follow.
   bool truncated = false;   // Its episode is cut off; its future still has value.
   bool discard = false;     // Its episode is void: it ends, and its waiting steps are dropped.
 };

@@ -29,13 +29,6 @@ std::string found(const Node& node) {
   return node.kind == Node::Kind::kList ? "found a list" : "found a mapping";
 }
 
-std::string range_text(Range range) {
-  const std::string low = (range.open_low ? "above " : "at least ") + number_text(range.low);
-  std::string high = (range.open_high ? "below " : "at most ") + number_text(range.high);
-  if (std::isinf(range.low)) return high;
-  return std::isinf(range.high) ? low : low + " and " + high;
-}
-
 /// Gives booleans, numbers and Python's None one spelling each.
 void respell(Node& node) {
   for (Node& child : node.children) respell(child);
@@ -215,9 +208,8 @@ double Config::number(const std::string& key, const std::string& text, Range ran
     range.low = std::max(range.low, -1e15);
     if (*value > 1e15) range.high = std::min(range.high, 1e15);
   }
-  if (*value < range.low || *value > range.high || (range.open_low && *value == range.low) ||
-      (range.open_high && *value == range.high)) {
-    fail(key, "must be " + range_text(range) + ", found " + text.substr(0, 80) + ".");
+  if (!range.contains(*value)) {
+    fail(key, "must be " + range.text() + ", found " + text.substr(0, 80) + ".");
   }
   return *value;
 }
@@ -311,6 +303,21 @@ void Config::read(const std::string& key, std::vector<double>& values, Range ran
   read_list(key, values, range);
 }
 
+void Config::read(const std::string& key, Keys& keys) const {
+  if (const Node* node = take(key)) {
+    const std::string expected = "expected a list of keys, such as [action_log_prob], ";
+    if (node->kind != Node::Kind::kList) fail(key, expected + found(*node) + ".");
+    keys.clear();
+    for (const Node& item : node->children) {
+      if (item.kind != Node::Kind::kScalar) fail(key, expected + found(item) + " in it.");
+      keys.emplace_back(item.text);
+    }
+  }
+  Node list{.kind = Node::Kind::kList};
+  for (const Key& each : keys) list.children.push_back(scalar(each.str()));
+  resolve(key, std::move(list));
+}
+
 void Config::read(const std::string& key, std::optional<double>& value, Range range) const {
   if (const Node* node = take(key))
     value = node->kind == Node::Kind::kNull ? std::nullopt : std::optional(0.0);
@@ -391,9 +398,31 @@ size_t Config::pick(const std::string& key, const std::vector<std::string>& name
   return *fallback;
 }
 
+std::vector<std::string> Config::unread_keys() const {
+  std::vector<std::string> keys;
+  if (!node_) return keys;
+  const std::vector<std::string>& valid = shared_->valid[path("")];
+  for (const Node& entry : node_->children) {
+    if (std::ranges::count(valid, entry.key) == 0) keys.push_back(entry.key);
+  }
+  return keys;
+}
+
+void Config::keep(const std::string& key) const {
+  if (const Node* node = take(key)) resolve(key, *node);
+}
+
 Node Config::finish() const {
   shared_->refuse_unknown(shared_->root, "");
   return shared_->resolved;
+}
+
+Config load_config(const std::filesystem::path& path, const std::vector<std::string>& overrides) {
+  return Config(with_overrides(load_document(path), overrides));
+}
+
+Config parse_config(std::string_view yaml, const std::vector<std::string>& overrides) {
+  return Config(with_overrides(parse_document(yaml, "config"), overrides));
 }
 
 }  // namespace wick

@@ -1,8 +1,11 @@
 #pragma once
+#include <wick/core/fields.h>
 #include <wick/core/schedule.h>
 
 #include <cstdint>
+#include <filesystem>
 #include <limits>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -14,19 +17,12 @@ namespace detail {
 struct Node;
 }
 
-/// The numbers that a key may have.
-struct Range {
-  static constexpr double kNoLimit = std::numeric_limits<double>::infinity();
-  double low = -kNoLimit, high = kNoLimit;
-  bool open_low = false, open_high = false;
+/// What reading a field with a schedule needs to know.
+struct Scheduling {
+  int64_t frames = 1;  // The default length of a schedule.
+  /// Where the schedules of a loss's coefficients go. If it is null, those take only a number.
+  std::map<std::string, Schedule>* coefficients = nullptr;
 };
-constexpr Range kPositive{.low = 0, .open_low = true};
-constexpr Range kNotNegative{.low = 0};
-constexpr Range kFraction{.low = 0, .high = 1};
-constexpr Range kUnderOne{.low = 0, .high = 1, .open_high = true};
-
-template <class T>
-using Choices = std::vector<std::pair<std::string, T>>;
 
 /// One section of a config. Each `read` leaves the value as it is if the key is absent, and adds
 /// what it ends up as to the resolved config. Keys that nothing has read are errors in `finish`.
@@ -42,12 +38,16 @@ class Config {
   bool has_value(const std::string& key) const;
   bool has_mapping(const std::string& key) const;
 
+  /// Every field of a table. Context::read does so with schedules.
+  void read(const Fields& fields, const Scheduling& scheduling = {}) const;
+
   void read(const std::string& key, bool& value) const;
   void read(const std::string& key, std::string& value) const;
   void read(const std::string& key, double& value, Range range = {}) const;
   void read(const std::string& key, int64_t& value, Range range = kPositive) const;
   void read(const std::string& key, std::vector<int64_t>& values, Range range = kPositive) const;
   void read(const std::string& key, std::vector<double>& values, Range range = {}) const;
+  void read(const std::string& key, Keys& keys) const;
   /// Text or null. A file that exists is made absolute, so that a run can go on from any folder.
   /// With `or_name`, a bare word is left as it is, as the name of a program or a module.
   void read_path(const std::string& key, std::string& path, bool or_name = false) const;
@@ -90,6 +90,11 @@ class Config {
   void note(const std::string& key, const std::string& text) const;
   const std::vector<std::string>& notes() const;
 
+  /// The section's keys that nothing has read yet, in the order in which they were written.
+  std::vector<std::string> unread_keys() const;
+  /// Accepts the key, and puts it in the resolved config as it was written.
+  void keep(const std::string& key) const;
+
   /// The top-level key `edition`: which release's defaults apply.
   int64_t edition() const;
 
@@ -104,6 +109,7 @@ class Config {
   const Node* take_scalar(const std::string& key, const char* expected) const;
   template <class T>
   void read_list(const std::string& key, std::vector<T>& values, Range range) const;
+  void read_field(const Field& field, const Scheduling& scheduling) const;
   void resolve(const std::string& key, Node value) const;
   std::string path(const std::string& key) const;
   double number(const std::string& key, const std::string& text, Range range, bool whole) const;
@@ -113,5 +119,12 @@ class Config {
   std::vector<std::string> path_;
   bool sparse_ = false;
 };
+
+/// A YAML file, with overrides such as "optimizer.lr=3e-4". Mistakes, here and when it is read, are
+/// thrown as a std::runtime_error that names the line.
+Config load_config(const std::filesystem::path& path,
+                   const std::vector<std::string>& overrides = {});
+/// The same from the text of one.
+Config parse_config(std::string_view yaml, const std::vector<std::string>& overrides = {});
 
 }  // namespace wick

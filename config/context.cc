@@ -2,6 +2,7 @@
 
 #include <wick/config/detail/built_in.h>
 #include <wick/config/detail/network_builder.h>
+#include <wick/config/detail/sections.h>
 #include <wick/modules/composite_actor.h>
 #include <wick/modules/detail/action_range.h>
 #include <wick/modules/exploration.h>
@@ -30,17 +31,27 @@ void note_vast_bounds(const Config& policy, const Spec& action) {
   }
 }
 
+void read_initial_std(const Config& policy, TanhNormalActorOptions& options) {
+  detail::PolicyKeys keys{.initial_std = options.initial_std};
+  Field row = select_fields(keys.fields(), {"initial_std"})[0];
+  policy.read({std::move(row).in_configs({.low = options.min_std, .open_low = true})});
+  options.initial_std = keys.initial_std.value_or(options.initial_std);
+}
+
 }  // namespace
 
-Context::Context(Config root, const Registry& registry, const BatchedEnv& envs, RunOptions& run)
+Context::Context(Config root, const Registry& registry, EnvSpec spec, int64_t num_envs,
+                 RunOptions& run)
     : root_(std::move(root)),
       registry_(registry),
-      spec_(envs.spec()),
-      num_envs_(envs.size()),
+      spec_(std::move(spec)),
+      num_envs_(num_envs),
       run_(run),
       networks_(std::make_unique<detail::NetworkBuilder>(root_, registry, spec_, run.seed)) {}
 
 Context::~Context() = default;
+
+Units Context::units() const { return detail::units_of(root_); }
 
 Rng& Context::rng() { return networks_->rng(); }
 void Context::default_network(const MLPOptions& options) { networks_->set_defaults(options); }
@@ -68,89 +79,114 @@ std::shared_ptr<Actor> Context::actor() {
         {.one_hot = action.kind() == Spec::Kind::kOneHot, .start = action.start()});
   }
   const bool is_composite = action.kind() == Spec::Kind::kComposite;
-  if (policy.pick("distribution", {"normal", "tanh_normal"}, 0) == 1) {
+  detail::PolicyKeys keys;
+  read_some(policy, keys, {"distribution"});
+  if (keys.distribution == detail::PolicyKeys::Distribution::kTanhNormal) {
     if (is_composite)
       policy.fail("distribution",
                   "must be normal for an action with discrete and continuous parts.");
     require_continuous_action();
     TanhNormalActorOptions options{.record_unsquashed = root_.edition() > 1};
-    policy.read("initial_std", options.initial_std, {.low = options.min_std, .open_low = true});
+    read_initial_std(policy, options);
     return tanh_normal_actor(network({"actor", 2 * action.numel(), kActorGain}), action, options);
   }
 
-  std::optional<double> initial_std;
-  policy.read("initial_std", initial_std, kPositive);
+  read_some(policy, keys, {"initial_std"});
   if (root_.edition() > 1) note_vast_bounds(policy, action);
   if (is_composite) {
     const auto actor =
         composite_actor(network({"actor", CompositeActor::outputs(action), kActorGain}), action);
-    if (initial_std) set_deviation(actor->head(), *initial_std);
+    if (keys.initial_std) set_deviation(actor->head(), *keys.initial_std);
     return actor;
   }
-  const auto actor = normal_actor(network({"actor", action.numel(), kActorGain}), action,
-                                  {.units = detail::units_of(root_)});
-  if (initial_std) set_deviation(actor->head(), *initial_std);
+  const auto actor =
+      normal_actor(network({"actor", action.numel(), kActorGain}), action, {.units = units()});
+  if (keys.initial_std) set_deviation(actor->head(), *keys.initial_std);
   return actor;
 }
 
 std::shared_ptr<ValueEstimator> Context::estimator(const std::shared_ptr<Actor>& actor,
                                                    const std::shared_ptr<Critic>& critic,
                                                    const std::string& default_name) const {
-  using detail::kEstimatorNames;
+  const auto& entries = registry_.estimators();
+  const auto usual = std::ranges::find(entries, default_name, &Registry::EstimatorEntry::name);
+  TORCH_CHECK_VALUE(usual != entries.end(), "There is no estimator \"", default_name, "\".");
   const Config section = root_.section("estimator");
-  const size_t usual = std::ranges::find(kEstimatorNames, default_name) - kEstimatorNames.begin();
-  TORCH_CHECK_VALUE(usual < kEstimatorNames.size(), "There is no estimator \"", default_name,
-                    "\".");
-  const std::string& name = kEstimatorNames[section.pick("name", kEstimatorNames, usual)];
-  GAEOptions gae;
-  section.read("gamma", gae.gamma, kFraction);
-  if (name == "td0") return std::make_shared<TD0Estimator>(critic, TDOptions{gae.gamma});
-  if (name == "td1") return std::make_shared<TD1Estimator>(critic, TDOptions{gae.gamma});
-  if (name == "vtrace") {
-    VTraceOptions options{gae.gamma};
-    section.read("rho_thresh", options.rho_thresh, kPositive);
-    section.read("c_thresh", options.c_thresh, kPositive);
-    return std::make_shared<VTrace>(actor, critic, options);
-  }
-  section.read("lambda", gae.lambda, kFraction);
-  if (name == "td_lambda") {
-    return std::make_shared<TDLambdaEstimator>(critic, TDLambdaOptions{gae.gamma, gae.lambda});
-  }
-  section.read("average_gae", gae.average_gae);
-  return std::make_shared<GAE>(critic, gae);
+  return detail::pick_named(section, entries, usual - entries.begin())
+      .build(section, actor, critic);
 }
 
 std::shared_ptr<Policy> Context::epsilon_greedy(std::shared_ptr<Policy> policy) const {
   require_discrete_action();
-  std::optional<Schedule> usual;
-  // Noisy layers explore by themselves.
-  if (!dynamic_cast<const NoisyExploration*>(policy.get()))
-    usual = {.start = 1, .end = 0.05, .frames = std::max<int64_t>(total_frames() / 10, 1)};
-  const Schedule epsilon =
-      detail::read_curve(root_.section("exploration"), "epsilon", usual, 0, *this, kFraction);
-  if (epsilon.start == 0 && epsilon.end == 0) return policy;
-  return std::make_shared<EpsilonGreedy>(std::move(policy), spec_.action,
-                                         EpsilonGreedyOptions{epsilon});
+  const bool explores_with_noise = dynamic_cast<const Exploration*>(policy.get()) &&
+                                   !find_modules(*policy, &Module::has_weight_noise).empty();
+  EpsilonGreedyOptions options;
+  options.epsilon.frames = std::max<int64_t>(total_frames() / 10, 1);
+  if (explores_with_noise) options.epsilon = {.start = 0, .end = 0};
+  root_.section("exploration").read(options.fields(), {total_frames()});
+  if (options.epsilon.start == 0 && options.epsilon.end == 0) return policy;
+  return std::make_shared<EpsilonGreedy>(std::move(policy), spec_.action, options);
 }
 
-Schedule detail::read_curve(const Config& section, const std::string& key,
-                            std::optional<Schedule> schedule, double value, const Context& context,
-                            Range range) {
-  section.read_scheduled(key, value, schedule, context.total_frames(), range);
-  return schedule.value_or(Schedule{.start = value, .end = value});
+std::shared_ptr<TanhNormalActor> Context::squashed_actor() {
+  require_continuous_action();
+  const Config policy = root_.section("policy");
+  detail::PolicyKeys keys;
+  read_some(policy, keys, {"min_std"});
+  TanhNormalActorOptions options{.min_std = keys.min_std};
+  read_initial_std(policy, options);
+  return tanh_normal_actor(network({"actor", 2 * spec_.action.numel()}), spec_.action, options);
+}
+
+Critics Context::q_critics(int64_t count) {
+  Critics critics;
+  while (std::ssize(critics) < count)
+    critics.push_back(q_critic(network({.name = "qvalue", .outputs = 1, .reads_action = true})));
+  return critics;
+}
+
+std::shared_ptr<Policy> Context::action_noise(std::shared_ptr<DeterministicActor> actor) const {
+  const Config section = root_.section("exploration");
+  detail::ExplorationKeys keys;
+  section.read(keys.fields());
+  if (keys.name == detail::ExplorationKeys::Noise::kGaussian) {
+    GaussianNoiseOptions options;
+    section.read(options.fields(), {total_frames()});
+    return std::make_shared<GaussianNoise>(std::move(actor), spec_.action, options);
+  }
+  OrnsteinUhlenbeckOptions options{.num_envs = num_envs_};
+  section.read(options.fields(), {total_frames()});
+  return std::make_shared<OrnsteinUhlenbeckNoise>(std::move(actor), spec_.action, options);
+}
+
+std::shared_ptr<TensorDictModule> Context::q_network(int64_t outputs_per_action) {
+  require_discrete_action();
+  detail::NetworkKeys keys;
+  read_some(root_.section("network"), keys, {"dueling", "noisy_sigma"});
+  const Role role{.name = "value",
+                  .outputs = outputs_per_action * spec_.action.count(),
+                  .noisy_sigma = keys.noisy_sigma};
+  return keys.dueling ? dueling_network(role, outputs_per_action) : network(role);
+}
+
+std::shared_ptr<Policy> Context::q_explorer(std::shared_ptr<QValueActor> actor) const {
+  detail::NetworkKeys keys;
+  read_some(root_.section("network"), keys, {"noisy_sigma"});
+  if (keys.noisy_sigma == 0) return epsilon_greedy(std::move(actor));
+  return epsilon_greedy(std::make_shared<NoisyExploration>(std::move(actor)));
 }
 
 void read_target(const Config& loss, TargetRule& rule) {
-  const Config target = loss.section("target");
-  target.read("tau", rule.tau, {.low = 0, .high = 1, .open_low = true});
-  target.read("period", rule.period);
+  loss.section("target").read(rule.fields());
+}
+
+void Context::read(const Config& section, const Fields& fields) {
+  section.read(fields, {run_.total_frames, &run_.learner.schedules});
 }
 
 void Context::coefficient(const Config& section, const std::string& key, double& value,
                           Range range) {
-  std::optional<Schedule> schedule;
-  section.read_scheduled(key, value, schedule, run_.total_frames, range);
-  if (schedule) run_.learner.schedules[key] = *schedule;
+  read(section, {Field(key, value, range, "").coefficient()});
 }
 
 void Context::require_discrete_action() const {

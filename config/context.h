@@ -1,7 +1,10 @@
 #pragma once
 #include <wick/config/config.h>
 #include <wick/modules/actors.h>
+#include <wick/modules/deterministic_actor.h>
 #include <wick/modules/mlp.h>
+#include <wick/modules/q_actors.h>
+#include <wick/objectives/td_loss.h>
 #include <wick/trainers/trainer.h>
 
 namespace wick {
@@ -24,7 +27,9 @@ struct Role {
 /// the default one, so Wick's modules are made there.
 class Context {
  public:
-  Context(Config root, const Registry& registry, const BatchedEnv& envs, RunOptions& run);
+  Context(Config root, const Registry& registry, EnvSpec spec, int64_t num_envs, RunOptions& run);
+  Context(Config root, const Registry& registry, const BatchedEnv& envs, RunOptions& run)
+      : Context(std::move(root), registry, envs.spec(), envs.size(), run) {}
   ~Context();
 
   const Config& root() const { return root_; }
@@ -34,6 +39,8 @@ class Context {
   torch::Device device() const { return device_; }
   int64_t num_envs() const { return num_envs_; }
   int64_t total_frames() const { return run_.total_frames; }
+  /// What the config's edition has networks and losses measure actions in.
+  Units units() const;
   /// The stream that first weights are drawn from.
   Rng& rng();
 
@@ -59,6 +66,21 @@ class Context {
   /// run.
   std::shared_ptr<Policy> epsilon_greedy(std::shared_ptr<Policy> policy) const;
 
+  /// The squashed actor of SAC, from `policy` and network.actor.
+  std::shared_ptr<TanhNormalActor> squashed_actor();
+  /// Q-networks of a continuous action, from network.qvalue.
+  Critics q_critics(int64_t count);
+  /// `actor` with the noise that the `exploration` section asks for.
+  std::shared_ptr<Policy> action_noise(std::shared_ptr<DeterministicActor> actor) const;
+
+  /// The network of a Q-value actor, with so many outputs for each discrete action. It obeys
+  /// network.dueling and network.noisy_sigma.
+  std::shared_ptr<TensorDictModule> q_network(int64_t outputs_per_action = 1);
+  /// What explores for an actor on that network: its noisy layers, ε-greedy, or both.
+  std::shared_ptr<Policy> q_explorer(std::shared_ptr<QValueActor> actor) const;
+
+  /// Reads a field table. Its coefficients may have schedules.
+  void read(const Config& section, const Fields& fields);
   /// Reads a coefficient that the loss registers under the name `key`. It may have a schedule.
   void coefficient(const Config& section, const std::string& key, double& value, Range range = {});
 
@@ -74,6 +96,18 @@ class Context {
   int64_t num_envs_;
   RunOptions& run_;
   std::unique_ptr<detail::NetworkBuilder> networks_;
+};
+
+/// The key `num_qvalue_nets`, for a loss with an ensemble.
+struct EnsembleSize {
+  int64_t num_qvalue_nets = 2;
+
+  Fields fields() {
+    return {{"num_qvalue_nets",
+             num_qvalue_nets,
+             {.low = 1, .high = 256},
+             "The Q-networks in the ensemble."}};
+  }
 };
 
 /// Reads `target: {tau, period}` from a loss's section.

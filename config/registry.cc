@@ -2,6 +2,7 @@
 
 #include <wick/config/detail/built_in.h>
 #include <wick/config/detail/spelling.h>
+#include <wick/modules/detail/layer_types.h>
 
 namespace wick {
 namespace {
@@ -21,6 +22,10 @@ void add_entry(std::vector<Entry>& entries, Entry entry, const char* kind) {
 Registry::Registry() {
   detail::add_built_in_envs(*this);
   detail::add_built_in_networks(*this);
+  for (const LayerType& layer : detail::built_in_layers()) {
+    if (layer.build) add_as_network(layer);
+  }
+  detail::add_built_in_estimators(*this);
   detail::add_on_policy_losses(*this);
   detail::add_off_policy_losses(*this);
 }
@@ -30,13 +35,33 @@ void Registry::add_loss(LossInfo info, LossFactory build) {
 }
 
 void Registry::add_env(std::string name, std::string summary,
-                       std::function<EnvBatchFactory(const Config&)> read) {
-  add_entry(envs_, {std::move(name), std::move(summary), std::move(read)}, "environment");
+                       std::function<EnvBatchFactory(const Config&)> read,
+                       std::vector<OptionInfo> options) {
+  add_entry(envs_, {std::move(name), std::move(summary), std::move(read), std::move(options)},
+            "environment");
 }
 
-void Registry::add_network(std::string name, std::string summary, NetworkFactory build) {
-  add_entry(networks_, {std::move(name), std::move(summary), std::move(build)}, "network");
+void Registry::add_network(std::string name, std::string summary, NetworkFactory build,
+                           std::vector<OptionInfo> options) {
+  add_entry(networks_, {std::move(name), std::move(summary), std::move(build), std::move(options)},
+            "network");
 }
+
+void Registry::add_as_network(const LayerType& layer) {
+  TORCH_CHECK_VALUE(layer.build, "A config cannot size the layer \"", layer.name,
+                    "\". Give its options the members `in` and `out`, or call register_layer.");
+  const auto build = [make = layer.build](const NetworkRequest& request) {
+    const auto read = [&](const Fields& fields) {
+      for (const Config& section : request.sections) section.read(fields);
+    };
+    return make(request.layers.in, request.layers.out, read, request.rng);
+  };
+  add_network(layer.name, layer.summary, NetworkFactory(build), layer.options);
+}
+
+void Registry::add(EstimatorEntry entry) { add_entry(estimators_, std::move(entry), "estimator"); }
+void Registry::add(HookEntry entry) { add_entry(hooks_, std::move(entry), "hook"); }
+void Registry::add(SamplerEntry entry) { add_entry(samplers_, std::move(entry), "sampler"); }
 
 const Registry::LossEntry& Registry::loss(std::string_view name) const {
   const auto found = std::ranges::find(losses_, name, &LossEntry::name);

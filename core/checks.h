@@ -12,6 +12,13 @@ const torch::Tensor& required(const TensorDict& batch, const Key& key, std::stri
 /// One number a step, detached. Accepts [*B] or [*B, 1], and returns [*B].
 torch::Tensor per_step(const TensorDict& batch, const Key& key, std::string_view writer);
 
+/// `pointer`, unless it is null. `message` says what was needed.
+template <class Pointer>
+Pointer not_null(Pointer pointer, const char* message) {
+  TORCH_CHECK_VALUE(pointer, message);
+  return pointer;
+}
+
 /// Throws, naming `operation`, unless the tensors have one shape. Nothing broadcasts quietly.
 void check_same_shape(std::string_view operation, std::initializer_list<torch::Tensor> tensors);
 

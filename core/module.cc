@@ -1,7 +1,9 @@
 #include <wick/core/module.h>
 
+#include <c10/util/ScopeExit.h>
 #include <torch/utils.h>
 
+#include <algorithm>
 #include <unordered_set>
 
 namespace wick {
@@ -61,6 +63,21 @@ void expose_members(torch::nn::Module& module, State& state) {
   }
 }
 
+void collect_modules(const torch::nn::Module& parent,
+                     const std::function<bool(const Module&)>& test,
+                     std::vector<std::shared_ptr<Module>>& found) {
+  for (const auto& child : parent.children()) {
+    const auto own = std::dynamic_pointer_cast<Module>(child);
+    if (!own || !test(*own)) {
+      collect_modules(*child, test, found);
+    } else if (std::ranges::count(found, own) == 0) {
+      found.push_back(own);
+    }
+  }
+}
+
+thread_local detail::ReportedInputs* watched_inputs = nullptr;
+
 }  // namespace
 
 void Module::to(torch::Device device, torch::Dtype dtype, bool non_blocking) {
@@ -86,6 +103,30 @@ void Module::compile(bool on) {
   for (const auto& descendant : modules(false)) {
     if (auto* own = dynamic_cast<Module*>(descendant.get())) own->compile_setting_ = on;
   }
+}
+
+void Module::report_input(const torch::Tensor& input) const {
+  if (watched_inputs) watched_inputs->emplace_back(this, input);
+}
+
+detail::ReportedInputs detail::reported_inputs(c10::function_ref<void()> forward) {
+  ReportedInputs inputs;
+  const auto stop_watching = c10::make_scope_exit(
+      [outer = std::exchange(watched_inputs, &inputs)] { watched_inputs = outer; });
+  forward();
+  return inputs;
+}
+
+std::vector<std::shared_ptr<Module>> find_modules(const torch::nn::Module& root,
+                                                  const std::function<bool(const Module&)>& test) {
+  std::vector<std::shared_ptr<Module>> found;
+  collect_modules(root, test, found);
+  return found;
+}
+
+bool is_built_in(const torch::nn::Module& module) {
+  const auto* own = dynamic_cast<const Module*>(&module);
+  return own && own->built_in_type() == typeid(module);
 }
 
 void Module::expose(State& state) { expose_members(*this, state); }

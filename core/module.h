@@ -10,6 +10,12 @@
 namespace wick {
 
 class Cloner;
+class Rng;
+
+/// Declares, in the body of a module's class, that it does nothing that a recording would miss. It
+/// then runs as a plan unasked and unchecked. A subclass does not inherit that.
+#define WICK_BUILT_IN \
+  const std::type_info& built_in_type() const override { return typeid(decltype(*this)); }
 
 /// A torch::nn::Module that moves, copies and saves itself whole.
 class Module : public torch::nn::Module, public Stateful {
@@ -31,13 +37,26 @@ class Module : public torch::nn::Module, public Stateful {
 
   /// Lets this module and its descendants run as plans, as built-in ones do unasked; or, with
   /// false, stops even those. A plan repeats the operators that it saw, so what they are must not
-  /// depend on a C++ variable that changes. See docs/plans.md.
+  /// depend on a C++ variable that changes. See docs/concepts/plans.md.
   void compile(bool on = true);
   /// What `compile` was last told, if anything.
   std::optional<bool> compile_setting() const { return compile_setting_; }
   /// Has every plan that runs this module recorded again, as after changing such a variable.
   void forget_plans() { ++plan_revision_; }
   int64_t plan_revision() const { return plan_revision_; }
+  /// WICK_BUILT_IN overrides it.
+  virtual const std::type_info& built_in_type() const { return typeid(Module); }
+
+  /// Whether its weights have noise, as a NoisyLinear's do. If so, a loss has it resampled after
+  /// each update, and NoisyExploration before each step.
+  virtual bool has_weight_noise() const { return false; }
+  virtual void resample_weight_noise(Rng& /*rng*/) {}
+
+  /// For a module that keeps statistics of its input, as a Normalizer does: how many rows they
+  /// cover. A run then updates them from each collected batch, and target networks share the
+  /// module instead of copying it. Its `forward` must call `report_input`.
+  virtual std::optional<int64_t> input_statistics_count() const { return std::nullopt; }
+  virtual void update_input_statistics(const torch::Tensor& /*input*/) {}
 
   /// Parameters and buffers, named as PyTorch would. An override adds whatever else changes.
   void expose(State& state) override;
@@ -47,6 +66,9 @@ class Module : public torch::nn::Module, public Stateful {
   /// that is cloned, as for a target network, needs it.
   virtual std::shared_ptr<Module> rebuild(Cloner& cloner) const;
   friend class Cloner;
+
+  /// Shows the input to whoever is about to call `update_input_statistics`.
+  void report_input(const torch::Tensor& input) const;
 
  private:
   std::optional<bool> compile_setting_;
@@ -80,6 +102,13 @@ std::shared_ptr<M> clone(const std::shared_ptr<M>& module) {
   return Cloner()(module);
 }
 
+/// The descendants of `root` that pass `test`, each once and in order, without looking inside them.
+std::vector<std::shared_ptr<Module>> find_modules(const torch::nn::Module& root,
+                                                  const std::function<bool(const Module&)>& test);
+
+/// Whether the module has exactly a type that declares WICK_BUILT_IN. Its children may not.
+bool is_built_in(const torch::nn::Module& module);
+
 /// Exposes any module: by its own `expose` if it has one, and else its parameters and buffers.
 void expose_module(torch::nn::Module& module, State& state);
 
@@ -104,5 +133,13 @@ class FreezeScope {
  private:
   std::vector<torch::Tensor> frozen_;
 };
+
+namespace detail {
+
+using ReportedInputs = std::vector<std::pair<const Module*, torch::Tensor>>;
+/// Runs `forward`, and returns what modules gave to `report_input` in it.
+ReportedInputs reported_inputs(c10::function_ref<void()> forward);
+
+}  // namespace detail
 
 }  // namespace wick

@@ -24,6 +24,14 @@ std::string names_beside(const NamedTensors& tensors, std::string wanted) {
                       : "");
 }
 
+NamedTensors tensors_under(const std::string& prefix, const NamedTensors& tensors) {
+  NamedTensors found;
+  for (const auto& [name, tensor] : tensors) {
+    if (name.starts_with(prefix)) found[name.substr(prefix.size())] = tensor;
+  }
+  return found;
+}
+
 }  // namespace
 
 std::string State::full_name(const std::string& name) const {
@@ -55,6 +63,10 @@ void State::add_custom(const std::string& name, Custom custom) {
   customs_.emplace(full.empty() ? full : full + ".", std::move(custom));
 }
 
+void State::add_check(std::function<void(const NamedTensors&)> check) {
+  checks_.emplace(prefix_.empty() ? prefix_ : prefix_ + ".", std::move(check));
+}
+
 void State::mark_optional(const std::string& name) {
   for (auto& [own, variable] : variables_) {
     if (own == name || own.starts_with(name + ".")) variable.optional = true;
@@ -67,6 +79,7 @@ void State::erase(const std::string& name) {
   };
   std::erase_if(variables_, is_under);
   std::erase_if(customs_, is_under);
+  std::erase_if(checks_, is_under);
 }
 
 NamedTensors State::tensors() const {
@@ -75,7 +88,8 @@ NamedTensors State::tensors() const {
     tensors[name] = variable.borrowed ? variable.view.clone() : variable.view.detach();
   }
   for (const auto& [prefix, custom] : customs_) {
-    for (const auto& [name, tensor] : custom.save()) tensors[prefix + name] = tensor;
+    for (const auto& [name, tensor] : custom.save())
+      tensors[name.empty() ? prefix.substr(0, prefix.size() - 1) : prefix + name] = tensor;
   }
   return tensors;
 }
@@ -100,18 +114,21 @@ void State::load(const NamedTensors& source) const {
     const std::string& name = entry.first;
     if (variables_.contains(name)) continue;
     const auto owner = std::find_if(customs_.rbegin(), customs_.rend(), [&](const auto& custom) {
-      return name.starts_with(custom.first);
+      return (name + ".").starts_with(custom.first);
     });
     TORCH_CHECK_VALUE(
         owner != customs_.rend(), "The saved state has \"", name,
         "\", which has no place here. It was saved from something built differently.");
-    custom_sources[owner->first][name.substr(owner->first.size())] = entry.second;
+    custom_sources[owner->first][name.substr(std::min(owner->first.size(), name.size()))] =
+        entry.second;
   }
   std::vector<std::function<void()>> commits;
   commits.reserve(customs_.size());
   for (const auto& [prefix, custom] : customs_) {
     commits.push_back(custom.prepare(custom_sources[prefix]));
   }
+
+  for (const auto& [prefix, check] : checks_) check(tensors_under(prefix, source));
 
   const torch::NoGradGuard no_grad;
   for (const auto& [name, variable] : variables_) {

@@ -45,15 +45,21 @@ class State {
     mark_optional(full_name(name));
   }
 
-  /// State whose keys or shapes are not known before it is loaded.
+  /// State whose keys or shapes are not known before it is loaded. A tensor with an empty key is
+  /// saved under the name of the whole.
   struct Custom {
     std::function<NamedTensors()> save;
     /// Throws unless the tensors fit. Returns what copies them in, and changes nothing itself.
     std::function<std::function<void()>(const NamedTensors&)> prepare;
   };
   void add_custom(const std::string& name, Custom custom);
+  /// Has `load` first give `check` all the tensors at this level, for parts that must agree.
+  void add_check(std::function<void(const NamedTensors&)> check);
   /// Leaves out everything under "name.".
   void erase(const std::string& name);
+
+  /// Whether a tensor, a number or an array has this whole name.
+  bool contains(const std::string& name) const { return variables_.contains(name); }
 
   /// The tensors themselves, and copies of the numbers.
   NamedTensors tensors() const;
@@ -75,6 +81,7 @@ class State {
   std::string prefix_;
   std::map<std::string, Variable> variables_;
   std::map<std::string, Custom> customs_;
+  std::multimap<std::string, std::function<void(const NamedTensors&)>> checks_;  // By prefix.
 };
 
 NamedTensors state_dict(Stateful& object);

@@ -30,10 +30,27 @@ class BatchedEnv : public Stateful {
   /// Agrees any running statistics with the other ranks. Trainers call it after each batch.
   virtual void synchronize() {}
 
+  /// The batch that this one wraps, or the plain environments that it steps, for `find_envs`.
+  virtual BatchedEnv* wrapped_batch() { return nullptr; }
+  virtual std::vector<Env*> plain_envs() { return {}; }
+
   /// Whether `expose` covers everything, so that episodes continue after a load.
   virtual bool can_save_state() const { return false; }
   void expose(State& /*state*/) override {}
 };
+
+/// Those of your environments, plain or batched, that are of type E, under any transforms.
+template <class E>
+std::vector<E*> find_envs(BatchedEnv& envs) {
+  std::vector<E*> found;
+  for (BatchedEnv* batch = &envs; batch; batch = batch->wrapped_batch()) {
+    if (auto* whole = dynamic_cast<E*>(batch)) found.push_back(whole);
+    for (Env* env : batch->plain_envs()) {
+      if (auto* one = dynamic_cast<E*>(env)) found.push_back(one);
+    }
+  }
+  return found;
+}
 
 namespace detail {
 /// A step's result in which discarded rows are truncated, and zero wherever they could be NaN.

@@ -80,7 +80,7 @@ class EnvOutput {
       : columns_(columns), row_(row), metrics_(metrics) {}
 
   double reward = 0;
-  bool terminated = false;  // The episode ends, and the future is worth nothing.
+  bool terminated = false;  // The episode ends, and no further reward can follow.
   bool truncated = false;   // The episode is cut off; its future still has value.
   /// The episode is void, as when a simulation blows up. It ends here, its return is not
   /// reported, and trainers skip its steps in the current batch.

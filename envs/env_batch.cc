@@ -1,4 +1,4 @@
-#include <wick/core/detail/blame.h>
+#include <wick/core/detail/annotate_errors.h>
 #include <wick/envs/env_batch.h>
 
 #include <wick/core/checks.h>
@@ -40,8 +40,8 @@ std::vector<EnvBatch::Slot> EnvBatch::make_slots(const EnvFactory& make,
                     ".");
   std::vector<Slot> slots;
   for (int64_t i = 0; i < options.num_envs; ++i) {
-    detail::blame("Environment", i,
-                  [&] { slots.push_back({make(), Rng(options.seed, "env", i)}); });
+    detail::annotate_errors("Environment", i,
+                            [&] { slots.push_back({make(), Rng(options.seed, "env", i)}); });
     TORCH_CHECK_VALUE(slots.back().env, "The environment factory returned null.");
     if (i > 0) continue;
     double row_bytes = sizeof(Slot);
@@ -78,8 +78,9 @@ void EnvBatch::reset_rows(std::span<const bool> mask) {
     if (!mask[i]) return;
     Slot& slot = slots_[i];
     EnvOutput out(columns_, i, slot.metrics);
-    detail::blame("Environment", i,
-                  [&] { slot.env->reset({slot.rng, static_cast<int64_t>(i), evaluation_}, out); });
+    detail::annotate_errors("Environment", i, [&] {
+      slot.env->reset({slot.rng, static_cast<int64_t>(i), evaluation_}, out);
+    });
     slot.steps = 0;
   };
   if (parallel_ && std::ranges::count(mask, true) > 1)
@@ -104,7 +105,7 @@ void EnvBatch::step_one(size_t i, const std::byte* action) {
   }
   const StepInput in{{slot.rng, static_cast<int64_t>(i), evaluation_},
                      {spec().action, action, slot.as_integers.data()}};
-  detail::blame("Environment", i, [&] { slot.env->step(in, out); });
+  detail::annotate_errors("Environment", i, [&] { slot.env->step(in, out); });
 
   all.reward[i] = all.raw_reward[i] = static_cast<float>(out.reward);
   all.terminated[i] = out.terminated;
@@ -138,6 +139,12 @@ Metrics EnvBatch::take_metrics() {
     }
   }
   return detail::metric_means(totals);
+}
+
+std::vector<Env*> EnvBatch::plain_envs() {
+  std::vector<Env*> envs;
+  for (const Slot& slot : slots_) envs.push_back(slot.env.get());
+  return envs;
 }
 
 bool EnvBatch::can_save_state() const {

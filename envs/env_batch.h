@@ -30,6 +30,7 @@ class EnvBatch final : public HostEnvs {
   void step_rows() override;
   void set_evaluation(bool evaluation) override { evaluation_ = evaluation; }
   Metrics take_metrics() override;
+  std::vector<Env*> plain_envs() override;
   bool can_save_state() const override;
   void expose(State& state) override;
 

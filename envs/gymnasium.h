@@ -1,4 +1,5 @@
 #pragma once
+#include <wick/core/fields.h>
 #include <wick/envs/env_batch.h>
 
 namespace wick {
@@ -11,11 +12,20 @@ class GymWorkers;
 /// a return would be that of one life.
 struct AtariOptions {
   int64_t noop_max = 30;
-  int64_t frame_skip = 4;  // Replaces the game's own.
+  int64_t frame_skip = 4;
   int64_t screen_size = 84;
   bool grayscale_obs = true;
   bool grayscale_newaxis = false;
   bool scale_obs = false;
+
+  Fields fields() {
+    return {{"noop_max", noop_max, kNotNegative, "The most idle steps that start an episode."},
+            {"frame_skip", frame_skip, kPositive, "Frames to a step, in place of the game's own."},
+            {"screen_size", screen_size, {.low = 1, .high = 4096}, "The side of the image."},
+            {"grayscale_obs", grayscale_obs, "Whether the image is grey."},
+            {"grayscale_newaxis", grayscale_newaxis, "Whether a grey image has a channel."},
+            {"scale_obs", scale_obs, "Whether pixels are floats from 0 to 1, instead of bytes."}};
+  }
 };
 
 struct GymOptions {
@@ -39,7 +49,8 @@ struct LeftOutObservation {
 };
 
 /// Gymnasium environments, in Python processes that end when the batch does. Each environment has
-/// a seed of its own, so results do not depend on `processes`. docs/gymnasium.md maps the spaces.
+/// a seed of its own, so results do not depend on `processes`. docs/how-to/gymnasium.md maps the
+/// spaces.
 ///
 /// What cannot be made is a c10::ValueError. Any other failure is a std::runtime_error, after
 /// which the batch cannot be used.

@@ -9,7 +9,8 @@
 // observations that the policy reads to the scaled action. A recurrent policy also takes its state
 // and returns the next. An export writes the operators that `act` runs in evaluation mode, so a
 // user's own modules export too. If one cannot be written, the error names it and no file is made.
-// The policy ends as it was, but no other thread may use it meanwhile. See docs/deployment.md.
+// The policy ends as it was, but no other thread may use it meanwhile. See
+// docs/how-to/deployment.md.
 namespace wick {
 
 /// Writes an ONNX model, whose inputs and outputs are named by their keys and take any batch size.

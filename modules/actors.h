@@ -48,6 +48,9 @@ class Actor : public NetworkPolicy {
   /// The distribution that acted, from the parameters that `explore` recorded in the batch.
   virtual std::unique_ptr<Distribution> recorded_distribution(const TensorDict& batch) const;
 
+  /// The spec of its action, if that is continuous and it knows it.
+  virtual const Spec* continuous_action() const { return nullptr; }
+
   /// The distribution's mode.
   TensorDict act(const TensorDict& step) override;
   /// A sample, with its log-probability and the distribution's parameters.
@@ -66,10 +69,13 @@ struct CategoricalActorOptions {
 /// The network gives a logit for each action.
 class CategoricalActor : public Actor {
  public:
+  WICK_BUILT_IN
+
   explicit CategoricalActor(const Network& network, const CategoricalActorOptions& options = {})
       : Actor(network, options.keys), one_hot_(options.one_hot), start_(options.start) {}
   bool one_hot() const { return one_hot_; }
   int64_t start() const { return start_; }
+  std::vector<int64_t> action_starts() const override { return {start_}; }
 
   std::unique_ptr<Distribution> distribution_of(const torch::Tensor& output,
                                                 const TensorDict& batch) const override;
@@ -88,10 +94,13 @@ struct MultiCategoricalActorOptions {
 /// The network gives the logits of several choices, end to end. So does a mask.
 class MultiCategoricalActor : public Actor {
  public:
+  WICK_BUILT_IN
+
   MultiCategoricalActor(const Network& network, const Spec& action,
                         const MultiCategoricalActorOptions& options = {});
 
   const Spec& spec() const { return spec_; }
+  std::vector<int64_t> action_starts() const override { return spec_.starts(); }
   const std::vector<int64_t>& counts() const { return spec_.counts(); }
   std::unique_ptr<Distribution> distribution_of(const torch::Tensor& output,
                                                 const TensorDict& batch) const override;
@@ -112,10 +121,13 @@ struct NormalActorOptions {
 /// `act` clips the mean to the action's bounds, and rounds it if the spec says so.
 class NormalActor : public Actor {
  public:
+  WICK_BUILT_IN
+
   NormalActor(const Network& network, const Spec& action, const NormalActorOptions& options = {});
   const torch::Tensor& log_std() const { return head_.log_std; }
   const detail::ActionBounds& bounds() const { return head_.bounds; }
   const detail::NormalHead& head() const { return head_; }
+  const Spec* continuous_action() const override { return &bounds().spec; }
 
   std::unique_ptr<Distribution> distribution_of(const torch::Tensor& output,
                                                 const TensorDict& batch) const override;
@@ -141,9 +153,12 @@ struct TanhNormalActorOptions {
 /// softplus(x + shift) + min_std. Samples are squashed into the action's bounds.
 class TanhNormalActor : public Actor {
  public:
+  WICK_BUILT_IN
+
   TanhNormalActor(const Network& network, const Spec& action, TanhNormalActorOptions options = {});
   const TanhNormalActorOptions& options() const { return options_; }
   const detail::ActionBounds& bounds() const { return bounds_; }
+  const Spec* continuous_action() const override { return &bounds().spec; }
   void record_unsquashed_by_default() {
     options_.record_unsquashed = options_.record_unsquashed.value_or(true);
     forget_plans();

@@ -34,6 +34,8 @@ struct CompositeActorOptions {
 /// The numbers are drawn as a NormalActor's are. A mask covers the choices.
 class CompositeActor : public Actor {
  public:
+  WICK_BUILT_IN
+
   CompositeActor(const Network& network, const Spec& action,
                  const CompositeActorOptions& options = {});
 
@@ -41,6 +43,7 @@ class CompositeActor : public Actor {
   static int64_t outputs(const Spec& action);
 
   const Spec& spec() const { return spec_; }
+  std::vector<int64_t> action_starts() const override { return spec_.starts(); }
   const detail::NormalHead& head() const { return head_; }
 
   std::unique_ptr<Distribution> distribution_of(const torch::Tensor& output,

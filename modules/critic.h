@@ -7,6 +7,8 @@ namespace wick {
 /// A network that gives one value a step.
 class Critic final : public Module {
  public:
+  WICK_BUILT_IN
+
   /// `inputs` are read by a network that has no keys of its own.
   Critic(const Network& network, Keys inputs);
 

@@ -11,6 +11,8 @@ struct DeterministicActorOptions {
 /// collect with it.
 class DeterministicActor : public NetworkPolicy {
  public:
+  WICK_BUILT_IN
+
   DeterministicActor(const Network& network, const Spec& action,
                      const DeterministicActorOptions& options = {})
       : NetworkPolicy(network, options.keys), bounds_(*this, action, true) {}

@@ -8,6 +8,8 @@ namespace wick {
 /// [*, *shape] -> [*, features]. Numbers are laid end to end, and a choice becomes one-hot.
 class Flatten final : public Module {
  public:
+  WICK_BUILT_IN
+
   explicit Flatten(Spec spec) : spec_(std::move(spec)) {}
 
   torch::Tensor forward(const torch::Tensor& input) const;
@@ -24,6 +26,8 @@ class Flatten final : public Module {
 /// Changes nothing. As a keyed module of several inputs, it puts them side by side.
 class Join final : public Module {
  public:
+  WICK_BUILT_IN
+
   static torch::Tensor forward(const torch::Tensor& joined) { return joined; }
 
  private:
@@ -36,19 +40,31 @@ class Join final : public Module {
 struct ConvNetOptions {
   /// Of one observation: [..., height, width], where all that comes first counts as channels.
   std::vector<int64_t> shape;
-  bool channels_last = false;  // The shape is [..., height, width, colours] instead.
+  bool channels_last = false;
   std::vector<int64_t> channels = {32, 64, 64};
   std::vector<int64_t> kernels = {8, 4, 3};
   std::vector<int64_t> strides = {4, 2, 1};
   int64_t features = 512;
   Activation activation = Activation::kRelu;
   Init init = Init::kUniform;
+
+  Fields fields() {
+    return {Field("channels_last", channels_last, "The shape is [..., height, width, colours].")
+                .by_default("true if the last dimension is at most 4"),
+            {"channels", channels, kPositive, "The filters of each convolution."},
+            {"kernels", kernels, kPositive, "The side of each convolution's filters."},
+            {"strides", strides, kPositive, "The stride of each convolution."},
+            {"features", features, kPositive, "The width of the last, fully connected layer."},
+            {"activation", activation, activation_names(), "What follows each layer."}};
+  }
 };
 
 /// Convolutions without padding, then one fully connected layer, each with the activation. Its
 /// parameters are named as in the equivalent torch.nn.Sequential, which has a Flatten in it.
 class ConvNet final : public Module {
  public:
+  WICK_BUILT_IN
+
   ConvNet(ConvNetOptions options, Rng& rng);
 
   /// [*, *shape] -> [*, features]. A uint8 input is divided by 255.

@@ -5,7 +5,6 @@
 #include <wick/core/detail/host.h>
 #include <wick/core/execution.h>
 #include <wick/kernels/distributions.h>
-#include <wick/modules/detail/noisy_layers.h>
 
 #include <c10/util/ScopeExit.h>
 
@@ -74,19 +73,19 @@ std::shared_ptr<Module> NoisyExploration::rebuild(Cloner& cloner) const {
 }
 
 NoisyExploration::NoisyExploration(std::shared_ptr<Policy> policy)
-    : Exploration(std::move(policy)), layers_(detail::noisy_layers(*this)) {
+    : Exploration(std::move(policy)), layers_(find_modules(*this, &Module::has_weight_noise)) {
   TORCH_CHECK_VALUE(!layers_.empty(),
                     "The policy has no noisy layer to explore with. Set MLPOptions::noisy_sigma.");
 }
 
 TensorDict NoisyExploration::explore(const TensorDict& step, Rng& rng) {
   const bool training = layers_[0]->is_training();
-  for (NoisyLinear* layer : layers_) {
-    layer->resample(rng);
+  for (const auto& layer : layers_) {
+    layer->resample_weight_noise(rng);
     layer->train();
   }
   const auto restore = c10::make_scope_exit([&] {
-    for (NoisyLinear* layer : layers_) layer->train(training);
+    for (const auto& layer : layers_) layer->train(training);
   });
   return policy()->explore(step, rng);
 }

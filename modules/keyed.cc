@@ -117,7 +117,12 @@ std::shared_ptr<Module> Sequence::rebuild(Cloner& cloner) const {
 std::shared_ptr<TensorDictModule> Network::reading(Keys in_keys, Key out_key) const {
   TORCH_CHECK_VALUE(module_, "The network is null.");
   if (!call_) return std::dynamic_pointer_cast<TensorDictModule>(module_);
-  return std::make_shared<Keyed>(module_, call_, std::move(in_keys), Keys{std::move(out_key)});
+  return keyed(std::move(in_keys), {std::move(out_key)});
+}
+
+std::shared_ptr<Keyed> Network::keyed(Keys in_keys, Keys out_keys) const {
+  TORCH_CHECK_VALUE(call_, "This network has keys of its own, so it cannot be given others.");
+  return std::make_shared<Keyed>(module_, call_, std::move(in_keys), std::move(out_keys));
 }
 
 }  // namespace wick

@@ -20,6 +20,12 @@ class TensorDictModule : public Module {
   /// What it remembers between steps: it reads each key, and writes the new value under "next".
   virtual CompositeSpec state_spec() const { return {}; }
 
+  /// If all that it does is to run keyed modules in order: those. Stages that two networks begin
+  /// with can then be run once for both.
+  virtual std::span<const std::shared_ptr<TensorDictModule>> chained_stages() const { return {}; }
+  /// If all that it does is to give its `in_keys` to one module: that.
+  virtual const torch::nn::Module* wrapped_module() const { return nullptr; }
+
  protected:
   TensorDictModule(Keys in_keys, Keys out_keys);
 
@@ -76,6 +82,8 @@ Tensors call_module(torch::nn::Module& erased, const Tensors& in, int64_t batch_
 /// one for each of the `out_keys`. The wrapper adds no level to the names of saved weights.
 class Keyed final : public TensorDictModule {
  public:
+  WICK_BUILT_IN
+
   template <std::derived_from<torch::nn::Module> M>
   Keyed(std::shared_ptr<M> module, Keys in_keys, Keys out_keys)
       : Keyed(std::move(module), &detail::call_module<M>, std::move(in_keys), std::move(out_keys)) {
@@ -85,6 +93,7 @@ class Keyed final : public TensorDictModule {
 
   TensorDict forward(TensorDict batch) override;
   const std::shared_ptr<torch::nn::Module>& module() const { return module_; }
+  const torch::nn::Module* wrapped_module() const override { return module_.get(); }
   void expose(State& state) override;
 
  private:
@@ -108,12 +117,17 @@ std::shared_ptr<Keyed> keyed(const torch::nn::ModuleHolder<M>& module, Keys in_k
 /// modules, those are a shared trunk.
 class Sequence final : public TensorDictModule {
  public:
+  WICK_BUILT_IN
+
   using Stages = std::vector<std::shared_ptr<TensorDictModule>>;
   /// Stages are named 0, 1, ... unless `names` are given.
   explicit Sequence(Stages stages, std::vector<std::string> names = {});
 
   TensorDict forward(TensorDict batch) override;
   const Stages& stages() const { return stages_; }
+  std::span<const std::shared_ptr<TensorDictModule>> chained_stages() const override {
+    return stages_;
+  }
   CompositeSpec state_spec() const override;
 
  private:
@@ -138,7 +152,11 @@ class Network {
   Network(const torch::nn::ModuleHolder<M>& module) : Network(module.ptr()) {}
   // NOLINTEND(*-explicit-*)
 
+  const std::shared_ptr<torch::nn::Module>& module() const { return module_; }
+  /// The module with these keys, unless it has keys of its own.
   std::shared_ptr<TensorDictModule> reading(Keys in_keys, Key out_key = "output") const;
+  /// The same for a module of plain tensors, which may have several results.
+  std::shared_ptr<Keyed> keyed(Keys in_keys, Keys out_keys) const;
 
  private:
   std::shared_ptr<torch::nn::Module> module_;

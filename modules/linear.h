@@ -12,6 +12,8 @@ enum class Init {
 /// y = x weightᵀ + bias.
 class Linear : public Module {
  public:
+  WICK_BUILT_IN
+
   /// Draws the weights from `rng`, times `gain`, and puts them on the default device.
   Linear(int64_t in, int64_t out, Rng& rng, Init init = Init::kUniform, double gain = 1);
   /// Takes these very tensors as its parameters, so layers given the same ones are tied.

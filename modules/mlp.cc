@@ -33,6 +33,14 @@ std::vector<std::shared_ptr<Linear>> draw_layers(const MLPOptions& options, Rng&
 
 }  // namespace
 
+Choices<Activation> activation_names() {
+  return {{"tanh", Activation::kTanh},
+          {"relu", Activation::kRelu},
+          {"elu", Activation::kElu},
+          {"silu", Activation::kSilu},
+          {"gelu", Activation::kGelu}};
+}
+
 torch::Tensor activate(const torch::Tensor& x, Activation activation) {
   switch (activation) {
     case Activation::kTanh:

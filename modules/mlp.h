@@ -1,4 +1,5 @@
 #pragma once
+#include <wick/core/fields.h>
 #include <wick/modules/linear.h>
 
 #include <vector>
@@ -7,6 +8,8 @@ namespace wick {
 
 /// Gear 2 has no SiLU or GELU, so outside a plan an MLP that uses them runs in gear 1.
 enum class Activation { kTanh, kRelu, kElu, kSilu, kGelu };
+
+Choices<Activation> activation_names();
 
 struct MLPOptions {
   int64_t in = 0;
@@ -17,6 +20,16 @@ struct MLPOptions {
   Init init = Init::kUniform;  // Orthogonal hidden layers have a gain of √2.
   double output_gain = 1;      // Scales the last layer's first weights.
   double noisy_sigma = 0;      // If positive, every layer is a NoisyLinear; 0.5 is usual.
+
+  /// Those that a config sets. The loss that asks for the network sets the rest.
+  Fields fields() {
+    return {{"hidden", hidden, kPositive, "The widths of the hidden layers; [] is linear."},
+            Field("activation", activation, activation_names(), "What follows each hidden layer.")
+                .by_default("tanh; relu off-policy"),
+            Field("init", init, {{"uniform", Init::kUniform}, {"orthogonal", Init::kOrthogonal}},
+                  "How the first weights are drawn; uniform is PyTorch's default.")
+                .by_default("orthogonal; uniform off-policy")};
+  }
 };
 
 /// A stack of fully connected layers. Its parameters are named as in the equivalent
@@ -25,6 +38,8 @@ struct MLPOptions {
 /// In CPU float32 the whole stack is one autograd node over Wick's kernels.
 class MLP : public Module {
  public:
+  WICK_BUILT_IN
+
   MLP(const MLPOptions& options, Rng& rng);
   MLP(std::vector<std::shared_ptr<Linear>> layers, Activation activation,
       bool activate_last = false);

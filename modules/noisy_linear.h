@@ -9,10 +9,14 @@ namespace wick {
 /// layers in `after_update`, and NoisyExploration does so for each step.
 class NoisyLinear final : public Linear {
  public:
+  WICK_BUILT_IN
+
   /// Takes the parameters of `mean`. Each deviation starts at sigma / √inputs.
   NoisyLinear(const Linear& mean, double sigma, Rng& rng);
 
   void resample(Rng& rng);
+  bool has_weight_noise() const override { return true; }
+  void resample_weight_noise(Rng& rng) override { resample(rng); }
   std::pair<torch::Tensor, torch::Tensor> effective() const override;
 
  private:

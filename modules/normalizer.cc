@@ -4,24 +4,7 @@
 #include <wick/kernels/elementwise.h>
 #include <wick/kernels/statistics.h>
 
-#include <c10/util/ScopeExit.h>
-
 namespace wick {
-
-namespace {
-
-using NormalizerInputs = std::vector<std::pair<const Normalizer*, torch::Tensor>>;
-thread_local NormalizerInputs* watched_inputs = nullptr;
-
-}  // namespace
-
-NormalizerInputs detail::normalizer_inputs(c10::function_ref<void()> forward) {
-  NormalizerInputs inputs;
-  const auto stop_watching = c10::make_scope_exit(
-      [outer = std::exchange(watched_inputs, &inputs)] { watched_inputs = outer; });
-  forward();
-  return inputs;
-}
 
 Normalizer::Normalizer(int64_t features, double clip)
     : stats_(std::max<int64_t>(features, 0)), clip_(clip) {
@@ -38,7 +21,7 @@ void Normalizer::check_features(const torch::Tensor& input) const {
 
 torch::Tensor Normalizer::forward(const torch::Tensor& input) const {
   check_features(input);
-  if (watched_inputs) watched_inputs->emplace_back(this, input);
+  report_input(input);
   if (!detail::can_fuse({}, {input, mean_, scale_}))
     return ((input - mean_) / scale_).clamp(-clip_, clip_);
   torch::Tensor output = detail::host_empty(input.sizes());

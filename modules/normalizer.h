@@ -8,12 +8,16 @@ namespace wick {
 /// statistics move, save and export with the policy. Only `update` changes them.
 class Normalizer final : public Module {
  public:
+  WICK_BUILT_IN
+
   explicit Normalizer(int64_t features, double clip = 10);
 
   /// [*, features] -> the same.
   torch::Tensor forward(const torch::Tensor& input) const;
   /// Adds [*, features] to the statistics, along with what any other ranks are adding.
   void update(const torch::Tensor& values);
+  std::optional<int64_t> input_statistics_count() const override { return stats_.count(); }
+  void update_input_statistics(const torch::Tensor& input) override { update(input); }
 
   const RunningStats& stats() const { return stats_; }
   const torch::Tensor& mean() const { return mean_; }
@@ -30,13 +34,5 @@ class Normalizer final : public Module {
   double clip_;
   torch::Tensor mean_, scale_;
 };
-
-namespace detail {
-
-/// Runs `forward`, and returns what each Normalizer was given in it.
-std::vector<std::pair<const Normalizer*, torch::Tensor>> normalizer_inputs(
-    c10::function_ref<void()> forward);
-
-}  // namespace detail
 
 }  // namespace wick

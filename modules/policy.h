@@ -21,8 +21,9 @@ std::optional<TensorDict> act_by_plan(Policy& policy, const TensorDict& step);
 /// flat, [*B, A], whatever the shape of their spec.
 class Policy : public Module {
  public:
-  /// A saved policy, ready to act, with no need of its environment or config. It must be made of
-  /// built-in parts; for any other, build it in code and call `load_weights`.
+  /// A saved policy, ready to act, with no need of its environment or config. Its parts must be
+  /// built in, or given to `register_layer`. Build any other policy in code, and call
+  /// `load_weights`.
   static std::shared_ptr<Policy> load(const std::filesystem::path& path, const Device& device = {});
   /// The best action that it knows, without randomness.
   virtual TensorDict act(const TensorDict& step) = 0;
@@ -35,6 +36,11 @@ class Policy : public Module {
   /// What a recurrent policy remembers. Each step must hold these keys, zero at an episode's start,
   /// and the result has their new values under "next".
   virtual CompositeSpec state_spec() const { return {}; }
+  /// What it counts each discrete choice from. Empty if it has none, or does not say.
+  virtual std::vector<int64_t> action_starts() const { return {}; }
+  /// Whether it keeps something between steps for each row, so that rows must stay in their order.
+  virtual bool has_state_for_each_row() const { return false; }
+
   /// How far the run has got, for a policy that explores on a schedule. Collectors call it.
   virtual void set_frames(int64_t /*frames*/) {}
 

@@ -4,7 +4,6 @@
 #include <wick/core/safetensors.h>
 #include <wick/graph/detail/compiler.h>
 #include <wick/modules/detail/architecture.h>
-#include <wick/modules/detail/built_in.h>
 
 namespace wick {
 namespace {
@@ -50,8 +49,7 @@ std::shared_ptr<Policy> Policy::load(const std::filesystem::path& path, const De
         detail::rebuild_policy(file.metadata["wick.architecture"], numbers);
     load_state_dict(*policy, file.tensors);
     policy->eval();
-    policy->plans_ =
-        std::make_shared<detail::graph::CompilerPool>(*policy, detail::is_built_in_module);
+    policy->plans_ = std::make_shared<detail::graph::CompilerPool>(*policy);
     return policy;
   });
 }

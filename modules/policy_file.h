@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-// Policies and weights in .safetensors files. The format is in docs/files.md.
+// Policies and weights in .safetensors files. The format is in docs/reference/files.md.
 namespace wick {
 
 /// Writes a policy's weights and input statistics, named as PyTorch would, with the specs and a

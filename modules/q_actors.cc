@@ -52,8 +52,7 @@ DistributionalQValueActor::DistributionalQValueActor(const Network& network,
       options_.v_min < options_.v_max && std::isfinite(options_.v_max - options_.v_min),
       "v_min must be below v_max, found ", options_.v_min, " and ", options_.v_max,
       ". Set them to the lowest and highest discounted return.");
-  TORCH_CHECK_VALUE(options_.atoms >= 2, "There must be at least 2 atoms, found ", options_.atoms,
-                    ".");
+  check_fields(options_.fields());
   const torch::Tensor atoms =
       torch::linspace(options_.v_min, options_.v_max, options_.atoms, torch::kDouble);
   support_ = register_buffer(
@@ -77,7 +76,7 @@ QuantileQValueActor::QuantileQValueActor(const Network& network,
                                          const QuantileQValueActorOptions& options)
     : QValueActor(network, {options.one_hot, options.keys, options.start}),
       quantiles_(options.quantiles) {
-  TORCH_CHECK_VALUE(quantiles_ > 0, "There must be at least 1 quantile, found ", quantiles_, ".");
+  checked(options);
 }
 
 torch::Tensor QuantileQValueActor::quantiles_of(const torch::Tensor& output) const {

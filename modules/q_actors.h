@@ -1,4 +1,5 @@
 #pragma once
+#include <wick/core/fields.h>
 #include <wick/modules/actors.h>
 
 // Policies that take the action of highest value. Wrap one in an Exploration to collect with it.
@@ -13,10 +14,13 @@ struct QValueActorOptions {
 /// The network gives a value for each action.
 class QValueActor : public NetworkPolicy {
  public:
+  WICK_BUILT_IN
+
   explicit QValueActor(const Network& network, const QValueActorOptions& options = {})
       : NetworkPolicy(network, options.keys), one_hot_(options.one_hot), start_(options.start) {}
   bool one_hot() const { return one_hot_; }
   int64_t start() const { return start_; }
+  std::vector<int64_t> action_starts() const override { return {start_}; }
 
   /// Q(s, ·), [*B, actions], from the network's `output`.
   virtual torch::Tensor values_of(const torch::Tensor& output) const { return output; }
@@ -44,12 +48,21 @@ struct DistributionalQValueActorOptions {
   bool one_hot = false;
   ActorKeys keys;
   int64_t start = 0;  // The first action: the spec's start().
+
+  Fields fields() {
+    return {Field("atoms", atoms, {.low = 2}, "The returns that a distribution has a mass for.")
+                .in_configs({.low = 2, .high = 10'000}),
+            {"v_min", v_min, "The lowest atom: the least discounted return to expect."},
+            {"v_max", v_max, "The highest atom."}};
+  }
 };
 
 /// The network gives logits [atoms, actions], flattened: for each action, a distribution of
 /// returns over evenly spaced atoms.
 class DistributionalQValueActor : public QValueActor {
  public:
+  WICK_BUILT_IN
+
   DistributionalQValueActor(const Network& network, DistributionalQValueActorOptions options);
   const DistributionalQValueActorOptions& options() const { return options_; }
   /// The atoms, [atoms].
@@ -70,11 +83,18 @@ struct QuantileQValueActorOptions {
   bool one_hot = false;
   ActorKeys keys;
   int64_t start = 0;  // The first action: the spec's start().
+
+  Fields fields() {
+    return {Field("quantiles", quantiles, kPositive, "The quantiles of each action's return.")
+                .in_configs({.low = 1, .high = 1'000})};
+  }
 };
 
 /// The network gives [quantiles, actions], flattened: evenly spaced quantiles of each return.
 class QuantileQValueActor : public QValueActor {
  public:
+  WICK_BUILT_IN
+
   QuantileQValueActor(const Network& network, const QuantileQValueActorOptions& options);
   int64_t quantiles() const { return quantiles_; }
 
@@ -106,6 +126,8 @@ inline std::shared_ptr<QuantileQValueActor> quantile_q_actor(
 /// [*, atoms] and an advantage stream [*, atoms · actions]; a plain Q-network has one atom.
 class DuelingHead final : public Module {
  public:
+  WICK_BUILT_IN
+
   torch::Tensor forward(const torch::Tensor& value, const torch::Tensor& advantage) const;
 
  private:

@@ -29,6 +29,8 @@ struct RecurrentOptions {
 /// along the last batch dimension, and gradients flow back through time.
 class Recurrent final : public TensorDictModule {
  public:
+  WICK_BUILT_IN
+
   Recurrent(RecurrentOptions options, Rng& rng);
 
   TensorDict forward(TensorDict batch) override;

@@ -15,8 +15,10 @@ enum class Units {
 ///
 /// Where an element has no range to go by, its radius is 1, and its centre is the one bound that it
 /// has, or else 0.
-class StandardAction final : public Module {
+class StandardAction : public Module {
  public:
+  WICK_BUILT_IN
+
   explicit StandardAction(Spec action);
 
   /// [*, A] in the environment's units -> [*, A] in standard ones.

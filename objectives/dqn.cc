@@ -1,14 +1,14 @@
 #include <wick/objectives/dqn.h>
 
 #include <wick/core/checks.h>
-#include <wick/objectives/detail/shared_options.h>
 
 namespace wick {
 namespace {
 
 template <class Options>
-std::optional<TargetRule> value_rule(const Options& options) {
-  return options.delay_value ? std::optional(options.target) : std::nullopt;
+QTargetOptions q_target_options(const Options& options) {
+  return {.target = options.delay_value ? std::optional(options.target) : std::nullopt,
+          .double_dqn = options.double_dqn};
 }
 
 /// The next action's logits or quantiles, [*B, n]. They are 0 where the episode has terminated,
@@ -64,8 +64,8 @@ torch::Tensor quantile_huber_loss(const torch::Tensor& quantiles, const torch::T
 }
 
 DQNLoss::DQNLoss(std::shared_ptr<QValueActor> actor, const DQNOptions& options)
-    : QLearningLoss(detail::td_options(options), std::move(actor), value_rule(options),
-                    options.double_dqn),
+    : TDLoss(td_options(checked(options))),
+      q_(*this, std::move(actor), q_target_options(options)),
       distance_(options.loss_function) {
   TORCH_CHECK_VALUE(options.delay_value || !options.double_dqn,
                     "double_dqn needs a target network: set delay_value.");
@@ -73,10 +73,12 @@ DQNLoss::DQNLoss(std::shared_ptr<QValueActor> actor, const DQNOptions& options)
 
 TensorDict DQNLoss::forward(const TensorDict& batch) {
   check_batch_device(batch);
-  const auto [output, action] = bootstrap(batch);
-  const torch::Tensor target = td_target(batch, select_action(actor().values_of(output), action));
-  const torch::Tensor values = actor().values(batch);
-  const torch::Tensor value = select_action(values, actor().stored_index(batch, values.size(-1)));
+  const auto [output, action] = q_.bootstrap(batch);
+  const torch::Tensor target =
+      td_target(batch, select_action(q_.actor().values_of(output), action));
+  const torch::Tensor values = q_.actor().values(batch);
+  const torch::Tensor value =
+      select_action(values, q_.actor().stored_index(batch, values.size(-1)));
   return {{"loss", weighted(batch, distance(value, target, distance_))},
           {"td_error", (value.detach() - target).square()}};
 }
@@ -84,12 +86,13 @@ TensorDict DQNLoss::forward(const TensorDict& batch) {
 DistributionalDQNLoss::DistributionalDQNLoss(
     const std::shared_ptr<DistributionalQValueActor>& actor,
     const DistributionalDQNOptions& options)
-    : QLearningLoss(detail::td_options(options), actor, value_rule(options), options.double_dqn),
+    : TDLoss(td_options(checked(options))),
+      q_(*this, actor, q_target_options(options)),
       head_(*actor) {}
 
 TensorDict DistributionalDQNLoss::forward(const TensorDict& batch) {
   check_batch_device(batch);
-  const auto [output, action] = bootstrap(batch);
+  const auto [output, action] = q_.bootstrap(batch);
   const torch::Tensor next = select_next(head_.logits_of(output), action, terminated(batch));
   const torch::Tensor target =
       categorical_projection(next.softmax(-1), reward(batch), discount(batch), head_.support());
@@ -102,15 +105,14 @@ TensorDict DistributionalDQNLoss::forward(const TensorDict& batch) {
 
 QuantileDQNLoss::QuantileDQNLoss(const std::shared_ptr<QuantileQValueActor>& actor,
                                  const QuantileDQNOptions& options)
-    : QLearningLoss(detail::td_options(options), actor, value_rule(options), options.double_dqn),
+    : TDLoss(td_options(checked(options))),
+      q_(*this, actor, q_target_options(options)),
       head_(*actor),
-      kappa_(options.kappa) {
-  TORCH_CHECK_VALUE(kappa_ > 0, "kappa must be positive, found ", kappa_, ".");
-}
+      kappa_(options.kappa) {}
 
 TensorDict QuantileDQNLoss::forward(const TensorDict& batch) {
   check_batch_device(batch);
-  const auto [output, action] = bootstrap(batch);
+  const auto [output, action] = q_.bootstrap(batch);
   const torch::Tensor next = select_next(head_.quantiles_of(output), action, terminated(batch));
   const torch::Tensor targets = reward(batch).unsqueeze(-1) + discount(batch).unsqueeze(-1) * next;
   const torch::Tensor all = head_.quantiles_of(head_.network()->output(batch));

@@ -1,23 +1,15 @@
 #include <wick/objectives/estimators.h>
 
 #include <wick/core/checks.h>
-#include <wick/modules/detail/built_in.h>
+#include <wick/graph/detail/compiler.h>
 #include <wick/objectives/detail/critic_values.h>
 #include <wick/objectives/functional.h>
 
 namespace wick {
-namespace {
-
-double fraction(const char* name, double value) {
-  TORCH_CHECK_VALUE(value >= 0 && value <= 1, name, " must lie in [0, 1], found ", value, ".");
-  return value;
-}
-
-}  // namespace
 
 ValueEstimator::ValueEstimator(std::shared_ptr<Critic> critic, double gamma, EstimatorKeys keys)
     : critic_(critic ? std::make_shared<detail::CriticValues>(std::move(critic)) : nullptr),
-      gamma_(fraction("gamma", gamma)),
+      gamma_(checked(TDOptions{gamma}).gamma),
       keys_(std::move(keys)) {}
 
 TensorDict ValueEstimator::operator()(TensorDict batch) const {
@@ -39,7 +31,7 @@ TensorDict ValueEstimator::operator()(TensorDict batch) const {
 
 GAE::GAE(std::shared_ptr<Critic> critic, const GAEOptions& options)
     : ValueEstimator(std::move(critic), options.gamma, options.keys),
-      lambda_(fraction("lambda", options.lambda)),
+      lambda_(checked(options).lambda),
       average_(options.average_gae) {}
 
 Estimate GAE::estimate(const Trajectory& steps, const TensorDict& /*batch*/) const {
@@ -50,7 +42,7 @@ Estimate GAE::estimate(const Trajectory& steps, const TensorDict& /*batch*/) con
 
 TDLambdaEstimator::TDLambdaEstimator(std::shared_ptr<Critic> critic, const TDLambdaOptions& options)
     : ValueEstimator(std::move(critic), options.gamma, options.keys),
-      lambda_(fraction("lambda", options.lambda)) {}
+      lambda_(checked(options).lambda) {}
 
 Estimate TDLambdaEstimator::estimate(const Trajectory& steps, const TensorDict& /*batch*/) const {
   const torch::Tensor target = td_lambda_return(steps, gamma(), lambda_);
@@ -61,13 +53,10 @@ VTrace::VTrace(std::shared_ptr<Actor> actor, std::shared_ptr<Critic> critic,
                const VTraceOptions& options)
     : ValueEstimator(std::move(critic), options.gamma, options.keys),
       actor_(std::move(actor)),
-      rho_thresh_(options.rho_thresh),
+      rho_thresh_(checked(options).rho_thresh),
       c_thresh_(options.c_thresh) {
   TORCH_CHECK_VALUE(actor_, "VTrace needs an actor to score the stored actions.");
-  plans_ = std::make_shared<detail::graph::CompilerPool>(*actor_, detail::is_built_in_module);
-  TORCH_CHECK_VALUE(rho_thresh_ > 0 && c_thresh_ > 0,
-                    "rho_thresh and c_thresh must be positive, found ", rho_thresh_, " and ",
-                    c_thresh_, ".");
+  plans_ = std::make_shared<detail::graph::CompilerPool>(*actor_);
 }
 
 Estimate VTrace::estimate(const Trajectory& steps, const TensorDict& batch) const {

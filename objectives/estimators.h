@@ -1,4 +1,5 @@
 #pragma once
+#include <wick/core/fields.h>
 #include <wick/modules/actors.h>
 #include <wick/modules/critic.h>
 #include <wick/objectives/returns.h>
@@ -43,8 +44,15 @@ class ValueEstimator {
 struct GAEOptions {
   double gamma = 0.99;
   double lambda = 0.95;
-  bool average_gae = false;  // Standardise the advantages of the whole batch.
+  bool average_gae = false;
   EstimatorKeys keys;
+
+  Fields fields() {
+    return {{"gamma", gamma, kFraction, "The discount."},
+            {"lambda", lambda, kFraction,
+             "0 trusts the critic after one step, and 1 uses every reward."},
+            {"average_gae", average_gae, "Standardise the advantages of the whole batch."}};
+  }
 };
 
 class GAE final : public ValueEstimator {
@@ -61,6 +69,12 @@ struct TDLambdaOptions {
   double gamma = 0.99;
   double lambda = 0.95;
   EstimatorKeys keys;
+
+  Fields fields() {
+    return {{"gamma", gamma, kFraction, "The discount."},
+            {"lambda", lambda, kFraction,
+             "0 trusts the critic after one step, and 1 uses every reward."}};
+  }
 };
 
 class TDLambdaEstimator : public ValueEstimator {
@@ -75,6 +89,8 @@ class TDLambdaEstimator : public ValueEstimator {
 struct TDOptions {
   double gamma = 0.99;
   EstimatorKeys keys;
+
+  Fields fields() { return {{"gamma", gamma, kFraction, "The discount."}}; }
 };
 
 /// One step, then the critic.
@@ -93,9 +109,15 @@ class TD1Estimator final : public TDLambdaEstimator {
 
 struct VTraceOptions {
   double gamma = 0.99;
-  double rho_thresh = 1;  // The limit on importance weights in the errors,
-  double c_thresh = 1;    // and in the trace.
+  double rho_thresh = 1;
+  double c_thresh = 1;
   EstimatorKeys keys;
+
+  Fields fields() {
+    return {{"gamma", gamma, kFraction, "The discount."},
+            {"rho_thresh", rho_thresh, kPositive, "The limit on importance weights in the errors."},
+            {"c_thresh", c_thresh, kPositive, "The limit on them in the trace."}};
+  }
 };
 
 /// Corrects for actions that an older policy took, by scoring them under `actor`.

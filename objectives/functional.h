@@ -1,4 +1,5 @@
 #pragma once
+#include <wick/core/fields.h>
 #include <wick/core/random.h>
 #include <wick/kernels/distance.h>
 #include <wick/objectives/detail/standardization.h>
@@ -8,6 +9,7 @@
 namespace wick {
 
 using kernels::Distance;
+Choices<Distance> distance_names();
 
 enum class Reduction { kMean, kSum, kNone };
 

@@ -1,7 +1,6 @@
 #include <wick/objectives/iql.h>
 
-#include <wick/modules/detail/action_range.h>
-#include <wick/objectives/detail/shared_options.h>
+#include <wick/core/checks.h>
 
 namespace wick {
 
@@ -12,40 +11,41 @@ torch::Tensor expectile_loss(const torch::Tensor& difference, const Operand& exp
 
 IQLLoss::IQLLoss(std::shared_ptr<Actor> actor, const Critics& qvalues,
                  std::shared_ptr<Critic> value, const IQLOptions& options)
-    : EnsembleLoss(detail::td_options(options), networks_of(qvalues), options.target,
-                   options.loss_function),
-      actor_(std::move(actor)),
-      value_(std::move(value)),
+    : TDLoss(td_options(checked(options))),
+      critics_(*this, qvalues,
+               {.target = options.target,
+                .loss_function = options.loss_function,
+                .action = not_null(actor, "IQLLoss needs an actor.")->action_key()}),
+      actor_(register_module("actor", std::move(actor))),
+      value_(
+          register_module("value", not_null(std::move(value), "IQLLoss needs a value network."))),
       temperature_(register_coefficient("temperature", options.temperature)),
       expectile_(register_coefficient("expectile", options.expectile)) {
-  TORCH_CHECK_VALUE(actor_ && value_, "IQLLoss needs an actor and a value network.");
-  TORCH_CHECK_VALUE(options.expectile > 0 && options.expectile < 1 && options.temperature >= 0,
-                    "IQLLoss needs 0 < expectile < 1 and temperature ≥ 0, found ",
-                    options.expectile, " and ", options.temperature, ".");
-  register_module("actor", actor_);
-  register_module("value", value_);
-  if (const Spec* action = detail::continuous_action_of(actor_.get())) check_units(*action);
+  if (const Spec* action = actor_->continuous_action()) critics_.check_units(*action);
 }
 
 TensorDict IQLLoss::forward(const TensorDict& batch) {
   check_batch_device(batch);
-  const Key& key = actor_->action_key();
-  const torch::Tensor action = stored_action(batch, key);
-  torch::Tensor target, worth;
+  const torch::Tensor taken = taken_action(batch, actor_->action_key());
+  torch::Tensor target, action_value;
   {
     const torch::NoGradGuard no_grad;
     target = td_target(batch, value_->value(next_step(batch)));
-    worth = lowest_target(batch, key, action);
+    action_value = critics_.target_values(batch, taken).amin(0);
   }
-  const torch::Tensor advantage = worth - value_->value(batch);
+  const torch::Tensor advantage = action_value - value_->value(batch);
   const torch::Tensor weight = (temperature_ * advantage.detach()).exp().clamp_max(100);
-  const torch::Tensor log_prob = actor_->distribution(batch)->log_prob(action);
-  const torch::Tensor values = action_values(qvalues(), batch, key, action);
+  const torch::Tensor log_prob = actor_->distribution(batch)->log_prob(taken);
+  const torch::Tensor values = critics_.values(batch, taken);
   return {{"loss_actor", reduced(-weight * log_prob)},
-          {"loss_qvalue", qvalue_loss(batch, values, target)},
+          {"loss_qvalue", weighted(batch, critics_.loss(values, target))},
           {"loss_value", reduced(expectile_loss(advantage, expectile_))},
           {"entropy", -log_prob.detach().mean()},
-          {"td_error", worst_error(values, target).square()}};
+          {"td_error", largest_error(values, target).square()}};
+}
+
+std::vector<ParameterGroup> IQLLoss::parameter_groups() const {
+  return groups_by_child(*this, {critics_.parameter_group()});
 }
 
 }  // namespace wick

@@ -1,6 +1,7 @@
 #pragma once
 #include <wick/modules/actors.h>
-#include <wick/objectives/detail/ensemble_loss.h>
+#include <wick/objectives/detail/released_members.h>
+#include <wick/objectives/q_ensemble.h>
 
 namespace wick {
 
@@ -10,12 +11,24 @@ torch::Tensor expectile_loss(const torch::Tensor& difference, const Operand& exp
 struct IQLOptions {
   double gamma = 0.99;
   Distance loss_function = Distance::kL2;
-  double temperature = 3;  // Higher favours the best of the stored actions more.
+  double temperature = 3;
   double expectile = 0.7;
   TargetRule target = {.tau = 0.005};
   bool normalize_weights = false;
   Reduction reduction = Reduction::kMean;
   TransitionKeys keys;
+
+  Fields fields() {
+    constexpr Range kInside{.low = 0, .high = 1, .open_low = true, .open_high = true};
+    return td_fields(*this) +
+           Fields{loss_function_field(loss_function),
+                  Field("temperature", temperature, kNotNegative,
+                        "Higher favours the best of the stored actions more.")
+                      .coefficient(),
+                  Field("expectile", expectile, kInside, "The expectile of Q that V learns.")
+                      .coefficient(),
+                  {"target", target.fields()}};
+  }
 };
 
 /// Implicit Q-learning, Kostrikov et al. 2022 (arXiv:2110.06169), for learning from a fixed
@@ -23,14 +36,20 @@ struct IQLOptions {
 ///   Q is regressed on r + γ V(s'),  L_value = expectile_loss(u)
 ///   L_actor = -min(exp(temperature · u), 100) log π(a|s)
 /// Returns loss_actor, loss_qvalue, loss_value, entropy and the squared td_error.
-class IQLLoss : public detail::EnsembleLoss {
+class IQLLoss : public TDLoss, public detail::ReleasedEnsembleMembers<IQLLoss> {
  public:
+  WICK_BUILT_IN
+
   IQLLoss(std::shared_ptr<Actor> actor, const Critics& qvalues, std::shared_ptr<Critic> value,
           const IQLOptions& options = {});
   TensorDict forward(const TensorDict& batch) override;
+  std::vector<ParameterGroup> parameter_groups() const override;
   bool squares_td_error() const override { return true; }
 
+  const QEnsemble& q_ensemble() const { return critics_; }
+
  private:
+  QEnsemble critics_;
   std::shared_ptr<Actor> actor_;
   std::shared_ptr<Critic> value_;
   torch::Tensor temperature_, expectile_;

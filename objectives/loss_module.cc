@@ -3,8 +3,6 @@
 #include <wick/core/checks.h>
 #include <wick/graph/detail/compiler.h>
 #include <wick/modules/detail/fused_mlp.h>
-#include <wick/modules/detail/noisy_layers.h>
-#include <wick/objectives/detail/built_in.h>
 #include <wick/objectives/detail/loss_terms.h>
 #include <wick/objectives/detail/target.h>
 
@@ -30,21 +28,14 @@ std::string_view lasting(std::string_view text) {
   return found == texts.end() ? *texts.emplace(text).first : *found;
 }
 
-void collect_losses(const torch::nn::Module& module, std::vector<LossModule*>& found) {
-  for (const auto& child : module.children()) {
-    auto* loss = dynamic_cast<LossModule*>(child.get());
-    if (!loss) {
-      collect_losses(*child, found);
-    } else if (std::ranges::count(found, loss) == 0) {
-      found.push_back(loss);
-    }
-  }
-}
-
 /// The losses below `loss`, in containers too, but not those that they hold in turn.
 std::vector<LossModule*> inner_losses(const LossModule& loss) {
+  const auto is_loss = [](const Module& module) {
+    return dynamic_cast<const LossModule*>(&module) != nullptr;
+  };
   std::vector<LossModule*> inner;
-  collect_losses(loss, inner);
+  for (const auto& module : find_modules(loss, is_loss))
+    inner.push_back(static_cast<LossModule*>(module.get()));
   return inner;
 }
 
@@ -63,8 +54,7 @@ void add_group(std::vector<ParameterGroup>& groups, ParameterGroup group) {
 
 }  // namespace
 
-LossModule::LossModule()
-    : compiler_(std::make_unique<detail::graph::Compiler>(*this, detail::is_built_in_part)) {}
+LossModule::LossModule() : compiler_(std::make_unique<detail::graph::Compiler>(*this)) {}
 LossModule::~LossModule() = default;
 
 TensorDict LossModule::backward(const TensorDict& batch) {
@@ -128,12 +118,12 @@ void LossModule::finish_update(const TensorDict& terms,
     if (updates_ % target.rule().period == 0) target.move_towards_online(target.rule().tau);
   }
   if (!noisy_layers_) {
-    noisy_layers_ = detail::noisy_layers(*this);
+    noisy_layers_ = find_modules(*this, &Module::has_weight_noise);
     inner_losses_ = inner_losses(*this);
   }
   for (LossModule* inner : inner_losses_) inner->finish_update(terms, finished);
-  for (NoisyLinear* layer : *noisy_layers_) {
-    if (layer->is_training()) layer->resample(rng_);
+  for (const auto& layer : *noisy_layers_) {
+    if (layer->is_training()) layer->resample_weight_noise(rng_);
   }
   adapt(terms);
 }
@@ -271,6 +261,23 @@ torch::Tensor LossModule::noise(const TensorDict& batch, const char* name,
 
 void LossModule::check_batch_device(const TensorDict& batch) const {
   if (const auto weights = parameter_options(*this)) check_device(batch, weights->device());
+}
+
+std::vector<ParameterGroup> groups_by_child(const LossModule& loss,
+                                            const std::vector<ParameterGroup>& first) {
+  std::vector<ParameterGroup> groups = first;
+  for (const auto& child : loss.named_children())
+    groups.push_back({child.key(), child.value()->parameters()});
+  for (const auto& own : loss.named_parameters(false)) groups.push_back({own.key(), {own.value()}});
+
+  std::set<const void*> taken;
+  for (ParameterGroup& group : groups) {
+    std::erase_if(group.parameters, [&](const torch::Tensor& parameter) {
+      return !parameter.requires_grad() || !taken.insert(parameter.unsafeGetTensorImpl()).second;
+    });
+  }
+  std::erase_if(groups, [](const ParameterGroup& group) { return group.parameters.empty(); });
+  return groups;
 }
 
 torch::Tensor total_loss(const TensorDict& terms) {

@@ -1,5 +1,6 @@
 #pragma once
 #include <wick/core/execution.h>
+#include <wick/core/fields.h>
 #include <wick/core/module.h>
 #include <wick/core/random.h>
 #include <wick/core/tensor_dict.h>
@@ -8,7 +9,6 @@
 
 namespace wick {
 
-class NoisyLinear;
 namespace detail {
 
 class LossProbe;
@@ -30,6 +30,11 @@ struct ParameterGroup {
 struct TargetRule {
   double tau = 1;
   int64_t period = 1;
+
+  Fields fields() {
+    return {{"tau", tau, kPositiveFraction, "The share of the way that a target network moves."},
+            {"period", period, kPositive, "Updates between its moves."}};
+  }
 };
 
 /// The gear that a backward pass ran in, and why not a higher one. In gear 3, `reason` lists the
@@ -99,7 +104,6 @@ class LossModule : public Module {
   torch::Tensor register_parameter(std::string name, torch::Tensor tensor,
                                    bool requires_grad = true);
 
- protected:
   /// A buffer beside the parameters, or on the CPU while there are none.
   torch::Tensor register_coefficient(const std::string& name, double value);
   torch::Tensor register_coefficient(const std::string& name, const torch::Tensor& values);
@@ -122,6 +126,7 @@ class LossModule : public Module {
     return copy;
   }
 
+ protected:
   /// Standard-normal noise shaped as `like`: the batch's "noise.<name>", or else a fresh draw.
   torch::Tensor noise(const TensorDict& batch, const char* name, const torch::Tensor& like);
   Rng& rng() { return rng_; }
@@ -147,13 +152,18 @@ class LossModule : public Module {
   Rng rng_{0, "loss"};
   GearReport last_gear_;
   std::vector<detail::Target> targets_;
-  std::optional<std::vector<NoisyLinear*>> noisy_layers_;  // Found at the first update.
-  std::vector<LossModule*> inner_losses_;                  // Likewise.
+  std::optional<std::vector<std::shared_ptr<Module>>> noisy_layers_;  // Found at the first update.
+  std::vector<LossModule*> inner_losses_;                             // Likewise.
   int64_t updates_ = 0;
   std::vector<Rng*> streams_;  // Its own and its inner losses', found at the first backward pass.
   std::vector<std::shared_ptr<torch::nn::Module>> stream_owners_;  // In case one is replaced.
   std::unique_ptr<detail::graph::Compiler> compiler_;
 };
+
+/// For `parameter_groups`: the `first` groups, then one for each child and for each parameter of
+/// the loss's own, under its name. A weight that two would share stays with the earlier.
+std::vector<ParameterGroup> groups_by_child(const LossModule& loss,
+                                            const std::vector<ParameterGroup>& first = {});
 
 /// The sum of the terms whose keys start with "loss".
 torch::Tensor total_loss(const TensorDict& terms);

@@ -1,7 +1,6 @@
 #include <wick/objectives/policy_gradient.h>
 
 #include <wick/core/checks.h>
-#include <wick/modules/composite_actor.h>
 #include <wick/modules/detail/action_range.h>
 #include <wick/modules/detail/stages.h>
 
@@ -14,12 +13,9 @@ constexpr const char* kEstimator = "an estimator such as wick::GAE";
 
 PolicyGradientLoss::PolicyGradientLoss(std::shared_ptr<Actor> actor, std::shared_ptr<Critic> critic,
                                        PolicyGradientOptions options)
-    : options_(std::move(options)), actor_(std::move(actor)), critic_(std::move(critic)) {
+    : options_(checked(std::move(options))), actor_(std::move(actor)), critic_(std::move(critic)) {
   TORCH_CHECK_VALUE(actor_, "A policy-gradient loss needs an actor.");
-  TORCH_CHECK_VALUE(options_.samples_mc_entropy > 0, "samples_mc_entropy must be positive, found ",
-                    options_.samples_mc_entropy, ".");
-  TORCH_CHECK_VALUE(options_.critic_coeff >= 0 && options_.clip_value.value_or(0) >= 0,
-                    "critic_coeff and clip_value cannot be negative.");
+
   register_module("actor", actor_);
   if (auto* squashed = dynamic_cast<TanhNormalActor*>(actor_.get()))
     squashed->record_unsquashed_by_default();
@@ -102,16 +98,12 @@ torch::Tensor PolicyGradientLoss::log_ratio(const Scored& steps, TensorDict& ter
   return ratio;
 }
 
-Keys PolicyGradientLoss::keys_read_by(const std::type_info& type) const {
+Keys PolicyGradientLoss::built_in_keys() const {
   const Actor& policy = *actor_;
-  const bool known_actor =
-      typeid(policy) == typeid(CategoricalActor) ||
-      typeid(policy) == typeid(MultiCategoricalActor) || typeid(policy) == typeid(CompositeActor) ||
-      typeid(policy) == typeid(NormalActor) || typeid(policy) == typeid(TanhNormalActor);
-  if (typeid(*this) != type || !known_actor) return {};
+  if (!is_built_in(*this) || !is_built_in(policy)) return {};
   Keys keys = {policy.keys().action,    policy.keys().log_prob,    policy.mask_key(), "noise",
                options_.keys.advantage, options_.keys.value_target};
-  if (typeid(policy) == typeid(TanhNormalActor)) keys.push_back(policy.keys().unsquashed());
+  if (dynamic_cast<const TanhNormalActor*>(&policy)) keys.push_back(policy.keys().unsquashed());
   if (clip_value_.defined()) keys.push_back(options_.keys.value);
   std::ranges::copy(policy.network()->in_keys(), std::back_inserter(keys));
   if (critic_) std::ranges::copy(critic_->network()->in_keys(), std::back_inserter(keys));
@@ -137,10 +129,13 @@ ReinforceLoss::ReinforceLoss(std::shared_ptr<Actor> actor, std::shared_ptr<Criti
 TensorDict ReinforceLoss::forward(const TensorDict& batch) {
   TensorDict renamed;
   for (const auto& [key, term] : A2CLoss::forward(batch)) {
-    renamed.set(key == "loss_objective" ? "loss_actor"
-                : key == "loss_critic"  ? "loss_value"
-                                        : key,
-                term);
+    if (key == "loss_objective") {
+      renamed.set("loss_actor", term);
+    } else if (key == "loss_critic") {
+      renamed.set("loss_value", term);
+    } else {
+      renamed.set(key, term);
+    }
   }
   return renamed;
 }

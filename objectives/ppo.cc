@@ -1,7 +1,6 @@
 #include <wick/objectives/ppo.h>
 
 #include <wick/core/checks.h>
-#include <wick/objectives/detail/shared_options.h>
 
 namespace wick {
 
@@ -12,11 +11,8 @@ torch::Tensor PPOLoss::objective(const Scored& steps, TensorDict& terms) {
 ClipPPOLoss::ClipPPOLoss(std::shared_ptr<Actor> actor, std::shared_ptr<Critic> critic,
                          const ClipPPOOptions& options)
     : PolicyGradientLoss(std::move(actor), std::move(critic),
-                         detail::policy_gradient_options(options)),
-      clip_epsilon_(register_coefficient("clip_epsilon", options.clip_epsilon)) {
-  TORCH_CHECK_VALUE(options.clip_epsilon >= 0, "clip_epsilon cannot be negative, found ",
-                    options.clip_epsilon, ".");
-}
+                         policy_gradient_options(checked(options))),
+      clip_epsilon_(register_coefficient("clip_epsilon", options.clip_epsilon)) {}
 
 torch::Tensor ClipPPOLoss::objective(const Scored& steps, TensorDict& terms) {
   const torch::Tensor log_r = log_ratio(steps, terms), ratio = log_r.detach().exp();
@@ -28,17 +24,13 @@ torch::Tensor ClipPPOLoss::objective(const Scored& steps, TensorDict& terms) {
 
 KLPENPPOLoss::KLPENPPOLoss(std::shared_ptr<Actor> actor, std::shared_ptr<Critic> critic,
                            const KLPENPPOOptions& options)
-    : PPOLoss(std::move(actor), std::move(critic), detail::policy_gradient_options(options)),
+    : PPOLoss(std::move(actor), std::move(critic), policy_gradient_options(checked(options))),
       increment_(options.increment),
       decrement_(options.decrement),
       samples_(options.samples_mc_kl),
       beta_(register_coefficient("beta", options.beta)),
       dtarg_(register_coefficient("dtarg", options.dtarg)) {
-  TORCH_CHECK_VALUE(options.dtarg > 0 && options.beta > 0 && samples_ > 0,
-                    "dtarg, beta and samples_mc_kl must be positive.");
-  TORCH_CHECK_VALUE(increment_ >= 1 && decrement_ > 0 && decrement_ <= 1,
-                    "KLPENPPOLoss needs increment ≥ 1 and 0 < decrement ≤ 1, found ", increment_,
-                    " and ", decrement_, ".");
+  check_fields({{"samples_mc_kl", samples_, kPositive, ""}});
 }
 
 torch::Tensor KLPENPPOLoss::divergence(const Distribution& old_policy, const Distribution& policy) {

@@ -10,16 +10,18 @@ using PPOOptions = PolicyGradientOptions;
 /// Eq. 6, with nothing to keep the policy near the old one: L = -r A.
 class PPOLoss : public PolicyGradientLoss {
  public:
+  WICK_BUILT_IN
+
   PPOLoss(std::shared_ptr<Actor> actor, std::shared_ptr<Critic> critic, PPOOptions options = {})
       : PolicyGradientLoss(std::move(actor), std::move(critic), std::move(options)) {}
-  Keys in_keys() const override { return keys_read_by(typeid(PPOLoss)); }
+  Keys in_keys() const override { return built_in_keys(); }
 
  protected:
   torch::Tensor objective(const Scored& steps, TensorDict& terms) override;
 };
 
 struct ClipPPOOptions {
-  double clip_epsilon = 0.2;  // The ratio is clipped to [1 - ε, 1 + ε].
+  double clip_epsilon = 0.2;
   // The rest are those of PolicyGradientOptions.
   bool entropy_bonus = true;
   double entropy_coeff = 0.01;
@@ -31,14 +33,25 @@ struct ClipPPOOptions {
   bool separate_losses = false;
   Reduction reduction = Reduction::kMean;
   PolicyGradientKeys keys;
+
+  Fields fields() {
+    return Fields{Field("clip_epsilon", clip_epsilon, kNotNegative,
+                        "The ratio is clipped to [1 - ε, 1 + ε].")
+                      .in_configs(kFraction)
+                      .coefficient()} +
+           policy_gradient_fields(*this);
+  }
 };
 
-/// Eq. 7: see `clipped_surrogate`. Also reports clip_fraction, ESS, max_ratio and mean_ratio.
+/// Eq. 7: L = -min(r A, clip(r, 1 - ε, 1 + ε) A), which is `clipped_surrogate`.
+/// Also reports clip_fraction, ESS, max_ratio and mean_ratio.
 class ClipPPOLoss : public PolicyGradientLoss {
  public:
+  WICK_BUILT_IN
+
   ClipPPOLoss(std::shared_ptr<Actor> actor, std::shared_ptr<Critic> critic,
               const ClipPPOOptions& options = {});
-  Keys in_keys() const override { return keys_read_by(typeid(ClipPPOLoss)); }
+  Keys in_keys() const override { return built_in_keys(); }
 
  protected:
   torch::Tensor objective(const Scored& steps, TensorDict& terms) override;
@@ -48,11 +61,11 @@ class ClipPPOLoss : public PolicyGradientLoss {
 };
 
 struct KLPENPPOOptions {
-  double dtarg = 0.01;  // The divergence to aim for.
-  double beta = 1;      // The penalty's first weight.
+  double dtarg = 0.01;
+  double beta = 1;
   double increment = 2;
   double decrement = 0.5;
-  int64_t samples_mc_kl = 1;  // Samples, where the divergence has no closed form.
+  int64_t samples_mc_kl = 1;  // Samples, for an actor whose divergence has no closed form.
   // The rest are those of PolicyGradientOptions.
   bool entropy_bonus = true;
   double entropy_coeff = 0.01;
@@ -64,6 +77,17 @@ struct KLPENPPOOptions {
   bool separate_losses = false;
   Reduction reduction = Reduction::kMean;
   PolicyGradientKeys keys;
+
+  Fields fields() {
+    return Fields{Field("dtarg", dtarg, kPositive, "The divergence to aim for.").coefficient(),
+                  {"beta", beta, kPositive, "The penalty's first weight."},
+                  {"increment",
+                   increment,
+                   {.low = 1},
+                   "Multiplies β when the divergence is too high."},
+                  {"decrement", decrement, kPositiveFraction, "Multiplies β when it is too low."}} +
+           policy_gradient_fields(*this);
+  }
 };
 
 /// Eq. 8: L = -r A + β KL(π_old ‖ π). Also reports kl, for each step. In `after_update`, β is
@@ -71,8 +95,11 @@ struct KLPENPPOOptions {
 /// dtarg / 1.5. It stays within [1e-8, 1e8], from where it can always return.
 class KLPENPPOLoss : public PPOLoss {
  public:
+  WICK_BUILT_IN
+
   KLPENPPOLoss(std::shared_ptr<Actor> actor, std::shared_ptr<Critic> critic,
                const KLPENPPOOptions& options = {});
+  Keys in_keys() const override { return {}; }  // It reads whatever the old policy recorded.
 
  protected:
   torch::Tensor objective(const Scored& steps, TensorDict& terms) override;

@@ -2,7 +2,6 @@
 
 #include <wick/core/checks.h>
 #include <wick/modules/detail/action_range.h>
-#include <wick/objectives/detail/shared_options.h>
 #include <wick/objectives/dqn.h>
 
 #include <cmath>
@@ -11,42 +10,41 @@ namespace wick {
 namespace {
 
 template <class Options>
-std::optional<TargetRule> qvalue_rule(const Options& options) {
-  return options.delay_qvalue ? std::optional(options.target) : std::nullopt;
+QEnsembleOptions soft_critic_options(const Options& options, const Policy* actor) {
+  return {.target = options.delay_qvalue ? std::optional(options.target) : std::nullopt,
+          .loss_function = options.loss_function,
+          .action = not_null(actor, "A SAC loss needs an actor.")->action_key()};
 }
 
-double log_volume_of(const Actor* actor, const SACOptions& options) {
-  if (options.units == Units::kEnvironment) return 0;
-  const Spec* action = detail::continuous_action_of(actor);
-  TORCH_CHECK_VALUE(action,
-                    "SACLoss cannot tell the range of this actor's action. Leave `units` out.");
-  return detail::ActionRange(*action).log_volume();
+/// A squashing actor locks an element whose bounds are equal, so that one has no entropy.
+int64_t free_elements(const Actor& actor, const Spec& action) {
+  if (!dynamic_cast<const TanhNormalActor*>(&actor)) return action.numel();
+  int64_t count = 0;
+  for (size_t i = 0; i < action.low().size(); ++i)
+    count += action.low()[i] < action.high()[i] ? 1 : 0;
+  return count;
 }
 
-double target_entropy_of(const Actor* actor, const SACOptions& options) {
+TemperatureOptions sac_temperature(const Actor& actor, const SACOptions& options) {
   TORCH_CHECK_VALUE(
-      actor && !dynamic_cast<const CategoricalActor*>(actor),
+      !dynamic_cast<const CategoricalActor*>(&actor),
       "SACLoss needs an actor of continuous actions. Use DiscreteSACLoss for discrete ones.");
-  if (options.target_entropy) return *options.target_entropy;
-  const Spec* action = detail::continuous_action_of(actor);
-  TORCH_CHECK_VALUE(action,
+  const Spec* action = actor.continuous_action();
+  TORCH_CHECK_VALUE(action || options.target_entropy,
                     "SACLoss cannot tell the size of this actor's action. Set target_entropy.");
-  int64_t elements = action->numel();
-  for (size_t i = 0; dynamic_cast<const TanhNormalActor*>(actor) && i < action->low().size(); ++i)
-    elements -= action->low()[i] == action->high()[i] ? 1 : 0;
-  return log_volume_of(actor, options) - static_cast<double>(elements);
+  TORCH_CHECK_VALUE(action || options.units == Units::kEnvironment,
+                    "SACLoss cannot tell the range of this actor's action. Leave `units` out.");
+  const double log_volume =
+      options.units == Units::kStandard ? detail::ActionRange(*action).log_volume() : 0;
+  return {.target_entropy = options.target_entropy
+                                ? *options.target_entropy
+                                : log_volume - static_cast<double>(free_elements(actor, *action)),
+          .alpha_init = options.alpha_init,
+          .fixed_alpha = options.fixed_alpha,
+          .log_volume = log_volume};
 }
 
-/// [members, *B, actions]
-torch::Tensor all_values(const std::vector<std::shared_ptr<TensorDictModule>>& networks,
-                         const TensorDict& step) {
-  std::vector<torch::Tensor> values;
-  values.reserve(networks.size());
-  for (const auto& network : networks) values.push_back(network->output(step));
-  return torch::stack(values);
-}
-
-/// E[log π] and E[min Q] under the actor's policy.
+/// E[log π] and E[min Q] under the actor's policy, for `values` [members, *B, actions].
 std::pair<torch::Tensor, torch::Tensor> expectations(const Actor& actor, const TensorDict& step,
                                                      const torch::Tensor& values) {
   const auto distribution = actor.distribution(step);
@@ -59,74 +57,96 @@ std::pair<torch::Tensor, torch::Tensor> expectations(const Actor& actor, const T
 }  // namespace
 
 SACLoss::SACLoss(std::shared_ptr<Actor> actor, const Critics& qvalues, const SACOptions& options)
-    : SoftLoss(detail::td_options(options), networks_of(qvalues), qvalue_rule(options),
-               options.loss_function,
-               {options.alpha_init, options.fixed_alpha, target_entropy_of(actor.get(), options),
-                log_volume_of(actor.get(), options)}),
+    : TDLoss(td_options(checked(options))),
+      critics_(*this, qvalues, soft_critic_options(options, actor.get())),
+      temperature_(*this, sac_temperature(*actor, options)),
       actor_(register_module("actor", std::move(actor))) {
-  const Spec* action = detail::continuous_action_of(actor_.get());
+  const Spec* action = actor_->continuous_action();
   if (!action) return;
-  check_units(*action);
+  critics_.check_units(*action);
   if (options.units == Units::kEnvironment)
     detail::warn_of_units(*action, "This SACLoss", "Give it Units::kStandard");
 }
 
+// r + γ (min Q_target(s', a') - α log π(a'|s')),  a' ~ π(s')
+torch::Tensor SACLoss::soft_target(const TensorDict& batch, const torch::Tensor& taken) {
+  const torch::NoGradGuard no_grad;
+  const TensorDict next = next_step(batch);
+  const auto [action, log_prob] =
+      actor_->distribution(next)->rsample(noise(batch, "next_action", taken));
+  const torch::Tensor next_value = critics_.target_values(next, action).amin(0);
+  return td_target(batch, next_value - temperature_.cost(log_prob));
+}
+
 TensorDict SACLoss::forward(const TensorDict& batch) {
   check_batch_device(batch);
-  const Key& key = actor_->action_key();
-  const torch::Tensor stored = stored_action(batch, key);
-  torch::Tensor target;
-  {
-    const torch::NoGradGuard no_grad;
-    const TensorDict next = next_step(batch);
-    const auto [action, log_prob] =
-        actor_->distribution(next)->rsample(noise(batch, "next_action", stored));
-    target = td_target(batch, lowest_target(next, key, action) - entropy_cost(log_prob));
-  }
+  const torch::Tensor taken = taken_action(batch, actor_->action_key());
+  const torch::Tensor target = soft_target(batch, taken);
   const auto [action, log_prob] =
-      actor_->distribution(batch)->rsample(noise(batch, "action", stored));
-  return soft_terms(batch, log_prob, std::get<0>(judge(batch, key, action).min(0)),
-                    action_values(qvalues(), batch, key, stored), target);
+      actor_->distribution(batch)->rsample(noise(batch, "action", taken));
+  const torch::Tensor action_value = std::get<0>(critics_.frozen_values(batch, action).min(0));
+  const torch::Tensor values = critics_.values(batch, taken);
+  return {{"loss_actor", reduced(temperature_.cost(log_prob) - action_value)},
+          {"loss_qvalue", weighted(batch, critics_.loss(values, target))},
+          {"loss_alpha", reduced(temperature_.loss(log_prob))},
+          {"alpha", temperature_.alpha()},
+          {"entropy", -log_prob.detach().mean()},
+          {"td_error", largest_error(values, target)}};
+}
+
+std::vector<ParameterGroup> SACLoss::parameter_groups() const {
+  return groups_by_child(*this, {critics_.parameter_group()});
 }
 
 DiscreteSACLoss::DiscreteSACLoss(std::shared_ptr<CategoricalActor> actor,
                                  const std::vector<std::shared_ptr<QValueActor>>& qvalues,
                                  const Spec& action, const DiscreteSACOptions& options)
-    : SoftLoss(detail::td_options(options), networks_of(qvalues), qvalue_rule(options),
-               options.loss_function,
-               {options.alpha_init, options.fixed_alpha,
-                options.target_entropy.value_or(options.target_entropy_weight *
-                                                std::log(action.count()))}),
-      actor_(std::move(actor)) {
-  TORCH_CHECK_VALUE(actor_, "DiscreteSACLoss needs an actor.");
-  register_module("actor", actor_);
-  reader_ = q_actor(qvalues[0]->network(), {actor_->one_hot(), actor_->keys(), actor_->start()});
+    : TDLoss(td_options(checked(options))),
+      critics_(*this, qvalues, soft_critic_options(options, actor.get())),
+      temperature_(*this, {.target_entropy = options.target_entropy.value_or(
+                               options.target_entropy_weight * std::log(action.count())),
+                           .alpha_init = options.alpha_init,
+                           .fixed_alpha = options.fixed_alpha}),
+      actor_(register_module("actor", std::move(actor))),
+      reader_(
+          q_actor(qvalues[0]->network(), {actor_->one_hot(), actor_->keys(), actor_->start()})) {
   if (options.target_follows_mask) masked_weight_ = options.target_entropy_weight;
 }
 
-torch::Tensor DiscreteSACLoss::entropy_goal(const TensorDict& batch) const {
+// r + γ E[min Q_target(s', a') - α log π(a'|s')]
+torch::Tensor DiscreteSACLoss::soft_target(const TensorDict& batch) const {
+  const torch::NoGradGuard no_grad;
+  const TensorDict next = next_step(batch, actor_->mask_key());
+  const auto [log_prob, next_value] = expectations(*actor_, next, critics_.target_values(next));
+  return td_target(batch, next_value - temperature_.cost(log_prob));
+}
+
+torch::Tensor DiscreteSACLoss::reachable_target_entropy(const TensorDict& batch) const {
+  const torch::Tensor& usual = temperature_.target_entropy();
   const torch::Tensor mask = actor_->mask(batch);
-  if (!mask.defined() || !masked_weight_) return {};
-  const torch::Tensor reachable =
-      *masked_weight_ * mask.sum(-1, false, target_entropy().scalar_type()).log();
-  return torch::where(mask.all(-1), target_entropy(), torch::minimum(target_entropy(), reachable));
+  if (!mask.defined() || !masked_weight_) return usual;
+  const torch::Tensor reachable = *masked_weight_ * mask.sum(-1, false, usual.scalar_type()).log();
+  return torch::where(mask.all(-1), usual, torch::minimum(usual, reachable));
 }
 
 TensorDict DiscreteSACLoss::forward(const TensorDict& batch) {
   check_batch_device(batch);
-  torch::Tensor target;
-  {
-    const torch::NoGradGuard no_grad;
-    const TensorDict next = next_step(batch, actor_->mask_key());
-    const auto [log_prob, value] = expectations(*actor_, next, all_values(target_qvalues(), next));
-    target = td_target(batch, value - entropy_cost(log_prob));
-  }
-  const torch::Tensor values = all_values(qvalues(), batch);
-  const auto [log_prob, value] = expectations(*actor_, batch, values.detach());
-  const torch::Tensor index = reader_->stored_index(batch, values.size(-1));
-  return soft_terms(batch, log_prob, value,
-                    select_action(values, index.expand(values.sizes().slice(0, values.dim() - 1))),
-                    target, entropy_goal(batch));
+  const torch::Tensor target = soft_target(batch);
+  const torch::Tensor all_values = critics_.values(batch);
+  const auto [log_prob, state_value] = expectations(*actor_, batch, all_values.detach());
+  const torch::Tensor taken = reader_->stored_index(batch, all_values.size(-1));
+  const torch::Tensor values =
+      select_action(all_values, taken.expand(all_values.sizes().slice(0, all_values.dim() - 1)));
+  return {{"loss_actor", reduced(temperature_.cost(log_prob) - state_value)},
+          {"loss_qvalue", weighted(batch, critics_.loss(values, target))},
+          {"loss_alpha", reduced(temperature_.loss(log_prob, reachable_target_entropy(batch)))},
+          {"alpha", temperature_.alpha()},
+          {"entropy", -log_prob.detach().mean()},
+          {"td_error", largest_error(values, target)}};
+}
+
+std::vector<ParameterGroup> DiscreteSACLoss::parameter_groups() const {
+  return groups_by_child(*this, {critics_.parameter_group()});
 }
 
 }  // namespace wick

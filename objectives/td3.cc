@@ -2,7 +2,6 @@
 
 #include <wick/core/checks.h>
 #include <wick/modules/detail/action_range.h>
-#include <wick/objectives/detail/shared_options.h>
 
 namespace wick {
 namespace {
@@ -16,10 +15,11 @@ TensorDict as_ddpg(const TensorDict& terms) {
           {"target_value_max", target.max()}};
 }
 
-TargetRule td3_target_rule(const TD3Options& options) {
-  TORCH_CHECK_VALUE(options.policy_delay > 0, "policy_delay must be positive, found ",
-                    options.policy_delay, ".");
-  return options.target.with_delay(options.policy_delay);
+QEnsembleOptions td3_critic_options(const TD3Options& options, const Policy* actor) {
+  const TargetRule rule = options.target.with_delay(options.policy_delay);
+  return {.target = options.delay_qvalue ? std::optional(rule) : std::nullopt,
+          .loss_function = options.loss_function,
+          .action = not_null(actor, "This loss needs an actor.")->action_key()};
 }
 
 }  // namespace
@@ -35,52 +35,50 @@ torch::Tensor smooth_action(const torch::Tensor& action, const torch::Tensor& no
 
 TD3Loss::TD3Loss(std::shared_ptr<DeterministicActor> actor, const Critics& qvalues,
                  const TD3Options& options)
-    : EnsembleLoss(detail::td_options(options), networks_of(qvalues),
-                   options.delay_qvalue ? std::optional(td3_target_rule(options)) : std::nullopt,
-                   options.loss_function),
-      actor_(std::move(actor)),
+    : TDLoss(td_options(checked(options))),
+      critics_(*this, qvalues, td3_critic_options(options, actor.get())),
+      actor_(register_module("actor", std::move(actor))),
+      target_actor_(options.delay_actor
+                        ? register_target(actor_, options.target.with_delay(options.policy_delay))
+                        : actor_),
       policy_noise_(register_coefficient("policy_noise", options.policy_noise)),
       noise_clip_(register_coefficient("noise_clip", options.noise_clip)),
       policy_delay_(options.policy_delay) {
-  TORCH_CHECK_VALUE(actor_, "This loss needs an actor.");
-  TORCH_CHECK_VALUE(options.policy_noise >= 0 && options.noise_clip >= 0,
-                    "policy_noise and noise_clip cannot be negative.");
-  const TargetRule rule = td3_target_rule(options);
-  register_module("actor", actor_);
-  check_units(actor_->bounds().spec);
-  target_actor_ = options.delay_actor ? register_target(actor_, rule) : actor_;
+  critics_.check_units(action_spec());
 }
 
 std::vector<ParameterGroup> TD3Loss::parameter_groups() const {
-  std::vector<ParameterGroup> groups = EnsembleLoss::parameter_groups();
+  std::vector<ParameterGroup> groups = groups_by_child(*this, {critics_.parameter_group()});
   for (ParameterGroup& group : groups) {
     if (group.name == "actor") group.period = policy_delay_;
   }
   return groups;
 }
 
+// min Q_target(s', a'), where a' is the target actor's action with clipped noise.
+torch::Tensor TD3Loss::smoothed_next_value(const TensorDict& batch, const torch::Tensor& taken) {
+  const torch::NoGradGuard no_grad;
+  const TensorDict next = next_step(batch);
+  const torch::Tensor action =
+      smooth_action(target_actor_->action(next), noise(batch, "next_action", taken), policy_noise_,
+                    noise_clip_, actor_->bounds().low, actor_->bounds().high);
+  return critics_.target_values(next, action).amin(0);
+}
+
 TensorDict TD3Loss::forward(const TensorDict& batch) {
   check_batch_device(batch);
-  const Key& key = actor_->action_key();
-  const torch::Tensor stored = stored_action(batch, key);
-  torch::Tensor next_value;
-  {
-    const torch::NoGradGuard no_grad;
-    const TensorDict next = next_step(batch);
-    const torch::Tensor action =
-        smooth_action(target_actor_->action(next), noise(batch, "next_action", stored),
-                      policy_noise_, noise_clip_, actor_->bounds().low, actor_->bounds().high);
-    next_value = lowest_target(next, key, action);
-  }
-  const torch::Tensor target = td_target(batch, next_value),
-                      values = action_values(qvalues(), batch, key, stored);
-  TensorDict terms{{"loss_qvalue", qvalue_loss(batch, values, target)},
-                   {"td_error", worst_error(values, target).square()},
+  const torch::Tensor taken = taken_action(batch, actor_->action_key());
+  const torch::Tensor next_value = smoothed_next_value(batch, taken);
+  const torch::Tensor target = td_target(batch, next_value);
+  const torch::Tensor values = critics_.values(batch, taken);
+  TensorDict terms{{"loss_qvalue", weighted(batch, critics_.loss(values, target))},
+                   {"td_error", largest_error(values, target).square()},
                    {"pred_value", values.detach()},
                    {"target_value", target},
                    {"next_state_value", next_value}};
   const torch::Tensor action = actor_->action(batch);
-  const torch::Tensor loss = actor_loss(action, stored, judge(batch, key, action), terms);
+  const torch::Tensor loss =
+      actor_loss(action, taken, critics_.frozen_values(batch, action), terms);
   return terms.set("loss_actor", reduced(loss));
 }
 
@@ -136,9 +134,9 @@ torch::Tensor TD3BCLoss::actor_loss(const torch::Tensor& action, const torch::Te
   const auto in_units = [&](const torch::Tensor& x) {
     return standard_ ? standard_->forward(x) : x;
   };
-  const torch::Tensor value = values[0],
-                      imitation =
-                          distance(in_units(action), in_units(stored), Distance::kL2).mean(-1);
+  const torch::Tensor value = values[0];
+  const torch::Tensor imitation =
+      distance(in_units(action), in_units(stored), Distance::kL2).mean(-1);
   const torch::Tensor lambda = alpha_ / value.detach().abs().mean().clamp_min(1e-8);
   terms.set("state_action_value_actor", value.detach())
       .set("bc_loss", imitation.detach().mean())

@@ -9,8 +9,7 @@ namespace wick {
 
 TDLoss::TDLoss(TDLossOptions options)
     : options_(std::move(options)), gamma_(register_coefficient("gamma", options_.gamma)) {
-  TORCH_CHECK_VALUE(options_.gamma >= 0 && options_.gamma <= 1, "gamma must lie in [0, 1], found ",
-                    options_.gamma, ".");
+  check_fields(td_fields(options_));
 }
 
 torch::Tensor TDLoss::reward(const TensorDict& batch) const {
@@ -61,6 +60,10 @@ torch::Tensor TDLoss::weighted(const TensorDict& batch, const torch::Tensor& los
   check_same_shape("The weighted loss", {loss, weight});
   if (options_.normalize_weights) weight = weight / weight.mean();
   return reduced(weight * loss);
+}
+
+torch::Tensor taken_action(const TensorDict& batch, const Key& key) {
+  return required(batch, key, "the collector").detach();
 }
 
 }  // namespace wick

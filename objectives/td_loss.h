@@ -17,10 +17,35 @@ struct TransitionKeys {
 /// What every loss that learns from replayed transitions has.
 struct TDLossOptions {
   double gamma = 0.99;
-  bool normalize_weights = false;  // Σ w l / Σ w, as in TorchRL, instead of the mean of w l.
+  bool normalize_weights = false;
   Reduction reduction = Reduction::kMean;
   TransitionKeys keys;
 };
+
+/// Those four members of any options struct that has them.
+template <class Options>
+TDLossOptions td_options(const Options& options) {
+  return {options.gamma, options.normalize_weights, options.reduction, options.keys};
+}
+
+/// The rows that such a struct's field table starts with.
+template <class Options>
+Fields td_fields(Options& options) {
+  return {{"gamma", options.gamma, kFraction, "The discount."},
+          {"normalize_weights", options.normalize_weights,
+           "With priorities: Σ w l / Σ w, as in TorchRL, instead of the mean of w l."}};
+}
+
+/// The row of a Q-network's `loss_function`.
+inline Field loss_function_field(Distance& distance) {
+  return {"loss_function", distance, distance_names(), "How Q is regressed on its target."};
+}
+
+/// The row of a `target` rule, which has no effect unless `has_targets()`.
+template <class Rule>
+Field target_field(Rule& rule, std::function<bool()> has_targets) {
+  return Field("target", rule.fields()).only_if(std::move(has_targets), "without a target network");
+}
 
 /// The base of losses that bootstrap: discounts, targets and importance weights. Each reports
 /// td_error, [*B], which is never weighted, for prioritized replay.
@@ -28,11 +53,8 @@ class TDLoss : public LossModule {
  public:
   double gamma() const { return gamma_.item<double>(); }
 
- protected:
-  explicit TDLoss(TDLossOptions options);
-
   /// The observations after each step. Where the episode has terminated its action mask, under
-  /// `mask_key`, allows everything, since it may well allow nothing and is worth nothing.
+  /// `mask_key`, allows everything, since it may well allow nothing and has no value.
   TensorDict next_step(const TensorDict& batch, const Key& mask_key = "action_mask") const;
   /// The same for a `network` that may be recurrent: it also has that network's own state after
   /// each step of the batch.
@@ -54,12 +76,18 @@ class TDLoss : public LossModule {
 
   const TDLossOptions& td() const { return options_; }
 
+ protected:
+  explicit TDLoss(TDLossOptions options);
+
  private:
   torch::Tensor gamma_power(const TensorDict& batch) const;
 
   TDLossOptions options_;
   torch::Tensor gamma_;
 };
+
+/// The action that the batch holds under `key`, detached.
+torch::Tensor taken_action(const TensorDict& batch, const Key& key = "action");
 
 using Critics = std::vector<std::shared_ptr<Critic>>;
 

@@ -23,20 +23,6 @@ std::vector<std::string> moment_names(
   return names;
 }
 
-void check_rate(const char* name, double value) {
-  TORCH_CHECK_VALUE(value >= 0 && value < 1, "The optimizer's ", name,
-                    " must lie in [0, 1), found ", value, ".");
-}
-
-void check_decay(double weight_decay) {
-  TORCH_CHECK_VALUE(weight_decay >= 0, "weight_decay cannot be negative, found ", weight_decay,
-                    ".");
-}
-
-void check_eps(double eps) {
-  TORCH_CHECK_VALUE(eps > 0, "The optimizer's eps must be positive, found ", eps, ".");
-}
-
 Tensors with_l2(const Tensors& grads, const Tensors& weights, double l2) {
   return l2 == 0 ? grads : at::_foreach_add(grads, weights, l2);
 }
@@ -55,10 +41,7 @@ Adam::Adam(const Tensors& parameters, const AdamOptions& options, bool decoupled
               {{"exp_avg", true}, {"exp_avg_sq", true}, {"max_exp_avg_sq", options.amsgrad}})),
       options_(options),
       decoupled_(decoupled) {
-  check_rate("beta1", options.beta1);
-  check_rate("beta2", options.beta2);
-  check_eps(options.eps);
-  check_decay(options.weight_decay);
+  check_fields(options_.fields());
 }
 
 void Adam::update(const Cohort& cohort) {
@@ -122,10 +105,7 @@ RMSprop::RMSprop(const Tensors& parameters, const RMSpropOptions& options)
                               {"grad_avg", options.centered},
                               {"momentum_buffer", options.momentum > 0}})),
       options_(options) {
-  check_rate("alpha", options.alpha);
-  check_rate("momentum", options.momentum);
-  check_eps(options.eps);
-  check_decay(options.weight_decay);
+  check_fields(options_.fields());
 }
 
 void RMSprop::update(const Cohort& cohort) {
@@ -157,9 +137,7 @@ void RMSprop::expose(State& state) {
 SGD::SGD(const Tensors& parameters, const SGDOptions& options)
     : Optimizer(parameters, options.lr, moment_names({{"momentum_buffer", options.momentum > 0}})),
       options_(options) {
-  check_rate("momentum", options.momentum);
-  check_rate("dampening", options.dampening);
-  check_decay(options.weight_decay);
+  check_fields(options_.fields());
   TORCH_CHECK_VALUE(!options.nesterov || (options.momentum > 0 && options.dampening == 0),
                     "Nesterov's method needs a positive momentum and no dampening.");
 }

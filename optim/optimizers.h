@@ -1,4 +1,5 @@
 #pragma once
+#include <wick/core/fields.h>
 #include <wick/optim/optimizer.h>
 
 #include <memory>
@@ -7,13 +8,29 @@
 // Each takes the steps of LibTorch's optimizer of the same name, with the same defaults.
 namespace wick {
 
+namespace detail {
+
+template <class Options>
+Fields adam_fields(Options& options, const char* decay_help) {
+  return {{"lr", options.lr, kNotNegative, "The learning rate."},
+          {"beta1", options.beta1, kUnderOne, "The decay of the gradient's running mean."},
+          {"beta2", options.beta2, kUnderOne, "The decay of its square's."},
+          {"eps", options.eps, kPositive, "Added to the denominator."},
+          {"amsgrad", options.amsgrad, "Divide by the largest second moment so far."},
+          {"weight_decay", options.weight_decay, kNotNegative, decay_help}};
+}
+
+}  // namespace detail
+
 struct AdamOptions {
   double lr = 1e-3;
   double beta1 = 0.9;
   double beta2 = 0.999;
   double eps = 1e-8;
-  double weight_decay = 0;  // Added to the gradient, times the weight.
+  double weight_decay = 0;
   bool amsgrad = false;
+
+  Fields fields() { return detail::adam_fields(*this, "Added to the gradient, times the weight."); }
 };
 
 /// Kingma and Ba 2015 (arXiv:1412.6980). In CPU float32, one pass over each tensor.
@@ -37,8 +54,12 @@ struct AdamWOptions {
   double beta1 = 0.9;
   double beta2 = 0.999;
   double eps = 1e-8;
-  double weight_decay = 1e-2;  // Shrinks the weight directly, times the learning rate.
+  double weight_decay = 1e-2;
   bool amsgrad = false;
+
+  Fields fields() {
+    return detail::adam_fields(*this, "Shrinks the weight, times the learning rate.");
+  }
 };
 
 /// Loshchilov and Hutter 2019 (arXiv:1711.05101).
@@ -55,6 +76,16 @@ struct RMSpropOptions {
   double weight_decay = 0;
   double momentum = 0;
   bool centered = false;
+
+  Fields fields() {
+    return {
+        {"lr", lr, kNotNegative, "The learning rate."},
+        {"alpha", alpha, kUnderOne, "The decay of the squared gradient's running mean."},
+        {"eps", eps, kPositive, "Added to the denominator."},
+        {"momentum", momentum, kUnderOne, "The share of the last step that is kept."},
+        {"centered", centered, "Divide by the gradient's deviation, not its root mean square."},
+        {"weight_decay", weight_decay, kNotNegative, "Added to the gradient, times the weight."}};
+  }
 };
 
 class RMSprop final : public Optimizer {
@@ -74,6 +105,15 @@ struct SGDOptions {
   double dampening = 0;
   double weight_decay = 0;
   bool nesterov = false;
+
+  Fields fields() {
+    return {
+        {"lr", lr, kNotNegative, "The learning rate."},
+        {"momentum", momentum, kUnderOne, "The share of the last step that is kept."},
+        {"dampening", dampening, kUnderOne, "The share of the gradient that momentum omits."},
+        {"nesterov", nesterov, "Use Nesterov's momentum, which allows no dampening."},
+        {"weight_decay", weight_decay, kNotNegative, "Added to the gradient, times the weight."}};
+  }
 };
 
 class SGD final : public Optimizer {

@@ -1,51 +1,37 @@
 #pragma once
-#include <wick/core/random.h>
-#include <wick/replay/detail/frame_store.h>
-#include <wick/replay/detail/priorities.h>
-#include <wick/replay/detail/ring.h>
-
-#include <filesystem>
+#include <wick/replay/samplers.h>
+#include <wick/replay/storage.h>
 
 namespace wick {
-
-/// Schaul et al. 2016 (arXiv:1511.05952): a step is drawn with probability P ∝ (priority + eps)^α,
-/// and weighted by (P_min / P)^β.
-struct PriorityOptions {
-  double alpha = 0.6;
-  double beta = 0.4;
-  double eps = 1e-6;
-};
-
-struct ReplayKeys {
-  Key next = "next";
-  Key reward = "next.reward";
-  Key done = "next.done";
-  Key is_init = "is_init";
-  Key steps = "steps_to_next_obs";
-  Key weight = "priority_weight";
-  Key continues = "continues";
-};
 
 struct ReplayOptions {
   int64_t capacity = 100'000;
   int64_t n_step = 1;
   double gamma = 0.99;  // Discounts the rewards of an n-step return. Use the loss's.
-  std::optional<PriorityOptions> priority;  // Without it, sampling is uniform.
+  std::optional<PriorityOptions> priority;  // For a PrioritizedSampler.
   std::optional<Device> device;             // Of the storage. By default, the default device.
   uint64_t seed = 0;
   ReplayKeys keys;
   /// Observations whose frames are stored once, however many stacks and "next" repeat them. With
   /// any, the storage is on the host, and `device` is where samples go.
   Keys image_keys;
+  /// For this buffer alone. Without it or `priority`, sampling is uniform.
+  std::shared_ptr<Sampler> sampler;
+
+  Fields fields() {
+    return {{"capacity", capacity, kPositive, "The steps that are kept."},
+            Field("n_step", n_step, kPositive, "The steps in a return; 1 with a recurrent network.")
+                .in_configs({.low = 1, .high = 10'000})};
+  }
 };
 
-/// The latest steps of any TensorDict, each leaf in its own type. The first batch sets the keys.
+/// A ReplayStorage, a Sampler over it, and the random stream that it draws from.
 class ReplayBuffer final : public Stateful {
  public:
   explicit ReplayBuffer(ReplayOptions options = {});
 
   /// Adds a collector's batch [envs, time], or consecutive steps [time]. Steps that are marked
-  /// "discarded" are left out. New steps get the highest priority so far.
+  /// "discarded" are left out.
   void extend(const TensorDict& steps);
 
   /// Steps drawn with replacement, [count], on the storage's device.
@@ -68,51 +54,44 @@ class ReplayBuffer final : public Stateful {
   /// After sample_sequences it may be [count, length]: a window's first step gets the mean.
   void update_priorities(const torch::Tensor& td_error);
   void update_priorities(std::span<const int64_t> slots, const torch::Tensor& td_error);
+  bool has_priorities() const { return sampler().has_priorities(); }
   /// The chance that one draw gives this slot.
   double probability(int64_t slot) const;
   void set_beta(double beta);
   /// Restarts the stream that samples are drawn from.
   void seed(uint64_t seed) { rng_ = Rng(seed, "replay"); }
 
-  int64_t size() const { return ring_.size(); }
+  const ReplayStorage& storage() const { return storage_; }
+  int64_t size() const { return storage_.size(); }
   /// How many steps have been added. The next goes to slot written() % capacity.
-  int64_t written() const { return ring_.written(); }
+  int64_t written() const { return storage_.written(); }
   const ReplayOptions& options() const { return options_; }
   /// The memory allocated for steps, frames and priorities.
   size_t bytes() const;
-  /// The stored steps themselves, [size], by slot. Those of `image_keys` are whole copies.
-  TensorDict steps() const;
-  /// Copies of the steps in these slots.
-  TensorDict steps(std::span<const int64_t> slots) const;
-
-  /// Writes the steps to a .safetensors file.
-  void save(const std::filesystem::path& path) const;
-  /// Adds the steps of such a file, oldest first. Its capacity may differ from this one's.
+  // As in ReplayStorage.
+  TensorDict steps() const { return storage_.steps(); }
+  TensorDict steps(std::span<const int64_t> slots) const { return storage_.steps(slots); }
+  void save(const std::filesystem::path& path) const { storage_.save(path); }
   void extend_from(const std::filesystem::path& path);
-  /// The steps of such a file, [size], by slot. Leaves that it stores as frames have their true
-  /// shape and type, but are zeros that take no memory.
-  static TensorDict peek(const std::filesystem::path& path);
+  static TensorDict peek(const std::filesystem::path& path) { return ReplayStorage::peek(path); }
 
   void expose(State& state) override;
 
  private:
-  void write(const TensorDict& steps);
-  void add_kept_steps(const TensorDict& steps, const torch::Tensor& discarded);
-  void prioritize_since(int64_t written);
+  Sampler& sampler();
+  const Sampler& sampler() const { return const_cast<ReplayBuffer*>(this)->sampler(); }
+  void report_writes(int64_t written_before);
   void check_can_sample(int64_t count) const;
-  void check_filled(int64_t slot) const;
   int64_t draw();
-  TensorDict unpacked(TensorDict stored) const;
-  TensorDict n_step_transitions() const;
-  TensorDict with_weights(TensorDict batch) const;
-  std::function<void()> prepare_load(const NamedTensors& saved);
+  /// Appends the `length` slots from `slot` on, if its episode has that many.
+  bool append_slice(int64_t slot, int64_t length, std::vector<int64_t>& slots) const;
+  TensorDict finished(TensorDict sample);
 
   ReplayOptions options_;
-  torch::Device device_;
-  detail::Ring ring_;
-  detail::FrameStore frames_;
-  std::optional<detail::PriorityTree> tree_;
-  double top_priority_ = 1;
+  ReplayStorage storage_;
+  UniformSampler uniform_;
+  std::optional<PrioritizedSampler> prioritized_;
+  double unused_top_priority_ = 1;  // The saved state of a uniform buffer has one too.
   Rng rng_;
   std::vector<int64_t> sampled_;
   int64_t window_ = 1;  // The length of the latest sample's sequences, if it had them.

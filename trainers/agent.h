@@ -2,11 +2,12 @@
 #include <wick/envs/env.h>
 #include <wick/objectives/estimators.h>
 #include <wick/objectives/loss_module.h>
+#include <wick/trainers/hook.h>
 
 namespace wick {
 
-/// Where your own code joins a trainer's loop. Keep what it changes in the loss, as parameters,
-/// buffers or exposed state, and checkpoints will have it.
+/// Where your own code joins a run's loop: as a Hook, or as one of four plain functions, which run
+/// first. Those have no state of their own, so keep what they change in the loss.
 struct Hooks {
   /// May change each collected batch before its advantages are estimated; off-policy, each sample
   /// before its targets are. Replace tensors with `set`, instead of writing into them.
@@ -17,6 +18,12 @@ struct Hooks {
   std::function<void(Metrics& row)> add_metrics;
   /// Gets each row of the log. If it returns true, the run finishes there.
   std::function<bool(const Metrics& row)> end_early;
+
+  /// They run in this order. Each one's state is saved under "hooks.<name>".
+  std::vector<std::pair<std::string, std::shared_ptr<Hook>>> named;
+  void add(std::string name, std::shared_ptr<Hook> hook) {
+    named.emplace_back(std::move(name), std::move(hook));
+  }
 };
 
 /// What is trained.

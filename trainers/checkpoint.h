@@ -4,7 +4,7 @@
 
 #include <optional>
 
-// Checkpoints: a main file, and parts beside it for what is large. See docs/files.md.
+// Checkpoints: a main file, and parts beside it for what is large. See docs/reference/files.md.
 namespace wick {
 
 /// Writes `contents` to `path`, with the tensors under "replay." in a part of their own. The main

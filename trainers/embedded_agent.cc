@@ -2,15 +2,15 @@
 #include <wick/trainers/embedded_agent.h>
 
 #include <wick/collectors/detail/recorder.h>
-#include <wick/modules/exploration.h>
 
 namespace wick {
 namespace {
 
 /// N-step returns and sequences stop where a piece of an episode does, so pieces are longer.
 int64_t piece_length(const Agent& agent, const OffPolicyOptions& loop) {
-  const bool remembers = agent.policy && !agent.policy->state_spec().empty();
-  return std::max<int64_t>(remembers ? 2 * loop.sequence_length : 8 * (loop.replay.n_step - 1), 1);
+  const bool is_recurrent = agent.policy && !agent.policy->state_spec().empty();
+  return std::max<int64_t>(is_recurrent ? 2 * loop.sequence_length : 8 * (loop.replay.n_step - 1),
+                           1);
 }
 
 }  // namespace
@@ -51,8 +51,8 @@ EmbeddedAgent::EmbeddedAgent(EnvSpec spec, Agent agent, const OffPolicyOptions& 
 }
 
 Environments EmbeddedAgent::environments_for(const Agent& agent) const {
-  TORCH_CHECK_VALUE(!dynamic_cast<const OrnsteinUhlenbeckNoise*>(agent.acting().get()),
-                    "OrnsteinUhlenbeckNoise follows rows, not ids. Use GaussianNoise.");
+  TORCH_CHECK_VALUE(!agent.acting()->has_state_for_each_row(), agent.acting()->name(),
+                    " follows rows, not ids. Use GaussianNoise.");
   return {.evaluation = options_.evaluation, .source = recorder_};
 }
 
@@ -139,7 +139,7 @@ void EmbeddedAgent::set_frozen(bool frozen) {
   if (frozen == frozen_) return;
   settle(true);
   frozen_ = frozen;
-  if (!frozen) trainer_->timed_until_ = Trainer::Clock::now();
+  if (!frozen) trainer_->skip_time();
 }
 
 void EmbeddedAgent::save() {

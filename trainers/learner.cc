@@ -19,7 +19,6 @@ Learner::Learner(std::shared_ptr<LossModule> loss, const LearnerOptions& options
     : loss_(std::move(loss)), schedules_(options.schedules) {
   TORCH_CHECK_VALUE(loss_, "A learner needs a loss.");
   const std::vector<ParameterGroup> declared = loss_->parameter_groups();
-  std::vector<std::string> names;
   std::vector<torch::Tensor> grouped;
   for (const ParameterGroup& group : declared) {
     const auto own = options.groups.find(group.name);
@@ -30,16 +29,12 @@ Learner::Learner(std::shared_ptr<LossModule> loss, const LearnerOptions& options
          Key::literal(declared.size() == 1 ? "grad_norm" : "grad_norm/" + group.name)});
     TORCH_CHECK_VALUE(groups_.back().period > 0, "The period of \"", group.name,
                       "\" must be positive.");
-    names.push_back(group.name);
     std::ranges::copy(groups_.back().optimizer->parameters(), std::back_inserter(grouped));
   }
   TORCH_CHECK_VALUE(unique_tensors(grouped).size() == grouped.size(),
-                    "A parameter is in two of the groups [", c10::Join(", ", names),
+                    "A parameter is in two of the groups [", c10::Join(", ", group_names()),
                     "], and would step twice. Keep it in one.");
-  for (const auto& [name, update] : options.groups) {
-    TORCH_CHECK_VALUE(std::ranges::count(names, name) == 1, "The loss has no parameter group \"",
-                      name, "\", only [", c10::Join(", ", names), "].");
-  }
+  for (const auto& [name, update] : options.groups) group_named(name);
   set_frames(0);
 }
 
@@ -49,6 +44,37 @@ void Learner::set_frames(int64_t frames) {
     if (group.options.lr_schedule) group.optimizer->set_lr((*group.options.lr_schedule)(frames));
   }
   for (const auto& [name, schedule] : schedules_) loss_->set_coefficient(name, schedule(frames));
+}
+
+std::vector<std::string> Learner::group_names() const {
+  std::vector<std::string> names;
+  for (const Group& group : groups_) names.push_back(group.name);
+  return names;
+}
+
+const Learner::Group& Learner::group_named(std::string_view name) const {
+  const auto found = std::ranges::find(groups_, name, &Group::name);
+  TORCH_CHECK_VALUE(found != groups_.end(), "The loss has no parameter group \"", name,
+                    "\", only [", c10::Join(", ", group_names()), "].");
+  return *found;
+}
+
+Optimizer& Learner::optimizer(std::string_view group) const {
+  return *group_named(group).optimizer;
+}
+
+double Learner::lr(std::string_view group) const {
+  return optimizer(group.empty() && !groups_.empty() ? groups_.front().name : group).lr();
+}
+
+void Learner::set_lr(double lr, std::string_view group) {
+  const std::vector<std::string> names =
+      group.empty() ? group_names() : std::vector{std::string(group)};
+  for (const std::string& name : names) {
+    TORCH_CHECK_VALUE(!group_named(name).options.lr_schedule, "The learning rate of \"", name,
+                      "\" has a schedule, which would undo set_lr. Give optimizer.lr one number.");
+  }
+  for (const std::string& name : names) optimizer(name).set_lr(lr);
 }
 
 bool Learner::has_annealed(int64_t frames) const {
@@ -61,21 +87,23 @@ bool Learner::has_annealed(int64_t frames) const {
 TensorDict Learner::update(const TensorDict& batch) {
   const auto is_due = [&](const Group& group) { return (updates_ + 1) % group.period == 0; };
   const bool has_peers = communicator().size() > 1;
-  std::vector<torch::Tensor> resting, stepping;
+  std::vector<torch::Tensor> delayed, averaged;
   for (const Group& group : groups_) {
     group.optimizer->zero_grad();
-    if (!is_due(group) || has_peers)
-      std::ranges::copy(group.optimizer->parameters(),
-                        std::back_inserter(is_due(group) ? stepping : resting));
+    const std::vector<torch::Tensor>& parameters = group.optimizer->parameters();
+    if (!is_due(group)) {
+      delayed.insert(delayed.end(), parameters.begin(), parameters.end());
+    } else if (has_peers) {
+      averaged.insert(averaged.end(), parameters.begin(), parameters.end());
+    }
   }
   TensorDict terms;
   {
-    const FreezeScope spare_their_gradients(resting);
+    const FreezeScope skip_their_gradients(delayed);
     terms = loss_->backward(batch);
   }
-  const TensorDict averaged =
-      has_peers ? detail::average_over_ranks(stepping, terms) : TensorDict();
-  const TensorDict& agreed = has_peers ? averaged : terms;
+  means_over_ranks_ = has_peers ? detail::average_over_ranks(averaged, terms) : TensorDict();
+  const TensorDict& agreed = has_peers ? means_over_ranks_ : terms;
   for (const auto& [key, term] : agreed) record(key, term);
   for (const Group& group : groups_) {
     if (!is_due(group)) continue;

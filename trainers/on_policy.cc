@@ -18,63 +18,73 @@ TensorDict fewest_of_ranks(const TensorDict& rows) {
   return rows.dim() == 1 ? kept : kept.index({Slice(), Slice(0, fewest(rows.batch_size()[1]))});
 }
 
+LoopOptions on_policy_loop(const OnPolicyOptions& options) {
+  return {.steps = options.steps,
+          .updates_normalizers = false,
+          .description = c10::str(options.epochs, " epochs in minibatches of ",
+                                  options.minibatch_size.value_or(0), " and sequences of ",
+                                  options.sequence_length)};
+}
+
+/// The keys of `steps` that the loss reads, so that minibatches need not copy the rest.
+TensorDict read_by_loss(const Agent& agent, const TensorDict& steps) {
+  Keys used = agent.loss->in_keys();
+  if (used.empty()) return steps;
+  // A loss of the user's own cannot know that its actor reads this.
+  const auto* actor = dynamic_cast<const Actor*>(agent.policy.get());
+  if (actor && std::ranges::count(used, actor->keys().unsquashed()) == 0)
+    used.push_back(actor->keys().unsquashed());
+  std::erase_if(used, [&](const Key& key) { return !steps.contains(key); });
+  return used.empty() ? steps : steps.select(used);
+}
+
 }  // namespace
 
 OnPolicyTrainer::OnPolicyTrainer(Environments envs, Agent agent, const OnPolicyOptions& options,
                                  RunOptions run)
-    : Trainer(std::move(envs), std::move(agent), std::move(run), options.steps),
-      passes_(options),
+    : Trainer(std::move(envs), std::move(agent), on_policy_loop(checked(options)), std::move(run)),
+      loop_(options),
       rng_(ranks().own_seed(this->options().seed), "minibatches") {
-  TORCH_CHECK_VALUE(
-      options.epochs > 0 && options.minibatch_size.value_or(1) > 0 && options.sequence_length > 0,
-      "epochs, minibatch_size and sequence_length must be positive.");
   check_memory({});
 }
 
 void OnPolicyTrainer::iterate() {
   TensorDict batch = collect();
   if (batch.empty()) return;
-  if (batch.begin()->value.device() != loss_device()) batch = batch.to(loss_device());
-  if (agent().hooks.before_estimate) agent().hooks.before_estimate(batch);
+  batch = prepare(std::move(batch));
   if (agent().estimator) batch = (*agent().estimator)(std::move(batch));
+  const TensorDict rows = rows_to_learn(batch);
+  if (rows.numel() == 0) return;
+  for (int64_t epoch = 0; epoch < loop_.epochs; ++epoch) {
+    if (run_epoch(rows) == AfterUpdate::kEndBatch) break;
+  }
+  update_normalizers(batch);
+}
+
+TensorDict OnPolicyTrainer::rows_to_learn(const TensorDict& batch) const {
+  const bool is_recurrent = !agent().policy->state_spec().empty();
   TensorDict steps = batch;
-  const bool remembers = !agent().policy->state_spec().empty();
-  if (remembers) {
-    steps = cut_sequences(batch, passes_.sequence_length);
+  if (is_recurrent) {
+    steps = cut_sequences(batch, loop_.sequence_length);
   } else if (const torch::Tensor* discarded = batch.find("discarded")) {
     steps = batch[discarded->squeeze(-1).logical_not()];
   }
-  if (ranks().size() > 1) steps = fewest_of_ranks(remembers ? steps : steps.flatten());
-  if (steps.numel() == 0) return;
-
-  Keys used = agent().loss->in_keys();
-  // A loss of the user's own cannot know that its actor reads this.
-  if (const auto* actor = dynamic_cast<const Actor*>(agent().policy.get());
-      actor && !used.empty() && std::ranges::count(used, actor->keys().unsquashed()) == 0)
-    used.push_back(actor->keys().unsquashed());
-  std::erase_if(used, [&](const Key& key) { return !steps.contains(key); });
-  if (!used.empty()) steps = steps.select(used);
-  pass_over(remembers ? steps : steps.flatten());
-  normalizers().update(batch);
+  steps = read_by_loss(agent(), steps);
+  if (!is_recurrent) steps = steps.flatten();
+  return ranks().size() > 1 ? fewest_of_ranks(steps) : steps;
 }
 
-void OnPolicyTrainer::pass_over(const TensorDict& steps) {
-  const int64_t rows = steps.batch_size()[0], length = steps.numel() / rows;
-  const int64_t size =
-      std::max<int64_t>(passes_.minibatch_size.value_or(steps.numel()) / length, 1);
-  for (int64_t epoch = 0; epoch < passes_.epochs; ++epoch) {
-    if (size >= rows) {
-      learn(steps);
-      continue;
-    }
-    for (const TensorDict& minibatch : Minibatches(steps.with_batch_size({rows}), size, rng_))
-      learn(steps.dim() == 1 ? minibatch : minibatch.with_batch_size({minibatch.numel(), length}));
+AfterUpdate OnPolicyTrainer::run_epoch(const TensorDict& rows) {
+  const int64_t count = rows.batch_size()[0], length = rows.numel() / count;
+  const int64_t size = std::max<int64_t>(loop_.minibatch_size.value_or(rows.numel()) / length, 1);
+  if (size >= count) return learn(rows).next;
+  for (const TensorDict& minibatch : Minibatches(rows.with_batch_size({count}), size, rng_)) {
+    const AfterUpdate next =
+        learn(rows.dim() == 1 ? minibatch : minibatch.with_batch_size({minibatch.numel(), length}))
+            .next;
+    if (next != AfterUpdate::kGoOn) return next;
   }
-}
-
-std::string OnPolicyTrainer::pace_text() const {
-  return c10::str(passes_.epochs, " epochs in minibatches of ", passes_.minibatch_size.value_or(0),
-                  " and sequences of ", passes_.sequence_length);
+  return AfterUpdate::kGoOn;
 }
 
 void OnPolicyTrainer::expose(State& state) {

@@ -4,14 +4,25 @@
 namespace wick {
 
 struct OnPolicyOptions {
-  int64_t steps = 128;  // Of each environment, between rounds of updates.
+  int64_t steps = 128;
   int64_t epochs = 4;
-  std::optional<int64_t> minibatch_size;  // By default, the whole batch.
-  /// A recurrent policy learns from sequences of this many steps, whole ones to a minibatch.
+  std::optional<int64_t> minibatch_size;
   int64_t sequence_length = 16;
+
+  Fields fields() {
+    return {{"steps", steps, kPositive, "Steps of each environment in a batch."},
+            Field("epochs", epochs, kPositive, "Passes over each batch.")
+                .by_default("4 for the PPO losses, else 1"),
+            {"minibatch_size", minibatch_size, kPositive,
+             "Frames in an update; null is the whole batch."},
+            Field("sequence_length", sequence_length, kPositive,
+                  "A recurrent policy learns from sequences of this many steps.")
+                .in_configs({.low = 1, .high = 1e5})};
+  }
 };
 
 /// Collects a batch, estimates its advantages, and passes over it a few times in minibatches.
+/// Normalizers are updated from a batch after it has been learnt from.
 class OnPolicyTrainer final : public Trainer {
  public:
   OnPolicyTrainer(Environments envs, Agent agent, const OnPolicyOptions& options = {},
@@ -20,11 +31,11 @@ class OnPolicyTrainer final : public Trainer {
 
  private:
   void iterate() override;
-  std::string pace_text() const override;
-  /// The epochs, over steps [count] or sequences [count, length].
-  void pass_over(const TensorDict& steps);
+  /// What the loss learns from: steps [count], or sequences [count, length].
+  TensorDict rows_to_learn(const TensorDict& batch) const;
+  AfterUpdate run_epoch(const TensorDict& rows);
 
-  OnPolicyOptions passes_;
+  OnPolicyOptions loop_;
   Rng rng_;
 };
 

@@ -6,13 +6,12 @@
 
 #include <wick/cli/detail/inputs.h>
 #include <wick/cli/detail/progress.h>
-#include <wick/config/detail/built_in.h>
 #include <wick/config/detail/recipe.h>
 
-#include <wick/cli/detail/signals.h>
 #include <wick/config/detail/spelling.h>
 #include <wick/core/detail/file_format.h>
 #include <wick/trainers/detail/run_folder.h>
+#include <wick/trainers/detail/signals.h>
 
 #include <iomanip>
 #include <iostream>
@@ -165,19 +164,6 @@ void check_command(const Arguments& arguments) {
       build_new_recipe(arguments.registry, read_config(arguments.config, arguments.overrides));
   for (const std::string& note : recipe.notes) std::cerr << "note: " << note << '\n';
   std::cout << to_yaml(recipe.resolved);
-}
-
-void list_command(const Arguments& arguments) {
-  const auto list = [](const char* heading, const auto& entries) {
-    std::cout << std::left << heading << '\n';
-    for (const auto& entry : entries)
-      std::cout << "  " << std::setw(25) << entry.name << ' ' << entry.summary << '\n';
-  };
-  list("Environments (env.name)", arguments.registry.envs());
-  list("\nLosses (loss.name)", arguments.registry.losses());
-  list("\nNetworks (network.name)", arguments.registry.networks());
-  std::cout << "\nEstimators (estimator.name)\n  " << c10::Join(", ", kEstimatorNames) << '\n';
-  std::cout << "\nOptimizers (optimizer.name)\n  " << c10::Join(", ", kOptimizerNames) << '\n';
 }
 
 }  // namespace wick::detail

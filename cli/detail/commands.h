@@ -19,6 +19,8 @@ struct Arguments {
   std::string out, prefix;
   bool best = false;
   std::string seeds, jobs, devices;
+  std::string name;
+  bool markdown = false;
 };
 
 void train_command(const Arguments& arguments);

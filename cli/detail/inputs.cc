@@ -7,9 +7,7 @@
 namespace wick::detail {
 
 Node read_config(const std::filesystem::path& path, const std::vector<std::string>& overrides) {
-  Node document = load_document(path);
-  for (const std::string& assignment : overrides) apply_override(document, assignment);
-  return document;
+  return with_overrides(load_document(path), overrides);
 }
 
 Node read_saved_config(const std::filesystem::path& path,

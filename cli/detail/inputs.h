@@ -13,7 +13,7 @@ Node read_saved_config(const std::filesystem::path& path,
 Node read_run_config(const std::filesystem::path& folder,
                      const std::vector<std::string>& overrides);
 
-/// Runs `read`, in which the library's objections are to files or devices that the user named.
+/// Runs `read`, in which the library's errors are about files or devices that the user named.
 template <class Read>
 auto as_input(Read read) {
   try {

@@ -2,8 +2,8 @@
 
 #include <wick/cli/detail/seed_options.h>
 #include <wick/cli/detail/seed_process.h>
-#include <wick/cli/detail/signals.h>
 #include <wick/config/config.h>
+#include <wick/trainers/detail/signals.h>
 
 #include <c10/util/StringUtil.h>
 #include <sched.h>

@@ -1,7 +1,5 @@
 #include <wick/collectors/detail/acting.h>
 
-#include <wick/modules/detail/built_in.h>
-
 namespace wick::detail {
 
 torch::Device device_of(const Policy& policy, torch::Device otherwise) {
@@ -31,7 +29,7 @@ ActingScope::~ActingScope() {
 }
 
 PolicyRunner::PolicyRunner(std::shared_ptr<Policy> policy)
-    : policy_(std::move(policy)), compiler_(*policy_, is_built_in_module) {}
+    : policy_(std::move(policy)), compiler_(*policy_) {}
 
 TensorDict PolicyRunner::Decision::operator()(const TensorDict& step) const {
   Policy& policy = runner.policy();

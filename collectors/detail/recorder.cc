@@ -4,7 +4,6 @@
 #include <wick/collectors/detail/acting.h>
 #include <wick/core/detail/host.h>
 #include <wick/kernels/elementwise.h>
-#include <wick/modules/detail/built_in.h>
 
 namespace wick::detail {
 namespace {
@@ -156,7 +155,7 @@ std::vector<Episode> Recorder::take_episodes() {
 
 void Recorder::set_policy(std::shared_ptr<Policy> policy) {
   if (policy == given_ && !options_.max_waiting) return;
-  if (policy == given_ && graph::ModuleTree(*policy, is_built_in_module).objection().empty()) {
+  if (policy == given_ && graph::ModuleTree(*policy).why_uncompiled().empty()) {
     // The copies stay, and so do their plans. An uncompiled policy is cloned anew.
     const NamedTensors explorer = state_dict(*policy), greedy = state_dict(*learnt_);
     const std::scoped_lock lock(mutex_);

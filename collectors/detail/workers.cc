@@ -1,6 +1,6 @@
 #include <wick/collectors/detail/workers.h>
 
-#include <wick/core/detail/blame.h>
+#include <wick/core/detail/annotate_errors.h>
 #include <wick/modules/exploration.h>
 
 namespace wick::detail {
@@ -31,7 +31,7 @@ std::vector<Workers::Worker> Workers::make_all(
     int64_t count, c10::function_ref<std::unique_ptr<Collector>(int64_t)> make) {
   std::vector<Worker> all(count);
   for (int64_t index = 0; index < count; ++index)
-    blame("Worker", index, [&] { all[index].collector = make(index); });
+    annotate_errors("Worker", index, [&] { all[index].collector = make(index); });
   return all;
 }
 
@@ -64,8 +64,8 @@ void Workers::serve(Worker& worker) {
     Rollout rollout;
     std::exception_ptr error;
     try {
-      blame("Worker", &worker - workers_.data(),
-            [&] { rollout = roll_out(*worker.collector, order); });
+      annotate_errors("Worker", &worker - workers_.data(),
+                      [&] { rollout = roll_out(*worker.collector, order); });
     } catch (...) {
       error = std::current_exception();
     }

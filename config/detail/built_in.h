@@ -13,6 +13,7 @@ void add_mujoco_envs(Registry& registry);
 void add_gym_envs(Registry& registry);
 void add_built_in_networks(Registry& registry);
 void add_on_policy_losses(Registry& registry);
+void add_built_in_estimators(Registry& registry);
 void add_off_policy_losses(Registry& registry);
 
 /// The entry that the section's `name` picks.
@@ -25,9 +26,9 @@ const Entry& pick_named(const Config& section, const std::vector<Entry>& entries
   return entries[section.pick("name", names, fallback)];
 }
 
-/// Runs `build`, and reports the library's objections as mistakes at `key`.
+/// Runs `build`, and reports the library's errors as mistakes at `key`.
 template <class Build>
-auto blaming(const Config& section, const std::string& key, Build build) {
+auto report_errors_at(const Config& section, const std::string& key, Build build) {
   try {
     return build();
   } catch (const TooLarge& error) {
@@ -46,22 +47,5 @@ auto blaming(const Config& section, const std::string& key, Build build) {
 inline Units units_of(const Config& config) {
   return config.edition() > 1 ? Units::kStandard : Units::kEnvironment;
 }
-
-/// A number or a schedule, as a schedule.
-Schedule read_curve(const Config& section, const std::string& key, std::optional<Schedule> schedule,
-                    double value, const Context& context, Range range);
-
-inline const Choices<Distance> kDistances = {
-    {"l1", Distance::kL1}, {"l2", Distance::kL2}, {"smooth_l1", Distance::kSmoothL1}};
-inline const Choices<Activation> kActivationNames = {{"tanh", Activation::kTanh},
-                                                     {"relu", Activation::kRelu},
-                                                     {"elu", Activation::kElu},
-                                                     {"silu", Activation::kSilu},
-                                                     {"gelu", Activation::kGelu}};
-inline const Choices<Init> kInitNames = {{"uniform", Init::kUniform},
-                                         {"orthogonal", Init::kOrthogonal}};
-inline const std::vector<std::string> kEstimatorNames = {"gae", "td0", "td1", "td_lambda",
-                                                         "vtrace"};
-inline const std::vector<std::string> kOptimizerNames = {"adam", "adamw", "rmsprop", "sgd"};
 
 }  // namespace wick::detail

@@ -344,6 +344,11 @@ void apply_override(Node& root, const std::string& assignment) {
   *node = std::move(value);
 }
 
+Node with_overrides(Node root, const std::vector<std::string>& assignments) {
+  for (const std::string& assignment : assignments) apply_override(root, assignment);
+  return root;
+}
+
 std::string to_yaml(const Node& root) {
   YAML::Emitter out;
   emit(out, root);

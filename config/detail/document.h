@@ -42,6 +42,7 @@ Node load_document(const std::filesystem::path& path);
 /// Applies "a.b=value", where the value is YAML. Text without quotes is kept whole: it has no
 /// comment, anchor or tag.
 void apply_override(Node& root, const std::string& assignment);
+Node with_overrides(Node root, const std::vector<std::string>& assignments);
 
 std::string to_yaml(const Node& root);
 /// The same with one spelling for each number that has an exponent, for comparing across releases.

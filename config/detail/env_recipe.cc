@@ -37,22 +37,18 @@ EnvRecipe::EnvRecipe(const Config& root, const Registry& registry, uint64_t seed
   const Registry::EnvEntry& task = pick_env(section_, registry);
   name_ = task.name;
   if (name_.ends_with(':')) name_ += section_.read_after("name", name_);
-  section_.read("num_envs", options_.num_envs);
-  section_.read("max_episode_steps", options_.max_episode_steps, kNotNegative);
-  make_ = blaming(section_, "", [&] { return task.read(section_); });
-  section_.read("frame_stack", frames_, {.low = 1, .high = 16});
+  read_some(section_, keys_, {"num_envs", "max_episode_steps"});
+  options_.num_envs = keys_.num_envs;
+  options_.max_episode_steps = keys_.max_episode_steps;
+  make_ = report_errors_at(section_, "", [&] { return task.read(section_); });
+  read_some(section_, keys_, {"frame_stack"});
   read_collector(root.section("collector"));
 }
 
 void EnvRecipe::read_collector(const Config& section) {
-  section.read("workers", workers_, {.low = 0, .high = 1024});
-  if (workers_ == 0) {
-    if (section.has("max_lag")) section.read("max_lag", max_lag_, kNotNegative);
-    section.note_unused("max_lag", "without collector.workers");
-    return;
-  }
-  section.read("max_lag", max_lag_, {.low = 0, .high = 1000});
-  if (options_.num_envs % workers_ != 0)
+  read_some(section, collector_, {"workers"});
+  read_some(section, collector_, {"max_lag"});  // Its range depends on the workers.
+  if (has_workers() && options_.num_envs % collector_.workers != 0)
     section.fail("workers",
                  c10::str("must divide env.num_envs, which is ", options_.num_envs, "."));
 }
@@ -66,21 +62,21 @@ EnvBatchOptions EnvRecipe::training_options() const {
 const BatchedEnv& EnvRecipe::batch() {
   if (batch_) return *batch_;
   EnvBatchOptions share = training_options();
-  share.num_envs /= std::max<int64_t>(workers_, 1);
-  batch_ = blaming(section_, "", [&] {
+  share.num_envs /= std::max<int64_t>(collector_.workers, 1);
+  batch_ = report_errors_at(section_, "", [&] {
     const std::shared_ptr<BatchedEnv> envs = make_(share);
     gym_ = std::dynamic_pointer_cast<GymEnvs>(envs);
-    return stacked(envs, frames_);
+    return stacked(envs, keys_.frame_stack);
   });
   if (const auto gym = gym_.lock()) read_left_out(*gym);
   if (!batch_ || batch_->size() != share.num_envs)
     section_.fail("num_envs", "the environment's factory did not make a batch of this size.");
   const EnvSpec& spec = batch_->spec();
-  std::optional<int64_t> limit = spec.max_episode_steps;
-  section_.read("max_episode_steps", limit, kNotNegative);  // So that the resolved config has it.
-  clip_actions_ = !spec.action.low().empty();
-  if (clip_actions_) section_.read("clip_actions", clip_actions_);
-  section_.read("clip_rewards", clip_rewards_, kPositive);
+  keys_.max_episode_steps = spec.max_episode_steps;  // So that the resolved config has it.
+  read_some(section_, keys_, {"max_episode_steps"});
+  keys_.clip_actions = !spec.action.low().empty();
+  if (keys_.clip_actions) read_some(section_, keys_, {"clip_actions"});
+  read_some(section_, keys_, {"clip_rewards"});
   return *batch_;
 }
 
@@ -98,7 +94,7 @@ void EnvRecipe::read_left_out(const GymEnvs& gym) const {
 
 int64_t EnvRecipe::evaluation_size(int64_t episodes) const {
   constexpr int64_t kMost = 10;
-  const int64_t together = options_.num_envs / std::max<int64_t>(workers_, 1);
+  const int64_t together = options_.num_envs / std::max<int64_t>(collector_.workers, 1);
   return std::clamp<int64_t>(episodes, 1, root_.edition() == 1 ? kMost : std::min(kMost, together));
 }
 
@@ -115,7 +111,7 @@ std::function<std::shared_ptr<BatchedEnv>()> EnvRecipe::evaluation(int64_t size,
   const std::weak_ptr<GymEnvs> training =
       only_at_end && processes == 1 ? gym_ : std::weak_ptr<GymEnvs>();
 
-  return [make = make_, frames = frames_, fresh, reuses, training,
+  return [make = make_, frames = keys_.frame_stack, fresh, reuses, training,
           last = std::shared_ptr<GymEnvs>()]() mutable {
     if (reuses && !last) last = training.lock();
     if (last) last = try_to_replace(*last, fresh);
@@ -125,15 +121,15 @@ std::function<std::shared_ptr<BatchedEnv>()> EnvRecipe::evaluation(int64_t size,
   };
 }
 
-EnvRecipe::Wrapper EnvRecipe::read_transforms(const Agent& agent) const {
-  bool normalize = false;
-  if (agent.estimator) section_.read("normalize_rewards", normalize);
-  return [this, normalize, estimator = agent.estimator](
+EnvRecipe::Wrapper EnvRecipe::read_transforms(const Agent& agent) {
+  if (agent.estimator) read_some(section_, keys_, {"normalize_rewards"});
+  return [this, estimator = agent.estimator](
              std::shared_ptr<BatchedEnv> envs) -> std::shared_ptr<BatchedEnv> {
     TransformedEnv::Transforms transforms;
-    if (normalize) transforms.push_back(std::make_shared<NormalizeReward>(estimator->gamma()));
-    if (clip_rewards_) transforms.push_back(std::make_shared<ClipReward>(*clip_rewards_));
-    if (clip_actions_) transforms.push_back(std::make_shared<ClipAction>());
+    if (keys_.normalize_rewards)
+      transforms.push_back(std::make_shared<NormalizeReward>(estimator->gamma()));
+    if (keys_.clip_rewards) transforms.push_back(std::make_shared<ClipReward>(*keys_.clip_rewards));
+    if (keys_.clip_actions) transforms.push_back(std::make_shared<ClipAction>());
     if (transforms.empty()) return envs;
     return std::make_shared<TransformedEnv>(std::move(envs), std::move(transforms));
   };
@@ -145,15 +141,18 @@ Environments EnvRecipe::finish(const Agent& agent, int64_t steps, const EvalOpti
   const Wrapper transformed = read_transforms(agent);
   const int64_t size = evaluation_size(eval.episodes > 0 ? eval.episodes : 10);
   Environments envs{.evaluation = fresh ? evaluation(size, !eval.every_frames) : nullptr};
-  if (workers_ == 0) {
+  if (collector_.workers == 0) {
     envs.training = transformed(batch_);
     return envs;
   }
   batch_ = nullptr;
-  envs.source = blaming(section_, "", [&] {
+  envs.source = report_errors_at(section_, "", [&] {
     return std::make_shared<AsyncCollector>(
-        [&](const EnvBatchOptions& own) { return transformed(stacked(make_(own), frames_)); },
-        agent.acting(), AsyncCollectorOptions{workers_, training_options(), steps, max_lag_});
+        [&](const EnvBatchOptions& own) {
+          return transformed(stacked(make_(own), keys_.frame_stack));
+        },
+        agent.acting(),
+        AsyncCollectorOptions{collector_.workers, training_options(), steps, collector_.max_lag});
   });
   return envs;
 }

@@ -1,4 +1,5 @@
 #pragma once
+#include <wick/config/detail/sections.h>
 #include <wick/config/registry.h>
 #include <wick/envs/gymnasium.h>
 
@@ -11,7 +12,7 @@ class EnvRecipe {
 
   const std::string& name() const { return name_; }
   int64_t num_envs() const { return options_.num_envs; }
-  bool has_workers() const { return workers_ > 0; }
+  bool has_workers() const { return collector_.workers > 0; }
 
   /// The training environments, or one worker's share of them, made at the first call.
   const BatchedEnv& batch();
@@ -28,7 +29,7 @@ class EnvRecipe {
  private:
   using Wrapper = std::function<std::shared_ptr<BatchedEnv>(std::shared_ptr<BatchedEnv>)>;
   /// What adds the transforms to a batch.
-  Wrapper read_transforms(const Agent& agent) const;
+  Wrapper read_transforms(const Agent& agent);
   EnvBatchOptions training_options() const;
   void read_collector(const Config& section);
   void read_left_out(const GymEnvs& gym) const;
@@ -37,10 +38,8 @@ class EnvRecipe {
   std::string name_;
   EnvBatchOptions options_;
   EnvBatchFactory make_;
-  int64_t frames_ = 1;  // In a stack.
-  int64_t workers_ = 0, max_lag_ = 1;
-  bool clip_actions_ = false;
-  std::optional<double> clip_rewards_;
+  EnvKeys keys_;
+  CollectorKeys collector_;
   std::shared_ptr<BatchedEnv> batch_;
   std::weak_ptr<GymEnvs> gym_;  // Inside that.
 };

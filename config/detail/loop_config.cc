@@ -1,79 +1,120 @@
 #include <wick/config/detail/loop_config.h>
-#include <wick/objectives/td_loss.h>
 
 #include <wick/config/detail/built_in.h>
+#include <wick/config/detail/sections.h>
+#include <wick/config/detail/spelling.h>
 
 namespace wick::detail {
 namespace {
 
-bool has_td_loss(const torch::nn::Module& module) {
-  return dynamic_cast<const TDLoss*>(&module) ||
-         std::ranges::any_of(module.children(),
-                             [](const auto& child) { return has_td_loss(*child); });
+bool has_td_loss(const Module& loss) {
+  const auto is_td_loss = [](const Module& module) {
+    return dynamic_cast<const TDLoss*>(&module) != nullptr;
+  };
+  return is_td_loss(loss) || !find_modules(loss, is_td_loss).empty();
 }
 
-/// A config whose recurrence is turned off for comparison may keep the key.
-void read_sequence_length(const Config& section, const Agent& agent, int64_t& length) {
-  if (!agent.policy->state_spec().empty() || section.has("sequence_length"))
-    section.read("sequence_length", length, {.low = 1, .high = 1e5});
-  if (agent.policy->state_spec().empty())
-    section.note_unused("sequence_length", "without network.recurrent");
+/// A config whose recurrence is turned off for comparison may keep `sequence_length`.
+void read_trainer(const Config& root, Fields fields, const Agent& agent) {
+  Field& length = *std::ranges::find(fields, "sequence_length", &Field::name);
+  length.applies = [&agent] { return !agent.policy->state_spec().empty(); };
+  length.why_unused = "without network.recurrent";
+  root.section("trainer").read(fields);
+}
+
+void check_n_step(const Config& replay, const Agent& agent) {
+  if (!has_td_loss(*agent.loss))
+    replay.fail("n_step",
+                "needs a loss that discounts by the steps taken. Derive it from wick::TDLoss.");
+  if (!agent.policy->state_spec().empty())
+    replay.fail("n_step", "must be 1 with a recurrent network, which has to see every step.");
+}
+
+void note_unused_weights(const Config& loss, const Agent& agent) {
+  if (!loss.has("normalize_weights") || !has_td_loss(*agent.loss)) return;
+  bool normalized = false;
+  loss.read("normalize_weights", normalized);
+  if (normalized) loss.note_unused("normalize_weights", "without replay.prioritized");
+}
+
+void read_sampler(const Config& replay, const Registry& registry, ReplayOptions& options) {
+  const Config section = replay.section("sampler");
+  if (!replay.has_value("sampler")) return;
+  if (registry.samplers().empty())
+    replay.fail("sampler",
+                "this program has no samplers. Register yours with Registry::add_sampler.");
+  if (options.priority)
+    replay.fail("sampler", "would replace that of replay.prioritized. Remove one of the two.");
+  const Registry::SamplerEntry& entry = pick_named(section, registry.samplers());
+  options.sampler = report_errors_at(section, "", [&] { return entry.build(section, options); });
+}
+
+const Registry::HookEntry& hook_named(const Config& hooks, const std::string& name,
+                                      const Registry& registry) {
+  std::vector<std::string> names;
+  for (const Registry::HookEntry& entry : registry.hooks()) {
+    if (lower_case(entry.name) == lower_case(name)) return entry;
+    names.push_back(entry.name);
+  }
+  if (names.empty())
+    hooks.fail(name, "this program has no hooks. Register yours with Registry::add_hook.");
+  const std::optional<std::string> guess = nearest_name(name, names, true);
+  hooks.fail(name,
+             c10::str("there is no such hook. ", guess ? "Did you mean \"" + *guess + "\"? " : "",
+                      "Valid: ", c10::Join(", ", names), "."));
 }
 
 }  // namespace
 
-OnPolicyOptions read_on_policy(const Config& section, const LossInfo& loss, const Agent& agent) {
-  OnPolicyOptions options{.epochs = loss.epochs};
-  section.read("steps", options.steps);
-  section.read("epochs", options.epochs);
-  section.read("minibatch_size", options.minibatch_size);
-  read_sequence_length(section, agent, options.sequence_length);
-  return options;
+void read_on_policy(const Config& root, const LossInfo& loss, AgentSetup& setup) {
+  auto& options = setup.loop.emplace<OnPolicyOptions>();
+  options.epochs = loss.epochs;
+  read_trainer(root, options.fields(), setup.agent);
 }
 
-OffPolicyOptions read_off_policy(const Config& root, const Agent& agent, int64_t total_frames) {
-  OffPolicyOptions options;
-  const Config loop = root.section("trainer"), replay = root.section("replay");
-  loop.read("steps", options.steps);
-  loop.read("warmup_frames", options.warmup_frames, kNotNegative);
-  loop.read("updates_per_frame", options.updates_per_frame,
-            {.low = 0, .high = 1e6, .open_low = true});
-  loop.read("batch_size", options.batch_size);
-  read_sequence_length(loop, agent, options.sequence_length);
-  loop.read("offline", options.offline);
-  replay.read("capacity", options.replay.capacity);
-  replay.read("n_step", options.replay.n_step, {.low = 1, .high = 10'000});
-  if (options.replay.n_step > 1 && !has_td_loss(*agent.loss)) {
-    replay.fail("n_step",
-                "needs a loss that discounts by the steps taken. Derive it from wick::TDLoss.");
-  }
-  if (options.replay.n_step > 1 && !agent.policy->state_spec().empty())
-    replay.fail("n_step", "must be 1 with a recurrent network, which has to see every step.");
-  if (std::string device; replay.has("device")) {
-    replay.read("device", device);
-    options.replay.device = blaming(replay, "device", [&] { return Device(device); });
-  }
-  bool prioritized = false;
-  replay.read("prioritized", prioritized);
+void read_off_policy(const Config& root, const Registry& registry, AgentSetup& setup) {
+  auto& options = setup.loop.emplace<OffPolicyOptions>();
+  read_trainer(root, options.fields(), setup.agent);
   if (options.offline) {
-    loop.note_unused("warmup_frames", "in an offline run");
+    root.section("trainer").note_unused("warmup_frames", "in an offline run");
     root.note_unused("exploration", "in an offline run");
   }
-  if (bool normalized = false;
-      !prioritized && root.section("loss").has("normalize_weights") && has_td_loss(*agent.loss)) {
-    root.section("loss").read("normalize_weights", normalized);
-    if (normalized)
-      root.section("loss").note_unused("normalize_weights", "without replay.prioritized");
+
+  const Config replay = root.section("replay");
+  replay.read(options.replay.fields());
+  if (options.replay.n_step > 1) check_n_step(replay, setup.agent);
+  ReplayConfigKeys keys{options};
+  read_some(root.overrides("replay"), keys, {"device", "extra_keys"});
+  if (replay.has("device"))
+    options.replay.device = report_errors_at(replay, "device", [&] { return Device(keys.device); });
+  read_some(replay, keys, {"prioritized"});
+  if (keys.prioritized) {
+    if (root.edition() > 1) options.priority = Priority::kAbsolute;
+    replay.read(keys.priority_fields(), {setup.run.total_frames});
+    options.replay.priority = keys.priorities;
   }
-  if (!prioritized) return options;
-  PriorityOptions& priority = options.replay.priority.emplace();
-  replay.read("alpha", priority.alpha, kFraction);
-  replay.read_scheduled("beta", priority.beta, options.beta_schedule, total_frames, kFraction);
-  replay.read("eps", priority.eps, kNotNegative);
-  if (root.edition() > 1) options.priority = Priority::kAbsolute;
-  replay.choose("priority", options.priority,
-                {{"absolute", Priority::kAbsolute}, {"reported", Priority::kReported}});
-  return options;
+  read_sampler(replay, registry, options.replay);
+  if (!keys.prioritized && !options.replay.sampler)
+    note_unused_weights(root.section("loss"), setup.agent);
+  if (options.replay.sampler) options.priority = Priority::kAbsolute;
+
+  read_some(replay, keys, {"from"});
+  setup.replay_from = keys.from;
+  if (options.offline && keys.from.empty())
+    root.section("trainer").fail("offline",
+                                 "an offline run needs steps to learn from. Set replay.from.");
+}
+
+void read_hooks(Context& context, Agent& agent) {
+  const Config hooks = context.root().section("hooks");
+  for (const std::string& key : hooks.unread_keys()) {
+    const Registry::HookEntry& entry = hook_named(hooks, key, context.registry());
+    hooks.keep(key);  // The resolved config must name even a hook that has no options.
+    const Config section = hooks.section(key);
+    agent.hooks.add(entry.name, report_errors_at(section, "", [&] {
+                      return entry.build(section, agent, context);
+                    }));
+  }
 }
 
 }  // namespace wick::detail

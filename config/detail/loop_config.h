@@ -1,12 +1,14 @@
 #pragma once
-// The `trainer` and `replay` sections.
-#include <wick/config/registry.h>
-#include <wick/trainers/off_policy.h>
-#include <wick/trainers/on_policy.h>
+// The `trainer`, `replay` and `hooks` sections.
+#include <wick/config/agent_setup.h>
 
 namespace wick::detail {
 
-OnPolicyOptions read_on_policy(const Config& section, const LossInfo& loss, const Agent& agent);
-OffPolicyOptions read_off_policy(const Config& root, const Agent& agent, int64_t total_frames);
+void read_on_policy(const Config& root, const LossInfo& loss, AgentSetup& setup);
+
+void read_off_policy(const Config& root, const Registry& registry, AgentSetup& setup);
+
+/// Adds to the agent's own.
+void read_hooks(Context& context, Agent& agent);
 
 }  // namespace wick::detail

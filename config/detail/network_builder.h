@@ -1,5 +1,5 @@
 #pragma once
-#include <wick/config/detail/front.h>
+#include <wick/config/detail/encoder_recipe.h>
 
 namespace wick::detail {
 
@@ -20,15 +20,17 @@ class NetworkBuilder {
   const Registry::NetworkEntry& kind_of(const Config& own) const;
   /// Fails at `key` unless that kind is the MLP, whose layers it shares out.
   void require_mlp(const Config& own, const std::string& key) const;
-  NetworkRequest request_for(const Role& role, const Config& own, const Front& front);
+  NetworkRequest request_for(const Role& role, const Config& own,
+                             const FeatureExtractor& extractor);
   /// The normalisers and new encoders.
-  Front encoded();
+  FeatureExtractor encoded();
   /// Adds a stage of these hidden layers.
-  void add_trunk(Front& front, const std::vector<Config>& sections, MLPOptions options);
+  void add_trunk(FeatureExtractor& extractor, const std::vector<Config>& sections,
+                 MLPOptions options);
   /// Adds network.recurrent, if there is one.
-  void add_memory(Front& front);
+  void add_recurrent(FeatureExtractor& extractor);
   /// What comes before the next network's own layers.
-  Front front_for(const Role& role);
+  FeatureExtractor extractor_for(const Role& role);
   /// Fails once all the networks so far cannot be trained in this machine's memory.
   void count_weights(const torch::nn::Module& network);
 
@@ -39,8 +41,8 @@ class NetworkBuilder {
   EncoderRecipe encoders_;
   MLPOptions defaults_;
   std::vector<torch::Tensor> weights_;
-  std::optional<Front> shared_;  // Once there is a trunk or a memory.
-  bool may_share_ = false, has_trunk_ = false, has_memory_ = false;
+  std::optional<FeatureExtractor> shared_;  // Once there is a trunk or a memory.
+  bool may_share_ = false, has_trunk_ = false, is_recurrent_ = false;
 };
 
 }  // namespace wick::detail

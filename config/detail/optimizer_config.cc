@@ -1,52 +1,41 @@
 #include <wick/config/detail/optimizer_config.h>
 
 #include <wick/config/detail/built_in.h>
+#include <wick/config/detail/sections.h>
 
 namespace wick::detail {
 namespace {
 
-template <class Options>  // Adam's or AdamW's
-void read_constants(const Config& section, Options& options) {
-  section.read("beta1", options.beta1, kUnderOne);
-  section.read("beta2", options.beta2, kUnderOne);
-  section.read("eps", options.eps, kPositive);
-  section.read("amsgrad", options.amsgrad);
-}
-
-void read_constants(const Config& section, RMSpropOptions& options) {
-  section.read("alpha", options.alpha, kUnderOne);
-  section.read("eps", options.eps, kPositive);
-  section.read("momentum", options.momentum, kUnderOne);
-  section.read("centered", options.centered);
-}
-
-void read_constants(const Config& section, SGDOptions& options) {
-  section.read("momentum", options.momentum, kUnderOne);
-  section.read("dampening", options.dampening, kUnderOne);
-  section.read("nesterov", options.nesterov);
+void check_momentum(const Config& section, const SGDOptions& options) {
   if (options.momentum == 0 && options.dampening != 0)
     section.note_unused("dampening", "without momentum");
-  if (options.nesterov && (options.momentum == 0 || options.dampening != 0)) {
+  if (options.nesterov && (options.momentum == 0 || options.dampening != 0))
     section.fail("nesterov", "needs a positive momentum and no dampening.");
-  }
 }
 
 void read_update(const Config& section, UpdateOptions& update, int64_t total_frames) {
-  const std::array<OptimizerOptions, 4> defaults = {AdamOptions(), AdamWOptions(), RMSpropOptions(),
-                                                    SGDOptions()};
-  const size_t kind = section.pick("name", kOptimizerNames, update.optimizer.index());
-  if (kind != update.optimizer.index()) update.optimizer = defaults.at(kind);
-  std::visit(
-      [&](auto& options) {
-        section.read_scheduled("lr", options.lr, update.lr_schedule, total_frames, kNotNegative);
-        read_constants(section, options);
-        section.read("weight_decay", options.weight_decay, kNotNegative);
-      },
-      update.optimizer);
-  section.read("max_grad_norm", update.max_grad_norm, kPositive);
+  const std::vector<OptimizerEntry> kinds = optimizer_entries();
+  const OptimizerOptions& defaults = pick_named(section, kinds, update.optimizer.index()).defaults;
+  if (defaults.index() != update.optimizer.index()) update.optimizer = defaults;
+  section.read(optimizer_fields(update), {total_frames});
+  if (const auto* sgd = std::get_if<SGDOptions>(&update.optimizer)) check_momentum(section, *sgd);
+  read_some(section, update, {"max_grad_norm"});
 }
 
 }  // namespace
+
+std::vector<OptimizerEntry> optimizer_entries() {
+  return {{"adam", "Adam, the default", AdamOptions()},
+          {"adamw", "Adam with decoupled weight decay", AdamWOptions()},
+          {"rmsprop", "RMSprop", RMSpropOptions()},
+          {"sgd", "stochastic gradient descent", SGDOptions()}};
+}
+
+Fields optimizer_fields(UpdateOptions& update) {
+  Fields fields = std::visit([](auto& options) { return options.fields(); }, update.optimizer);
+  std::ranges::find(fields, "lr", &Field::name)->schedule = &update.lr_schedule;
+  return fields;
+}
 
 void read_optimizers(const Config& section, const LossModule& loss, RunOptions& run) {
   read_update(section, run.learner.update, run.total_frames);
@@ -56,7 +45,7 @@ void read_optimizers(const Config& section, const LossModule& loss, RunOptions& 
     const Config own = section.overrides(group.name);
     UpdateOptions& update = run.learner.groups[group.name] = run.learner.update;
     read_update(own, update, run.total_frames);
-    own.read("period", update.period);
+    read_some(own, update, {"period"});
   }
 }
 

@@ -3,90 +3,22 @@
 
 #include <wick/config/detail/built_in.h>
 #include <wick/config/detail/env_recipe.h>
-#include <wick/config/detail/loop_config.h>
-#include <wick/config/detail/optimizer_config.h>
 #include <wick/config/detail/resume_config.h>
 
+#include <wick/config/detail/agent_config.h>
 #include <wick/config/detail/edition.h>
 #include <wick/config/detail/sources.h>
 #include <wick/config/detail/spelling.h>
 #include <wick/config/detail/unknown_key.h>
-#include <wick/core/detail/action_parts.h>
 #include <wick/export/detail/obstacle.h>
 #include <wick/modules/detail/architecture.h>
 #include <wick/trainers/checkpoint.h>
 #include <wick/trainers/detail/run_folder.h>
-#include <wick/trainers/off_policy.h>
-#include <wick/trainers/on_policy.h>
 
 #include <ATen/Parallel.h>
 
 namespace wick::detail {
 namespace {
-
-/// Returns the name of the device.
-std::string read_run(const Config& root, RunOptions& run) {
-  int64_t seed = 1, threads = 1;
-  std::string device = "cpu";
-  root.edition();
-  root.read("seed", seed, kNotNegative);
-  root.read("device", device);
-  root.read("threads", threads, {.low = 1, .high = 1024});
-  root.read("fast_path", run.fast_path);
-  root.read("compile", run.compile);
-  if (!run.fast_path && run.compile == true) root.note_unused("compile", "without fast_path");
-  root.read("total_frames", run.total_frames);
-  run.seed = seed;
-  run.threads = static_cast<int>(threads);
-  return device;
-}
-
-void read_evaluation_limit(const Config& section, std::optional<int64_t>& limit) {
-  if (section.edition() == 1) limit = EvaluateOptions().max_steps;
-  section.read("max_episode_steps", limit);
-}
-
-void read_evaluation(const Config& section, EvalOptions& eval) {
-  section.read("episodes", eval.episodes, kNotNegative);
-  read_evaluation_limit(section, eval.max_episode_steps);
-  section.read("every_frames", eval.every_frames);
-  // Only a saved config, whose evaluations a resumed run turns off, has the rest with a null.
-  const bool turned_off = section.has("every_frames") && section.has("periodic_episodes");
-  if (!eval.every_frames && !turned_off) {
-    for (const char* key : {"periodic_episodes", "target_return", "patience"}) {
-      if (section.has(key))
-        section.fail(key, "applies to evaluations during the run. Set eval.every_frames too.");
-    }
-    return;
-  }
-  section.read("periodic_episodes", eval.periodic_episodes);
-  section.read("target_return", eval.target_return);
-  section.read("patience", eval.patience);
-  if (!eval.every_frames)
-    eval = {.episodes = eval.episodes, .max_episode_steps = eval.max_episode_steps};
-}
-
-Agent build_agent(const Registry::LossEntry& algorithm, const Config& loss, Context& context) {
-  Agent agent = blaming(loss, "", [&] { return algorithm.build(loss, context); });
-  if (!agent.loss || !agent.policy)
-    loss.fail("name", "its factory must return both a loss and a policy.");
-  agent.loss->to(context.device());  // LibTorch's own layers start on the CPU.
-  agent.acting()->to(context.device());
-  return agent;
-}
-
-/// A loss of the first release knows nothing of starts. If the config settles its edition, a policy
-/// of the user's own is trusted to.
-void check_starts(const Config& loss, const Policy& policy, const Spec& action,
-                  bool settles_edition) {
-  const std::vector<int64_t> starts = starts_of(policy);
-  if (!has_start(action.starts()) || starts == action.starts() ||
-      (starts.empty() && settles_edition))
-    return;
-  const std::string reason = c10::str(
-      "the action is ", action, ", and the loss's policy counts from 0. Give its actor that start");
-  in_this_edition(reason, [&] { loss.fail("name", reason + "."); });
-}
 
 void check_fits_checkpoint(const Config& root, const Recipe& recipe,
                            const Safetensors& checkpoint) {
@@ -120,8 +52,7 @@ std::shared_ptr<Policy> build_policy(const Registry& registry, Node document,
   const DeviceScope scope(device);
   EnvRecipe env(root, registry, run.seed);
   Context context(root, registry, env.batch(), run);
-  const Config loss = root.section("loss");
-  return build_agent(pick_named(loss, registry.losses()), loss, context).policy;
+  return build_agent(context).policy;
 }
 
 Evaluation build_evaluation(const Registry& registry, Node document, bool zero_is_default) {
@@ -144,88 +75,77 @@ Evaluation build_evaluation(const Registry& registry, Node document, bool zero_i
 
 namespace {
 
-Recipe build_in_its_edition(const Registry& registry, Node document,
-                            const std::filesystem::path& folder, const Safetensors* checkpoint) {
-  const bool settles_edition = document.find("edition") != nullptr;
-  const Config root(std::move(document));
-  RunOptions run{.folder = folder};
-  const std::string device_name = read_run(root, run);
-  const DeviceScope device(blaming(root, "device", [&] { return Device(device_name); }));
-  at::set_num_threads(run.threads);
-  torch::manual_seed(derive_seed(run.seed, "libtorch"));
-
-  EnvRecipe env(root, registry, run.seed);
-  Context context(root, registry, env.batch(), run);
-  const Config loss = root.section("loss"), loop = root.section("trainer");
-  const Registry::LossEntry& algorithm = pick_named(loss, registry.losses());
-  const bool off_policy = algorithm.loop == Loop::kOffPolicy;
-  Agent agent = build_agent(algorithm, loss, context);
-  check_starts(loss, *agent.policy, context.spec().action, settles_edition);
-  const OnPolicyOptions passes =
-      off_policy ? OnPolicyOptions() : read_on_policy(loop, algorithm, agent);
-  const OffPolicyOptions pace =
-      off_policy ? read_off_policy(root, agent, run.total_frames) : OffPolicyOptions();
-  read_optimizers(root.section("optimizer"), *agent.loss, run);
-  read_evaluation(root.section("eval"), run.eval);
-  bool fresh_envs = true;
-  root.section("eval").read("fresh_envs", fresh_envs);
-  root.section("log").read(
-      "every_frames", run.log.every_frames.emplace(std::max<int64_t>(run.total_frames / 100, 1)));
-  const Config saving = root.section("checkpoint"), init = root.section("init");
-  saving.read("every_frames", run.checkpoint.every_frames);
-  if (off_policy) saving.read("replay", run.checkpoint.replay);
-  const std::filesystem::path initial_policy = read_source(init);
-  const std::filesystem::path initial_replay =
-      off_policy ? read_source(root.section("replay")) : "";
-  if (!initial_replay.empty() && root.section("env").has_value("clip_rewards")) {
+/// Makes the environments, once what the config asks of them is known to fit the agent.
+Environments finish_envs(const Config& root, EnvRecipe& env, const AgentSetup& setup) {
+  EvalKeys eval;
+  root.section("eval").read(eval.fields());
+  const auto* off_policy = std::get_if<OffPolicyOptions>(&setup.loop);
+  if (!setup.replay_from.empty() && root.section("env").has_value("clip_rewards"))
     root.section("env").fail("clip_rewards",
                              "would not apply to the steps of replay.from. Remove one of the two.");
-  }
-  if (pace.offline && initial_replay.empty())
-    loop.fail("offline", "an offline run needs steps to learn from. Set replay.from.");
-  if (env.has_workers() && !fresh_envs)
+  if (env.has_workers() && !eval.fresh_envs)
     root.section("eval").fail(
         "fresh_envs", "cannot be false with workers, which keep their environments to themselves.");
-  if (env.has_workers() && pace.offline)
+  if (env.has_workers() && off_policy && off_policy->offline)
     root.section("collector").fail("workers", "an offline run collects nothing. Set it to 0.");
-  Environments envs =
-      env.finish(agent, off_policy ? pace.steps : passes.steps, run.eval, fresh_envs);
+  const int64_t steps = std::visit([](const auto& loop) { return loop.steps; }, setup.loop);
+  return env.finish(setup.agent, steps, setup.run.eval, eval.fresh_envs);
+}
 
-  Recipe recipe{.resolved = root.finish(), .title = algorithm.name + " on " + env.name()};
-
-  run.pretrained = !initial_policy.empty();
-  run.config = to_yaml(recipe.resolved);
-  if (checkpoint) {
-    check_fits_checkpoint(root, recipe, *checkpoint);
-  } else if (!initial_policy.empty()) {
-    load_initial_policy(init, agent, initial_policy, settles_edition);
-  }
-  std::optional<std::string> unexportable;
-  if (!checkpoint && has_custom_parts(describe_policy(*agent.policy)))
-    unexportable = export_obstacle(*agent.policy, context.spec());
+/// As `make_trainer`, with each error reported at its key.
+std::unique_ptr<Trainer> checked_trainer(const Config& root, Environments envs, AgentSetup setup) {
+  const std::filesystem::path initial_replay = std::exchange(setup.replay_from, {});
+  std::unique_ptr<Trainer> trainer;
   try {
-    if (off_policy) {
-      recipe.trainer = std::make_unique<OffPolicyTrainer>(std::move(envs), std::move(agent), pace,
-                                                          std::move(run));
-    } else {
-      recipe.trainer = std::make_unique<OnPolicyTrainer>(std::move(envs), std::move(agent), passes,
-                                                         std::move(run));
-    }
+    trainer = make_trainer(std::move(envs), std::move(setup));
   } catch (const TooLarge& error) {
-    (error.option() == "capacity" ? root.section("replay") : loop)
+    root.section(error.option() == "capacity" ? "replay" : "trainer")
         .fail(error.option(), error.msg());
   } catch (const c10::ValueError& error) {
     root.fail("", error.msg());
   }
-  const bool has_own_replay = checkpoint && checkpoint_replay(folder / kCheckpointFile);
-  if (!initial_replay.empty() && !has_own_replay) {
-    load_initial_replay(root.section("replay"), dynamic_cast<OffPolicyTrainer&>(*recipe.trainer),
-                        context.spec().action, initial_replay);
+  // Only an off-policy setup has any.
+  if (!initial_replay.empty())
+    load_initial_replay(root.section("replay"), static_cast<OffPolicyTrainer&>(*trainer),
+                        initial_replay);
+  return trainer;
+}
+
+Recipe build_in_its_edition(const Registry& registry, Node document,
+                            const std::filesystem::path& folder, const Safetensors* checkpoint) {
+  const Config root(std::move(document));
+  AgentSetup setup{.run = {.folder = folder}};
+  const std::string device_name = read_run(root, setup.run);
+  const DeviceScope device(read_device(root, device_name));
+  at::set_num_threads(setup.run.threads);
+  torch::manual_seed(derive_seed(setup.run.seed, "libtorch"));
+
+  EnvRecipe env(root, registry, setup.run.seed);
+  const EnvSpec spec = env.batch().spec();
+  setup.num_envs = env.batch().size();
+  const std::filesystem::path initial_policy = read_agent(root, registry, spec, setup);
+  Environments envs = finish_envs(root, env, setup);
+  const std::string& loss = pick_named(root.section("loss"), registry.losses()).name;
+  Recipe recipe{.resolved = root.finish(), .title = loss + " on " + env.name()};
+  setup.run.config = to_yaml(recipe.resolved);
+
+  std::optional<std::string> unexportable;
+  if (checkpoint) {
+    check_fits_checkpoint(root, recipe, *checkpoint);
+    if (!setup.replay_from.empty() && checkpoint_replay(folder / kCheckpointFile))
+      setup.replay_from.clear();
+  } else {
+    if (!initial_policy.empty())
+      load_initial_policy(root.section("init"), setup.agent, initial_policy, root.has("edition"));
+    if (has_custom_parts(describe_policy(*setup.agent.policy)))
+      unexportable = export_obstacle(*setup.agent.policy, spec);
   }
+  recipe.trainer = checked_trainer(root, std::move(envs), std::move(setup));
+
   if (!checkpoint) recipe.notes = root.notes();  // A resumed run has heard them before.
   if (unexportable) recipe.notes.push_back(*unexportable + " Training goes on.");
   if (lower_case(device_name) == "auto")
-    recipe.notes.push_back("device auto chose " + context.device().str());
+    recipe.notes.push_back("device auto chose " + default_device().str());
   return recipe;
 }
 

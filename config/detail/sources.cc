@@ -43,30 +43,29 @@ bool is_mostly_outside(const ReplayBuffer& replay, const Spec& action) {
 
 }  // namespace
 
-std::filesystem::path read_source(const Config& section) {
-  std::string path;
-  section.read_path("from", path);
-  return path;
+std::filesystem::path replay_file(const std::filesystem::path& source) {
+  if (!is_directory(source)) return source;
+  const auto file = checkpoint_replay(source / kCheckpointFile);
+  TORCH_CHECK_VALUE(file, "the checkpoint in ", source.string(), " has no replay buffer.");
+  return *file;
 }
 
 void load_initial_policy(const Config& section, const Agent& agent,
                          const std::filesystem::path& source, bool settles_edition) {
   const std::filesystem::path path = is_directory(source) ? source / kPolicyFile : source;
   in_this_edition("the weights of init.from were made for it", [&] {
-    blaming(section, "from", [&] { load_policy_weights(*agent.policy, path, settles_edition); });
+    report_errors_at(section, "from",
+                     [&] { load_policy_weights(*agent.policy, path, settles_edition); });
   });
   agent.loss->sync_targets();
 }
 
-void load_initial_replay(const Config& section, OffPolicyTrainer& trainer, const Spec& action,
+void load_initial_replay(const Config& section, OffPolicyTrainer& trainer,
                          const std::filesystem::path& source) {
   in_this_edition("the steps of replay.from were saved in it", [&] {
-    blaming(section, "from", [&] {
-      const auto file = is_directory(source) ? checkpoint_replay(source / kCheckpointFile) : source;
-      TORCH_CHECK_VALUE(file, "the checkpoint in ", source.string(), " has no replay buffer.");
-      trainer.load_replay(*file);
-    });
+    report_errors_at(section, "from", [&] { trainer.load_replay(replay_file(source)); });
   });
+  const Spec& action = trainer.spec().action;
   if (is_mostly_outside(trainer.replay(), action))
     section.note(
         "from", c10::str("has actions outside ", action,

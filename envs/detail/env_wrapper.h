@@ -13,6 +13,7 @@ class EnvWrapper : public HostEnvs {
   void set_evaluation(bool evaluation) override { inner_->set_evaluation(evaluation); }
   Metrics take_metrics() override { return inner_->take_metrics(); }
   void synchronize() override { inner_->synchronize(); }
+  BatchedEnv* wrapped_batch() override { return inner_.get(); }
   bool can_save_state() const override { return inner_->can_save_state(); }
   void expose(State& state) override {
     HostEnvs::expose(state);

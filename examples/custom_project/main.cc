@@ -11,7 +11,7 @@ wick::Agent munchausen_agent(const MunchausenOptions& options, wick::Context& co
   const auto actor = wick::q_actor(context.network({.name = "value", .outputs = action.count()}),
                                    {.one_hot = action.kind() == wick::Spec::Kind::kOneHot});
   const auto loss = std::make_shared<MunchausenLoss>(actor, options);
-  loss->compile();  // Runs it on Wick's kernels, as a built-in loss is; see docs/plans.md.
+  loss->compile();  // Runs it on Wick's kernels, as a built-in loss is; see docs/concepts/plans.md.
   return {.loss = loss, .policy = actor, .explorer = context.epsilon_greedy(actor)};
 }
 

@@ -36,8 +36,7 @@ struct Compiler::Entry {
   int strikes = 0;  // Checks in a row whose numbers differed.
 };
 
-Compiler::Compiler(Module& module, IsBuiltIn is_built_in)
-    : module_(module), is_built_in_(is_built_in) {}
+Compiler::Compiler(Module& module) : module_(module) {}
 Compiler::~Compiler() = default;
 
 bool Compiler::refuse(std::string_view reason) {
@@ -50,10 +49,10 @@ bool Compiler::select(const Request& request) {
   if (!fast_path() || is_recording()) return refuse("the fast path is off");
   if (!modules_ || !modules_->is_current()) {
     entries_.clear();
-    modules_.emplace(module_, is_built_in_);
+    modules_.emplace(module_);
     parameters_ = module_.parameters();
   }
-  if (!modules_->objection().empty()) return refuse(modules_->objection());
+  if (!modules_->why_uncompiled().empty()) return refuse(modules_->why_uncompiled());
   if (request.batch.numel() == 0) return refuse("the batch is empty");
 
   const bool is_trusted = modules_->is_built_in();
@@ -222,7 +221,7 @@ void CompilerPool::use(c10::function_ref<void(Compiler&)> work) {
   std::unique_ptr<Compiler> compiler;
   {
     const std::scoped_lock lock(mutex_);
-    if (idle_.empty()) idle_.push_back(std::make_unique<Compiler>(module_, is_built_in_));
+    if (idle_.empty()) idle_.push_back(std::make_unique<Compiler>(module_));
     compiler = std::move(idle_.back());
     idle_.pop_back();
   }

@@ -15,7 +15,7 @@ struct Rehearsal;
 /// The module must outlive it, and one thread at a time may use it.
 class Compiler {
  public:
-  Compiler(Module& module, IsBuiltIn is_built_in);
+  explicit Compiler(Module& module);
   ~Compiler();
 
   /// The function's results, detached: from a plan, or else from `otherwise`.
@@ -49,7 +49,6 @@ class Compiler {
   void compare(Entry& entry, const Rehearsal& rehearsal, bool is_same_tape) const;
 
   Module& module_;
-  IsBuiltIn is_built_in_;
   std::optional<ModuleTree> modules_;
   std::vector<torch::Tensor> parameters_;
   std::vector<std::unique_ptr<Entry>> entries_;  // The latest first.
@@ -59,15 +58,13 @@ class Compiler {
 /// Compilers for a function that several threads may call at once.
 class CompilerPool {
  public:
-  CompilerPool(Module& module, IsBuiltIn is_built_in)
-      : module_(module), is_built_in_(is_built_in) {}
+  explicit CompilerPool(Module& module) : module_(module) {}
 
   /// Runs `work` with a compiler that no other thread has meanwhile.
   void use(c10::function_ref<void(Compiler&)> work);
 
  private:
   Module& module_;
-  IsBuiltIn is_built_in_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Compiler>> idle_;
 };

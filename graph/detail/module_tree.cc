@@ -4,21 +4,21 @@
 
 namespace wick::detail::graph {
 
-ModuleTree::ModuleTree(Module& root, IsBuiltIn is_built_in) { add(root, is_built_in, false); }
+ModuleTree::ModuleTree(Module& root) { add(root, false); }
 
-void ModuleTree::add(torch::nn::Module& module, IsBuiltIn is_built_in, bool is_asked) {
+void ModuleTree::add(torch::nn::Module& module, bool is_asked) {
   const auto* own = dynamic_cast<const Module*>(&module);
   const std::optional<bool> setting = own ? own->compile_setting() : std::nullopt;
   members_.push_back({&module, own, setting, own ? own->plan_revision() : 0, module.children()});
   is_asked = setting.value_or(is_asked);
-  if (setting == false) objection_ = "compile is off";
-  if (!is_built_in(module)) {
+  if (setting == false) why_uncompiled_ = "compile is off";
+  if (!wick::is_built_in(module)) {
     is_built_in_ = false;
-    if (!is_asked && objection_.empty())
-      objection_ =
+    if (!is_asked && why_uncompiled_.empty())
+      why_uncompiled_ =
           module.name() + " is not built in. For a plan, set compile: true, or call compile()";
   }
-  for (const auto& child : module.children()) add(*child, is_built_in, is_asked);
+  for (const auto& child : module.children()) add(*child, is_asked);
 }
 
 bool ModuleTree::is_current() const {

@@ -3,19 +3,16 @@
 
 namespace wick::detail::graph {
 
-/// Whether a module has exactly one of Wick's own types. Its children are judged separately.
-using IsBuiltIn = bool (*)(const torch::nn::Module&);
-
 /// A module and its descendants, listed once so that each call can look them over quickly.
 class ModuleTree {
  public:
-  ModuleTree(Module& root, IsBuiltIn is_built_in);
+  explicit ModuleTree(Module& root);
 
   /// False after `compile` with another setting or `forget_plans`, and once a user's part has
   /// other children.
   bool is_current() const;
   /// Why it may not be compiled; empty if it may.
-  const std::string& objection() const { return objection_; }
+  const std::string& why_uncompiled() const { return why_uncompiled_; }
   bool is_built_in() const { return is_built_in_; }
 
   /// Which modules are in training mode.
@@ -30,10 +27,10 @@ class ModuleTree {
     int64_t revision;
     std::vector<std::shared_ptr<torch::nn::Module>> children;
   };
-  void add(torch::nn::Module& module, IsBuiltIn is_built_in, bool is_asked);
+  void add(torch::nn::Module& module, bool is_asked);
 
   std::vector<Member> members_;  // Parents come before their children.
-  std::string objection_;
+  std::string why_uncompiled_;
   bool is_built_in_ = true;
 };
 

@@ -1,7 +1,5 @@
 #include <wick/modules/detail/action_range.h>
 
-#include <wick/modules/actors.h>
-
 #include <cmath>
 
 namespace wick::detail {
@@ -30,13 +28,6 @@ double ActionRange::log_volume() const {
   double total = 0;
   for (const float each : radius) total += std::log(static_cast<double>(each));
   return total;
-}
-
-const Spec* continuous_action_of(const Actor* actor) {
-  if (const auto* squashed = dynamic_cast<const TanhNormalActor*>(actor))
-    return &squashed->bounds().spec;
-  const auto* normal = dynamic_cast<const NormalActor*>(actor);
-  return normal ? &normal->bounds().spec : nullptr;
 }
 
 void warn_of_units(const Spec& action, const char* user, const char* fix) {

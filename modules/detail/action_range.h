@@ -1,10 +1,6 @@
 #pragma once
 #include <wick/core/spec.h>
 
-namespace wick {
-class Actor;
-}
-
 namespace wick::detail {
 
 /// The numbers of a StandardAction.
@@ -18,9 +14,6 @@ struct ActionRange {
   /// Whether every element has two real bounds. Vast ones stand in for "no limit".
   bool is_limited = true;
 };
-
-/// The spec of a NormalActor or a TanhNormalActor. Null for any other.
-const Spec* continuous_action_of(const Actor* actor);
 
 /// Warns that `user` will learn badly in the environment's units, if those are far from standard.
 void warn_of_units(const Spec& action, const char* user, const char* fix);

@@ -1,150 +1,12 @@
-// Describing specs and architectures, and comparing descriptions.
 #include <wick/modules/detail/architecture.h>
 
-#include <wick/core/detail/action_parts.h>
-#include <wick/modules/composite_actor.h>
 #include <wick/modules/detail/architecture_json.h>
-#include <wick/modules/detail/exactly.h>
-#include <wick/modules/detail/noisy_layers.h>
-#include <wick/modules/deterministic_actor.h>
-#include <wick/modules/encoders.h>
-#include <wick/modules/normalizer.h>
-#include <wick/modules/q_actors.h>
+#include <wick/modules/detail/built_in_policies.h>
 
 #include <algorithm>
 
 namespace wick::detail {
 namespace {
-
-template <class Enum, size_t kCount>
-std::string saved_name(const SavedNames<Enum, kCount>& names, Enum value) {
-  const auto found = std::ranges::find(names, value, &SavedName<Enum>::value);
-  TORCH_INTERNAL_ASSERT(found != names.end(), "an enumerator has no name in policy files");
-  return found->name;
-}
-
-Json describe(const Keys& keys) {
-  Json names = Json::array();
-  for (const Key& key : keys) names.push_back(key.str());
-  return names;
-}
-
-Json describe(const RecurrentKeys& keys) {
-  return {{"input", keys.input.str()},
-          {"output", keys.output.str()},
-          {"state", keys.state.str()},
-          {"is_init", keys.is_init.str()},
-          {"continues", keys.continues.str()}};
-}
-
-// JSON has no infinity; an open bound is written as null.
-Json describe(const Spec& spec) {
-  Json out = {{"kind", saved_name(kSavedSpecKinds, spec.kind())},
-              {"shape", spec.shape().vec()},
-              {"dtype", std::string(c10::getDtypeNames(spec.dtype()).first)}};
-  if (spec.is_discrete()) out["counts"] = spec.counts();
-  if (spec.kind() == Spec::Kind::kBounded) out.update({{"low", spec.low()}, {"high", spec.high()}});
-  if (has_start(spec.starts())) out["starts"] = spec.starts();
-  if (!spec.whole().empty()) out["whole"] = spec.whole();
-  for (const auto& [name, part] : spec.parts()) {
-    out["parts"].push_back(describe(part));
-    out["parts"].back()["name"] = name.str();
-  }
-  return out;
-}
-
-Json describe(const torch::nn::Module& module) {
-  if (const auto* mlp = exactly<MLP>(module)) {
-    std::vector<int64_t> sizes = {mlp->in_features()};
-    for (const auto& layer : mlp->layers()) sizes.push_back(layer->weight().size(0));
-    return {{"type", "mlp"},
-            {"sizes", sizes},
-            {"activation", saved_name(kSavedActivations, mlp->activation())},
-            {"activate_last", mlp->activate_last()},
-            {"noisy", !noisy_layers(*mlp).empty()}};
-  }
-  if (const auto* normalizer = exactly<Normalizer>(module)) {
-    return {{"type", "normalizer"},
-            {"features", normalizer->mean().numel()},
-            {"clip", normalizer->clip()}};
-  }
-  if (exactly<DuelingHead>(module)) return {{"type", "dueling_head"}};
-  if (exactly<Join>(module)) return {{"type", "join"}};
-  if (const auto* flatten = exactly<Flatten>(module))
-    return {{"type", "flatten"}, {"spec", describe(flatten->spec())}};
-  if (const auto* conv = exactly<ConvNet>(module)) {
-    const ConvNetOptions& o = conv->options();
-    return {{"type", "conv"},
-            {"shape", o.shape},
-            {"channels_last", o.channels_last},
-            {"channels", o.channels},
-            {"kernels", o.kernels},
-            {"strides", o.strides},
-            {"features", o.features},
-            {"activation", saved_name(kSavedActivations, o.activation)}};
-  }
-  if (const auto* core = exactly<Recurrent>(module)) {
-    const auto& [cell, in, size, keys] = core->options();
-    return {{"type", "recurrent"},
-            {"cell", saved_name(kSavedCells, cell)},
-            {"in", in},
-            {"size", size},
-            {"keys", describe(keys)}};
-  }
-  if (const auto* keyed = exactly<Keyed>(module)) {
-    return {{"type", "keyed"},
-            {"in_keys", describe(keyed->in_keys())},
-            {"out_keys", describe(keyed->out_keys())},
-            {"module", describe(*keyed->module())}};
-  }
-  if (const auto* sequence = exactly<Sequence>(module)) {
-    Json stages = Json::array();
-    for (const auto& stage : sequence->stages()) stages.push_back(describe(*stage));
-    return {{"type", "sequence"}, {"names", sequence->named_children().keys()}, {"stages", stages}};
-  }
-  return {{"type", "custom"}, {"name", module.name()}};
-}
-
-Json describe_head(const Policy& policy) {
-  if (const auto* actor = exactly<CategoricalActor>(policy)) {
-    return {{"type", "categorical"}, {"one_hot", actor->one_hot()}};
-  }
-  if (const auto* actor = exactly<MultiCategoricalActor>(policy)) {
-    return {{"type", "multi_categorical"}, {"action", describe(actor->spec())}};
-  }
-  if (const auto* actor = exactly<CompositeActor>(policy)) {
-    return {{"type", "composite"}, {"action", describe(actor->spec())}};
-  }
-  if (const auto* actor = exactly<NormalActor>(policy)) {
-    Json out = {{"type", "normal"}, {"action", describe(actor->bounds().spec)}};
-    if (actor->head().standard) out["units"] = "standard";
-    return out;
-  }
-  if (const auto* actor = exactly<TanhNormalActor>(policy)) {
-    return {{"type", "tanh_normal"},
-            {"action", describe(actor->bounds().spec)},
-            {"initial_std", actor->options().initial_std},
-            {"min_std", actor->options().min_std}};
-  }
-  if (const auto* actor = exactly<DeterministicActor>(policy)) {
-    return {{"type", "deterministic"}, {"action", describe(actor->bounds().spec)}};
-  }
-  if (const auto* actor = exactly<QValueActor>(policy))
-    return {{"type", "q_value"}, {"one_hot", actor->one_hot()}};
-  if (const auto* actor = exactly<DistributionalQValueActor>(policy)) {
-    return {{"type", "distributional_q_value"},
-            {"one_hot", actor->one_hot()},
-            {"atoms", actor->options().atoms},
-            {"v_min", actor->options().v_min},
-            {"v_max", actor->options().v_max}};
-  }
-  if (const auto* actor = exactly<QuantileQValueActor>(policy)) {
-    return {{"type", "quantile_q_value"},
-            {"one_hot", actor->one_hot()},
-            {"quantiles", actor->quantiles()}};
-  }
-  return {{"type", "custom"}, {"name", policy.name()}};
-}
 
 /// Such as "normalizer, mlp".
 std::string layers_in_words(const Json& json) {
@@ -161,16 +23,6 @@ std::string layers_in_words(const Json& json) {
 }
 
 }  // namespace
-
-std::vector<int64_t> starts_of(const Policy& policy) {
-  if (const auto* actor = dynamic_cast<const CategoricalActor*>(&policy)) return {actor->start()};
-  if (const auto* actor = dynamic_cast<const QValueActor*>(&policy)) return {actor->start()};
-  if (const auto* actor = dynamic_cast<const MultiCategoricalActor*>(&policy))
-    return actor->spec().starts();
-  if (const auto* actor = dynamic_cast<const CompositeActor*>(&policy))
-    return actor->spec().starts();
-  return {};
-}
 
 int oldest_version_of(const std::string& description) {
   const Json leaves = Json::parse(description).flatten();
@@ -220,25 +72,42 @@ void check_same_architecture(const std::string& saved, const std::string& own) {
 std::string describe_specs(const EnvSpec& spec) {
   Json observation = Json::array();
   for (const auto& [key, leaf] : spec.observation) {
-    observation.push_back(describe(leaf));
+    observation.push_back(spec_to_json(leaf));
     observation.back()["key"] = key.str();
   }
   return Json{{"observation", observation},
-              {"action", describe(spec.action)},
+              {"action", spec_to_json(spec.action)},
               {"max_episode_steps", spec.max_episode_steps}}
       .dump();
 }
 
 std::string describe_policy(const Policy& policy) {
-  Json out = describe_head(policy);
-  if (out.contains("one_hot") && has_start(starts_of(policy))) out["start"] = starts_of(policy)[0];
-  if (const auto* actor = dynamic_cast<const NetworkPolicy*>(&policy)) {
-    out["network"] = describe(*actor->network());
-    out["keys"] = {{"action", actor->keys().action.str()},
-                   {"log_prob", actor->keys().log_prob.str()},
-                   {"mask", actor->mask_key().str()}};
+  DescriptionNode node{layer_to_json(policy)};
+  // Such an actor cannot be loaded, but its network can still be compared with another's.
+  const auto* actor = dynamic_cast<const NetworkPolicy*>(&policy);
+  if (actor && node.json.at("type") == "custom" && !node.json.contains("layer")) {
+    Description description(node);
+    save_network_and_keys(*actor, description);
   }
-  return out.dump();
+  return node.json.dump();
+}
+
+EnvSpec rebuild_specs(const std::string& description) {
+  return from_description(description, [](const Json& json) {
+    EnvSpec spec{{}, spec_from_json(json.at("action")), json.at("max_episode_steps")};
+    for (const Json& leaf : json.at("observation"))
+      spec.observation.set(leaf.at("key").get<std::string>(), spec_from_json(leaf));
+    return spec;
+  });
+}
+
+std::shared_ptr<Policy> rebuild_policy(const std::string& description, int64_t numbers) {
+  auto weights_left = static_cast<double>(numbers);
+  const Network built = from_description(
+      description, [&](const Json& json) { return layer_from_json(json, weights_left); });
+  auto policy = std::dynamic_pointer_cast<Policy>(built.module());
+  TORCH_CHECK_VALUE(policy, "its description is of a ", built.module()->name(), ", not a policy.");
+  return policy;
 }
 
 }  // namespace wick::detail

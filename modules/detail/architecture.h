@@ -8,10 +8,9 @@
 namespace wick::detail {
 
 std::string describe_specs(const EnvSpec& spec);
-/// A module that is not built in is described only by its name.
+/// A module that has no registration is described only by its name.
 std::string describe_policy(const Policy& policy);
-/// What a built-in actor of discrete actions counts each choice from. Empty for any other policy.
-std::vector<int64_t> starts_of(const Policy& policy);
+
 /// The oldest version of the policy file whose readers understand all of either description.
 int oldest_version_of(const std::string& description);
 /// Whether such a description has a module that is not built in.

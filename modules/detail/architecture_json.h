@@ -1,44 +1,28 @@
 #pragma once
-#include <wick/core/spec.h>
-#include <wick/modules/mlp.h>
-#include <wick/modules/recurrent.h>
+// Specs and layers as JSON.
+#include <wick/modules/description.h>
 
 #include <nlohmann/json.hpp>
 
-#include <array>
-
-// What the writer and the reader of descriptions share.
 namespace wick::detail {
 
 using Json = nlohmann::json;
 
-template <class Enum>
-struct SavedName {
-  const char* name;
-  Enum value;
+struct DescriptionNode {
+  Json json = Json::object();
+  double* weights_left = nullptr;  // Of the whole file, while it is being read.
 };
-template <class Enum, size_t kCount>
-using SavedNames = std::array<SavedName<Enum>, kCount>;
 
-constexpr auto kSavedSpecKinds = std::to_array<SavedName<Spec::Kind>>({
-    {"bounded", Spec::Kind::kBounded},
-    {"unbounded", Spec::Kind::kUnbounded},
-    {"categorical", Spec::Kind::kCategorical},
-    {"one_hot", Spec::Kind::kOneHot},
-    {"multi_categorical", Spec::Kind::kMultiCategorical},
-    {"composite", Spec::Kind::kComposite},
-});
-constexpr auto kSavedActivations = std::to_array<SavedName<Activation>>({
-    {"tanh", Activation::kTanh},
-    {"relu", Activation::kRelu},
-    {"elu", Activation::kElu},
-    {"silu", Activation::kSilu},
-    {"gelu", Activation::kGelu},
-});
-constexpr auto kSavedCells = std::to_array<SavedName<Cell>>({
-    {"gru", Cell::kGRU},
-    {"lstm", Cell::kLSTM},
-});
+Json spec_to_json(const Spec& spec);
+Spec spec_from_json(const Json& json);
+
+/// A layer that has no registration is described by its name alone.
+Json layer_to_json(const torch::nn::Module& layer);
+/// The layer, with blank weights, which are counted off `weights_left`.
+Network layer_from_json(const Json& json, double& weights_left);
+
+/// Throws, unless `known`, that the file is from a newer Wick.
+void check_known_name(bool known, const Json& name);
 
 /// Calls `read` on the parsed text. Any fault in the JSON becomes a ValueError.
 template <class Read>

@@ -6,12 +6,9 @@
 namespace wick::detail {
 namespace {
 
-template <class Stage, class Visit>
-void for_each_stage(Stage& network, Visit&& visit) {
-  if (typeid(network) != typeid(Sequence)) return visit(network);
-  for (const auto& stage : dynamic_cast<const Sequence&>(network).stages()) {
-    for_each_stage<Stage>(*stage, visit);
-  }
+void collect_stages(TensorDictModule& network, std::vector<TensorDictModule*>& stages) {
+  if (network.chained_stages().empty()) stages.push_back(&network);
+  for (const auto& stage : network.chained_stages()) collect_stages(*stage, stages);
 }
 
 TensorDict run_stages(std::span<TensorDictModule* const> stages, TensorDict batch) {
@@ -23,7 +20,7 @@ TensorDict run_stages(std::span<TensorDictModule* const> stages, TensorDict batc
 
 std::vector<TensorDictModule*> stages_of(TensorDictModule& network) {
   std::vector<TensorDictModule*> stages;
-  for_each_stage(network, [&](TensorDictModule& stage) { stages.push_back(&stage); });
+  collect_stages(network, stages);
   return stages;
 }
 

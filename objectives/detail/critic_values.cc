@@ -1,7 +1,6 @@
 #include <wick/objectives/detail/critic_values.h>
 
 #include <wick/core/detail/host.h>
-#include <wick/modules/detail/built_in.h>
 
 #include <algorithm>
 #include <cstring>
@@ -58,8 +57,8 @@ TensorDict piece_of(const TensorDict& rows, int64_t first) {
 
 CriticValues::CriticValues(std::shared_ptr<Critic> critic)
     : critic_(std::move(critic)),
-      plans_(*critic_, is_built_in_module),
-      takes_rows_singly_(graph::ModuleTree(*critic_, is_built_in_module).is_built_in() &&
+      plans_(*critic_),
+      takes_rows_singly_(graph::ModuleTree(*critic_).is_built_in() &&
                          critic_->network()->state_spec().empty()) {}
 
 std::pair<torch::Tensor, torch::Tensor> CriticValues::of(const TensorDict& steps,

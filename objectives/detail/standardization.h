@@ -1,11 +1,11 @@
 #pragma once
-#include <wick/kernels/statistics.h>
+#include <torch/types.h>
 
 namespace wick::detail {
 
 constexpr double kDeviationFloor = 1e-6;
 
-/// As kernels::standardization, of the values that all of the communicator's ranks have.
-kernels::Standardization joint_standardization(std::span<const float> values, double floor);
+/// `standardize`, with the statistics of every rank's x.
+torch::Tensor standardize_across_ranks(const torch::Tensor& x, double floor);
 
 }  // namespace wick::detail

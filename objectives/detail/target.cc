@@ -2,7 +2,6 @@
 
 #include <wick/core/detail/host.h>
 #include <wick/kernels/elementwise.h>
-#include <wick/modules/normalizer.h>
 
 #include <algorithm>
 #include <cmath>
@@ -22,9 +21,7 @@ void copy_where_not_finite(std::span<const float> from, std::span<float> to) {
 Target::Target(const torch::nn::Module& online, std::shared_ptr<torch::nn::Module> copy,
                const TargetRule& rule)
     : copy_(std::move(copy)), rule_(rule) {
-  TORCH_CHECK_VALUE(rule.tau > 0 && rule.tau <= 1 && rule.period > 0,
-                    "A target needs 0 < tau ≤ 1 and a positive period, found ", rule.tau, " and ",
-                    rule.period, ".");
+  check_fields({{"target", rule_.fields()}});
   TORCH_CHECK_VALUE(copy_ && copy_.get() != &online,
                     "A target's factory must return a new module.");
   const auto from = parameters_and_buffers(online), to = parameters_and_buffers(*copy_);
@@ -60,9 +57,10 @@ Target::Target(const torch::nn::Module& online, std::shared_ptr<torch::nn::Modul
 std::shared_ptr<torch::nn::Module> Target::clone_of(
     const std::shared_ptr<torch::nn::Module>& online) {
   Cloner cloner;
-  for (const auto& module : online->modules(false)) {
-    if (dynamic_cast<Normalizer*>(module.get())) cloner.share(module);
-  }
+  const auto keeps_statistics = [](const Module& module) {
+    return module.input_statistics_count().has_value();
+  };
+  for (const auto& module : find_modules(*online, keeps_statistics)) cloner.share(module);
   return cloner.copy(*online);
 }
 

@@ -10,7 +10,7 @@ class Target {
   Target(const torch::nn::Module& online, std::shared_ptr<torch::nn::Module> copy,
          const TargetRule& rule);
 
-  /// A clone that shares the original's Normalizers, so that both read their input alike.
+  /// A clone that shares the original's input statistics, so that both read their input alike.
   static std::shared_ptr<torch::nn::Module> clone_of(
       const std::shared_ptr<torch::nn::Module>& online);
 

@@ -10,4 +10,5 @@ function(wick_add_fuzzer name)
 endfunction()
 
 wick_add_fuzzer(safetensors core/safetensors.cc core/detail/file.cc core/detail/host.cc)
-wick_add_fuzzer(config config/config.cc config/detail/document.cc config/detail/spelling.cc)
+wick_add_fuzzer(config config/config.cc config/detail/document.cc config/detail/spelling.cc
+  core/fields.cc core/key.cc)

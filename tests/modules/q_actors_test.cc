@@ -1,7 +1,6 @@
 #include <wick/modules/q_actors.h>
 
 #include <tests/support/testing.h>
-#include <wick/modules/detail/noisy_layers.h>
 #include <wick/modules/mlp.h>
 #include <wick/modules/noisy_linear.h>
 
@@ -137,7 +136,7 @@ TEST(NoisyLinear, ACloneIsEqualAndIndependent) {
 TEST(NoisyLinear, AFusedMLPEqualsTheReference) {
   Rng rng(1);
   const auto network = mlp({.in = 3, .out = 2, .hidden = {9, 7}, .noisy_sigma = 0.5}, rng);
-  ASSERT_EQ(detail::noisy_layers(*network).size(), 3U);
+  ASSERT_EQ(find_modules(*network, &Module::has_weight_noise).size(), 3U);
   const torch::Tensor input = normal_like(torch::empty({5, 3}), rng);
   const auto results = [&](bool fast) {
     const FastPathScope scope(fast);

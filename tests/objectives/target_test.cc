@@ -131,7 +131,7 @@ TEST(Targets, HardUpdatesWaitForTheirPeriod) {
 TEST(Targets, RefuseImpossibleRules) {
   for (const TargetRule& rule : {TargetRule{0, 1}, TargetRule{1.5, 1}, TargetRule{1, 0}}) {
     EXPECT_TRUE(test::throws([&] { const TargetOwner<MLP> loss(hand::constant({0}), rule); },
-                             {"tau", "period"}));
+                             {rule.period == 0 ? "target.period" : "target.tau"}));
   }
 }
 

@@ -203,7 +203,7 @@ const test::ReferenceFamily kTD3BCFiles("TD3BCLoss", check_off_policy<recorded_t
 const test::ReferenceFamily kDDPGFiles("DDPGLoss", check_off_policy<recorded_ddpg>);
 const test::ReferenceFamily kIQLFiles("IQLLoss", check_off_policy<recorded_iql>);
 
-// tools/make_quantile_reference.py writes the file.
+// `./run reference quantile_dqn` writes the file.
 TEST(QuantileDQN, MatchesSb3Contrib) {
   test::check_reference_file(WICK_SOURCE_DIR "/tests/data/peers/quantile_dqn.safetensors");
 }

@@ -271,11 +271,13 @@ TEST_P(EitherTrainer, PeriodicEvaluationLeavesTheTrainedWeightsAlone) {
 }
 
 TEST_P(EitherTrainer, RefusesAPeriodicEvaluationThatCannotRun) {
-  for (const EvalOptions& bad :
-       {EvalOptions{.every_frames = 0}, EvalOptions{.every_frames = 1, .periodic_episodes = 0},
-        EvalOptions{.every_frames = 1, .patience = 0}}) {
+  const std::map<std::string, EvalOptions> cases = {
+      {"eval.every_frames", {.every_frames = 0}},
+      {"eval.periodic_episodes", {.every_frames = 1, .periodic_episodes = 0}},
+      {"eval.patience", {.every_frames = 1, .patience = 0}}};
+  for (const auto& [key, bad] : cases) {
     run.eval = bad;
-    EXPECT_TRUE(test::throws([&] { train(); }, {"eval.every_frames", "must be positive"}));
+    EXPECT_TRUE(test::throws([&] { train(); }, {key, "must be above 0"}));
   }
 }
 

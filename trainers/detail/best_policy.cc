@@ -20,7 +20,7 @@ std::string BestPolicy::checksum() const {
   try {
     return load_safetensors(folder_ / kBestPolicyFile).metadata["wick.crc32c"];
   } catch (const std::exception&) {
-    return {};  // It is missing or damaged, and so not worth keeping.
+    return {};  // It is missing or damaged, so any other is better.
   }
 }
 

@@ -16,17 +16,19 @@ void Normalizers::add(torch::nn::Module& root) {
 
 void Normalizers::add_network(TensorDictModule& network) {
   const std::vector<TensorDictModule*> stages = stages_of(network);
+  const auto keeps_statistics = [](const Module& module) {
+    return module.input_statistics_count().has_value();
+  };
   Inner inner{&network};
   Keys written;
   for (auto stage = stages.begin(); stage != stages.end(); ++stage) {
-    const auto* keyed = dynamic_cast<const Keyed*>(*stage);
     const Keys& in = (*stage)->in_keys();
-    const bool reads_batch = keyed && in.size() == 1 && std::ranges::count(written, in[0]) == 0;
-    for (const auto& module : (*stage)->modules(false)) {
-      auto* normalizer = dynamic_cast<Normalizer*>(module.get());
-      if (!normalizer || std::ranges::count(known_, normalizer) > 0) continue;
+    const bool reads_batch = in.size() == 1 && std::ranges::count(written, in[0]) == 0;
+    for (const auto& module : find_modules(**stage, keeps_statistics)) {
+      Module* normalizer = module.get();
+      if (std::ranges::count(known_, normalizer) > 0) continue;
       known_.push_back(normalizer);
-      if (reads_batch && keyed->module() == module) {
+      if (reads_batch && (*stage)->wrapped_module() == normalizer) {
         on_keys_.push_back({in[0], normalizer});
       } else {
         inner.normalizers.push_back(normalizer);
@@ -40,7 +42,7 @@ void Normalizers::add_network(TensorDictModule& network) {
 
 bool Normalizers::all_updated() const {
   return std::ranges::all_of(known_,
-                             [](const Normalizer* each) { return each->stats().count() > 0; });
+                             [](const Module* each) { return each->input_statistics_count() > 0; });
 }
 
 void Normalizers::update(const TensorDict& batch) const {
@@ -48,7 +50,7 @@ void Normalizers::update(const TensorDict& batch) const {
   const torch::Tensor* discarded = batch.find("discarded");
   const TensorDict kept = discarded ? batch[discarded->squeeze(-1).logical_not()] : batch;
   for (const auto& [key, normalizer] : on_keys_) {
-    if (const torch::Tensor* values = kept.find(key)) normalizer->update(*values);
+    if (const torch::Tensor* values = kept.find(key)) normalizer->update_input_statistics(*values);
   }
   for (const Inner& inner : inner_) update_inner(inner, kept);
 }
@@ -56,8 +58,9 @@ void Normalizers::update(const TensorDict& batch) const {
 void Normalizers::update_inner(const Inner& inner, TensorDict batch) {
   const torch::NoGradGuard no_grad;
   const ActingScope acting(*inner.network);
-  batch = batch.to(inner.normalizers[0]->mean().device());
-  const auto inputs = normalizer_inputs([&] {
+  const std::vector<torch::Tensor> tensors = parameters_and_buffers(*inner.network);
+  if (!tensors.empty()) batch = batch.to(tensors.front().device());
+  const auto inputs = reported_inputs([&] {
     for (TensorDictModule* stage : inner.stages) {
       // A recurrent stage lists keys that it can do without.
       const bool has_inputs = std::ranges::all_of(
@@ -69,7 +72,7 @@ void Normalizers::update_inner(const Inner& inner, TensorDict batch) {
   });
   for (const auto& [seen, values] : inputs) {
     const auto own = std::ranges::find(inner.normalizers, seen);
-    if (own != inner.normalizers.end()) (*own)->update(values);
+    if (own != inner.normalizers.end()) (*own)->update_input_statistics(values);
   }
 }
 

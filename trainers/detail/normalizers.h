@@ -4,7 +4,8 @@
 
 namespace wick::detail {
 
-/// The Normalizers in an agent's keyed networks, and how to find what each is given.
+/// The modules that keep statistics of their input, in an agent's keyed networks, and how to find
+/// what each is given.
 class Normalizers {
  public:
   /// Adds those below `root` that are not known yet.
@@ -19,19 +20,19 @@ class Normalizers {
  private:
   struct OnKey {
     Key key;
-    Normalizer* normalizer;
+    Module* normalizer;
   };
   /// Normalizers whose input is found only by running these stages of a network.
   struct Inner {
     TensorDictModule* network;
     std::vector<TensorDictModule*> stages;
-    std::vector<Normalizer*> normalizers;
+    std::vector<Module*> normalizers;
   };
 
   void add_network(TensorDictModule& network);
   static void update_inner(const Inner& inner, TensorDict batch);
 
-  std::vector<const Normalizer*> known_;
+  std::vector<const Module*> known_;
   std::vector<OnKey> on_keys_;
   std::vector<Inner> inner_;
 };

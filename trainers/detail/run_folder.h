@@ -3,7 +3,7 @@
 #include <wick/report/detail/curves.h>
 #include <wick/report/detail/event_file.h>
 #include <wick/report/detail/metrics_csv.h>
-#include <wick/trainers/trainer.h>
+#include <wick/trainers/run_options.h>
 
 namespace wick::detail {
 

@@ -1,0 +1,65 @@
+#include <wick/config/agent_setup.h>
+
+#include <wick/config/detail/agent_config.h>
+#include <wick/config/detail/sections.h>
+#include <wick/config/detail/sources.h>
+
+namespace wick {
+namespace {
+
+void note_unread_keys(const Config& section) {
+  for (const std::string& key : section.unread_keys()) {
+    section.keep(key);
+    section.note_unused(key, "here: the program makes its own environments");
+  }
+}
+
+}  // namespace
+
+AgentSetup make_agent(const Config& config, const EnvSpec& spec, const Registry& registry) {
+  AgentSetup setup;
+  const DeviceScope device(detail::read_device(config, detail::read_run(config, setup.run)));
+  torch::manual_seed(derive_seed(setup.run.seed, "libtorch"));
+
+  const Config env = config.section("env");
+  env.keep("name");
+  detail::EnvKeys keys;
+  read_some(env, keys, {"num_envs"});
+  setup.num_envs = keys.num_envs;
+  const std::filesystem::path initial_policy = detail::read_agent(config, registry, spec, setup);
+  note_unread_keys(env);
+  note_unread_keys(config.section("collector"));
+  config.section("eval").note_unused("fresh_envs", "here: the program makes its own environments");
+
+  setup.run.config = to_yaml(config.finish());
+  if (!initial_policy.empty())
+    detail::load_initial_policy(config.section("init"), setup.agent, initial_policy,
+                                config.has("edition"));
+  setup.notes = config.notes();
+  return setup;
+}
+
+std::unique_ptr<Trainer> make_trainer(Environments envs, AgentSetup setup) {
+  if (const auto* loop = std::get_if<OnPolicyOptions>(&setup.loop))
+    return std::make_unique<OnPolicyTrainer>(std::move(envs), std::move(setup.agent), *loop,
+                                             std::move(setup.run));
+  auto trainer = std::make_unique<OffPolicyTrainer>(std::move(envs), std::move(setup.agent),
+                                                    std::get<OffPolicyOptions>(setup.loop),
+                                                    std::move(setup.run));
+  if (!setup.replay_from.empty()) trainer->load_replay(detail::replay_file(setup.replay_from));
+  return trainer;
+}
+
+std::unique_ptr<EmbeddedAgent> make_embedded_agent(EnvSpec spec, AgentSetup setup,
+                                                   const EmbeddedOptions& options) {
+  TORCH_CHECK_VALUE(setup.replay_from.empty(),
+                    "An EmbeddedAgent cannot start from saved steps. Remove replay.from.");
+  return std::visit(
+      [&](const auto& loop) {
+        return std::make_unique<EmbeddedAgent>(std::move(spec), std::move(setup.agent), loop,
+                                               std::move(setup.run), options);
+      },
+      setup.loop);
+}
+
+}  // namespace wick

@@ -1,0 +1,110 @@
+#include <wick/config/detail/agent_config.h>
+
+#include <wick/config/detail/built_in.h>
+#include <wick/config/detail/loop_config.h>
+#include <wick/config/detail/optimizer_config.h>
+#include <wick/config/detail/sections.h>
+#include <wick/core/detail/action_parts.h>
+
+namespace wick::detail {
+namespace {
+
+void read_evaluation(const Config& section, EvalOptions& eval) {
+  read_some(section, eval, {"episodes"});
+  read_evaluation_limit(section, eval.max_episode_steps);
+  read_some(section, eval, {"every_frames"});
+  // Only a saved config, whose evaluations a resumed run turns off, has the rest with a null.
+  const bool turned_off = section.has("every_frames") && section.has("periodic_episodes");
+  if (!eval.every_frames && !turned_off) {
+    for (const char* key : {"periodic_episodes", "target_return", "patience"}) {
+      if (section.has(key))
+        section.fail(key, "applies to evaluations during the run. Set eval.every_frames too.");
+    }
+    return;
+  }
+  read_some(section, eval, {"periodic_episodes", "target_return", "patience"});
+  if (!eval.every_frames)
+    eval = {.episodes = eval.episodes, .max_episode_steps = eval.max_episode_steps};
+}
+
+/// A loss of the first release knows nothing of starts. If the config settles its edition, a policy
+/// of the user's own is trusted to.
+void check_starts(const Config& loss, const Policy& policy, const Spec& action,
+                  bool settles_edition) {
+  const std::vector<int64_t> starts = policy.action_starts();
+  if (!has_start(action.starts()) || starts == action.starts() ||
+      (starts.empty() && settles_edition))
+    return;
+  const std::string reason = c10::str(
+      "the action is ", action, ", and the loss's policy counts from 0. Give its actor that start");
+  in_this_edition(reason, [&] { loss.fail("name", reason + "."); });
+}
+
+}  // namespace
+
+std::string read_run(const Config& root, RunOptions& run) {
+  TopLevelKeys keys;
+  root.read(keys.fields());
+  if (!keys.fast_path && keys.compile == true) root.note_unused("compile", "without fast_path");
+  run.seed = keys.seed;
+  run.threads = static_cast<int>(keys.threads);
+  run.fast_path = keys.fast_path;
+  run.compile = keys.compile;
+  run.total_frames = keys.total_frames;
+  return keys.device;
+}
+
+Device read_device(const Config& root, const std::string& name) {
+  return report_errors_at(root, "device", [&] { return Device(name); });
+}
+
+void read_evaluation_limit(const Config& section, std::optional<int64_t>& limit) {
+  EvalOptions options{.max_episode_steps = limit};
+  if (section.edition() == 1) options.max_episode_steps = EvaluateOptions().max_steps;
+  read_some(section, options, {"max_episode_steps"});
+  limit = options.max_episode_steps;
+}
+
+Agent build_agent(Context& context) {
+  const Config loss = context.root().section("loss");
+  const Registry::LossEntry& algorithm = pick_named(loss, context.registry().losses());
+  Agent agent = report_errors_at(loss, "", [&] { return algorithm.build(loss, context); });
+  if (!agent.loss || !agent.policy)
+    loss.fail("name", "its factory must return both a loss and a policy.");
+  agent.loss->to(context.device());  // LibTorch's own layers start on the CPU.
+  agent.acting()->to(context.device());
+  return agent;
+}
+
+std::filesystem::path read_agent(const Config& root, const Registry& registry, const EnvSpec& spec,
+                                 AgentSetup& setup) {
+  RunOptions& run = setup.run;
+  Context context(root, registry, spec, setup.num_envs, run);
+  const Config loss = root.section("loss");
+  setup.agent = build_agent(context);
+  check_starts(loss, *setup.agent.policy, spec.action, root.has("edition"));
+
+  const Registry::LossEntry& algorithm = pick_named(loss, registry.losses());
+  if (algorithm.loop == Loop::kOffPolicy) {
+    read_off_policy(root, registry, setup);
+  } else {
+    read_on_policy(root, algorithm, setup);
+  }
+  read_optimizers(root.section("optimizer"), *setup.agent.loss, run);
+  read_hooks(context, setup.agent);
+
+  read_evaluation(root.section("eval"), run.eval);
+  root.section("eval").read(EvalKeys().fields());
+  run.log.every_frames = std::max<int64_t>(run.total_frames / 100, 1);
+  root.section("log").read(run.log.fields());
+  read_some(root.section("checkpoint"), run.checkpoint, {"every_frames"});
+  if (algorithm.loop == Loop::kOffPolicy)
+    read_some(root.section("checkpoint"), run.checkpoint, {"replay"});
+
+  InitKeys init;
+  root.section("init").read(init.fields());
+  run.pretrained = !init.from.empty();
+  return init.from;
+}
+
+}  // namespace wick::detail

@@ -1,0 +1,21 @@
+#pragma once
+// The part of a config that needs no environment: what `make_agent` and the commands share.
+#include <wick/config/agent_setup.h>
+
+namespace wick::detail {
+
+/// Reads the top-level keys, and returns the name of the device.
+std::string read_run(const Config& root, RunOptions& run);
+Device read_device(const Config& root, const std::string& name);
+
+void read_evaluation_limit(const Config& section, std::optional<int64_t>& limit);
+
+/// The agent of the `loss` section, on the default device.
+Agent build_agent(Context& context);
+
+/// Fills in the rest of a setup that has its `num_envs`, and has been through `read_run`. Returns
+/// init.from, which it has not loaded yet.
+std::filesystem::path read_agent(const Config& root, const Registry& registry, const EnvSpec& spec,
+                                 AgentSetup& setup);
+
+}  // namespace wick::detail

@@ -1,0 +1,184 @@
+#include <wick/config/detail/encoder_recipe.h>
+
+#include <wick/config/detail/built_in.h>
+#include <wick/config/detail/sections.h>
+#include <wick/modules/encoders.h>
+#include <wick/modules/normalizer.h>
+#include <wick/replay/detail/images.h>
+
+#include <array>
+#include <numbers>
+
+namespace wick::detail {
+namespace {
+
+bool is_float_vector(const Spec& spec) {
+  return spec.shape().size() == 1 && c10::isFloatingType(spec.dtype());
+}
+
+bool has_channels_last(c10::IntArrayRef shape) { return shape.size() > 2 && shape.back() <= 4; }
+
+bool uses_whole_byte(const Spec& bytes) {
+  return bytes.high().empty() || std::ranges::max(bytes.high()) >= 128;
+}
+
+ConvNetOptions read_conv(const Config& section, const Spec& image, Init init) {
+  const c10::IntArrayRef shape = image.shape();
+  ConvNetOptions options{
+      .shape = shape.vec(), .channels_last = has_channels_last(shape), .init = init};
+  section.read(options.fields());
+  return options;
+}
+
+/// Whether bytes in rows and columns are a picture that the usual convolutions fit. A board or a
+/// grid of small codes is not.
+bool suits_convolutions(const Spec& spec) {
+  constexpr int64_t kSmallestSide = 36;
+  const c10::IntArrayRef shape = spec.shape();
+  const size_t rows = shape.size() - (has_channels_last(shape) ? 3 : 2);
+  return uses_whole_byte(spec) && shape.size() <= 4 &&
+         std::min(shape[rows], shape[rows + 1]) >= kSmallestSide;
+}
+
+bool sets_convolutions(const Config& section) {
+  ConvNetOptions options;
+  return std::ranges::any_of(options.fields(),
+                             [&](const Field& field) { return section.has(field.name); });
+}
+
+}  // namespace
+
+void FeatureExtractor::add(std::string name, std::shared_ptr<TensorDictModule> stage,
+                           int64_t size) {
+  key = stage->out_keys().back();
+  features = size;
+  names.push_back(std::move(name));
+  stages.push_back(std::move(stage));
+}
+
+std::shared_ptr<TensorDictModule> FeatureExtractor::before(
+    std::shared_ptr<TensorDictModule> head) const {
+  if (stages.empty()) return head;
+  FeatureExtractor whole = *this;
+  whole.add("head", std::move(head), 0);
+  return std::make_shared<Sequence>(std::move(whole.stages), std::move(whole.names));
+}
+
+EncoderRecipe::EncoderRecipe(const Config& root, const Registry& registry,
+                             const CompositeSpec& observation)
+    : registry_(registry) {
+  EnvKeys env;
+  read_some(root.section("env"), env, {"normalize_observations"});
+  const bool normalize = env.normalize_observations;
+  std::vector<std::string> kinds = {"flatten", "conv", "ignore"};
+  for (const auto& network : registry.networks()) kinds.push_back(network.name);
+
+  const Config network = root.section("network");
+  for (const auto& [key, spec] : observation) {
+    if (key == "action_mask") continue;
+    // The usual lone vector has no encoder to speak of, so the resolved config shows none.
+    const bool usual = key == "observation" && is_float_vector(spec) && !network.has("encoders");
+    const Config section =
+        (usual ? network.overrides("encoders") : network.section("encoders")).section(key.str("/"));
+    const bool is_picture = is_image(spec) && (root.edition() == 1 || suits_convolutions(spec) ||
+                                               sets_convolutions(section));
+    Input input{unused_name(key), key, spec, section,
+                kinds[section.pick("name", kinds, is_picture ? 1 : 0)]};
+    if (input.kind == "ignore") continue;
+    if (root.edition() == 1) {
+      if (normalize && input.kind != "conv" && c10::isFloatingType(spec.dtype()) &&
+          !spec.shape().empty())
+        add_normalizer(input, spec.shape().back());
+    } else if (input.kind != "conv" && !spec.is_discrete()) {
+      // A small picture would otherwise reach the network as numbers up to 255.
+      EncoderKeys own{.normalize = normalize || (is_image(spec) && uses_whole_byte(spec))};
+      if (own.normalize != normalize || section.has("normalize"))
+        read_some(section, own, {"normalize"});
+      if (own.normalize) normalize_each_element(input);
+    }
+    inputs_.push_back(std::move(input));
+  }
+  if (normalize && start_.stages.empty())
+    root.section("env").note_unused("normalize_observations",
+                                    "on images and discrete observations, and there are no others");
+  if (inputs_.empty())
+    network.fail("encoders",
+                 c10::str("none of the observations ", observation.keys(), " is used."));
+}
+
+void EncoderRecipe::add_normalizer(Input& input, int64_t features) {
+  const std::string suffix = input.name == "observation" ? "" : "_" + input.name;
+  const Key from = std::exchange(input.key, Key("normalized" + suffix));
+  start_.add("normalizer" + suffix,
+             keyed(std::make_shared<Normalizer>(features), {from}, {input.key}), 0);
+}
+
+void EncoderRecipe::normalize_each_element(Input& input) {
+  if (!is_float_vector(input.spec)) {
+    const std::string name = "flatten_" + input.name;
+    start_.add(name,
+               keyed(std::make_shared<Flatten>(input.spec), {input.key}, {Key::literal(name)}), 0);
+    input.key = start_.key;
+    input.spec = Spec::unbounded({input.spec.numel()});
+  }
+  add_normalizer(input, input.spec.numel());
+}
+
+std::string EncoderRecipe::unused_name(const Key& key) const {
+  std::string name = key.str("_");
+  std::ranges::replace(name, '.', '_');
+  while (std::ranges::count(inputs_, name, &Input::name) > 0) name += '_';
+  return name;
+}
+
+void EncoderRecipe::add_encoder(FeatureExtractor& extractor, const Input& input,
+                                const MLPOptions& defaults, Rng& rng) const {
+  extractor.key = input.key;
+  extractor.features = input.spec.numel();
+  const auto add = [&](const std::string& role, const Network& module, int64_t size) {
+    extractor.add(role + "_" + input.name,
+                  module.reading({extractor.key}, Key::literal(role + "_" + input.name)), size);
+  };
+  if (input.kind == "conv") {
+    const ConvNetOptions options = read_conv(input.section, input.spec, defaults.init);
+    return add("encoder",
+               report_errors_at(input.section, "", [&] { return conv_net(options, rng); }),
+               options.features);
+  }
+  if (!is_float_vector(input.spec)) {
+    const auto flatten = std::make_shared<Flatten>(input.spec);
+    add("flatten", flatten, flatten->features());
+  }
+  if (input.kind == "flatten") return;
+  EncoderKeys own;
+  read_some(input.section, own, {"features"});
+  const NetworkRequest request{
+      {.in = extractor.features,
+       .out = own.features,
+       .hidden = {},
+       .activation = defaults.activation,
+       .activate_last = true,
+       .init = defaults.init,
+       .output_gain = defaults.init == Init::kOrthogonal ? std::numbers::sqrt2 : 1},
+      rng,
+      {input.section}};
+
+  const auto kind =
+      std::ranges::find(registry_.networks(), input.kind, &Registry::NetworkEntry::name);
+  add("encoder", kind->build(request), request.layers.out);
+}
+
+void EncoderRecipe::add_encoders(FeatureExtractor& extractor, const MLPOptions& defaults,
+                                 Rng& rng) const {
+  Keys encoded;
+  int64_t total = 0;
+  for (const Input& input : inputs_) {
+    add_encoder(extractor, input, defaults, rng);
+    encoded.push_back(extractor.key);
+    total += extractor.features;
+  }
+  if (encoded.size() > 1)
+    extractor.add("join", keyed(std::make_shared<Join>(), encoded, {"joined"}), total);
+}
+
+}  // namespace wick::detail

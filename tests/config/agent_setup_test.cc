@@ -1,0 +1,105 @@
+#include <wick/config/agent_setup.h>
+
+#include <tests/support/testing.h>
+#include <tests/support/toy_envs.h>
+#include <wick/wick.h>
+
+#include <gmock/gmock.h>
+
+namespace wick {
+namespace {
+
+using testing::HasSubstr;
+
+TEST(MakeAgent, NeedsOnlyASpec) {
+  const EnvSpec spec{Spec::unbounded({5}), Spec::bounded({2}, -3, 3)};
+  const AgentSetup setup =
+      make_agent(parse_config("loss: {name: td3, gamma: 0.5}\nnetwork: {hidden: [7]}",
+                              {"trainer.batch_size=9"}),
+                 spec);
+  EXPECT_EQ(setup.agent.loss->coefficient("gamma").item<double>(), 0.5);
+  EXPECT_EQ(std::get<OffPolicyOptions>(setup.loop).batch_size, 9);
+  EXPECT_EQ(setup.agent.policy->parameters()[0].sizes(), (c10::IntArrayRef{7, 5}));
+  EXPECT_THAT(setup.run.config, HasSubstr("policy_delay: 2"));
+  EXPECT_THAT(setup.notes, testing::IsEmpty());
+}
+
+TEST(MakeAgent, NotesKeysOfEnvironmentsAndRefusesUnknownOnes) {
+  const EnvSpec spec = test::Counter().spec();
+  const std::string yaml = "loss: {name: dqn}\nenv: {name: Mine, num_envs: 3, frame_stack: 4}";
+  const AgentSetup setup = make_agent(parse_config(yaml), spec);
+  EXPECT_EQ(setup.num_envs, 3);
+  EXPECT_THAT(setup.notes, testing::ElementsAre(HasSubstr("env.frame_stack has no effect")));
+  EXPECT_TRUE(test::throws([&] { make_agent(parse_config(yaml, {"loss.gama=1"}), spec); },
+                           {"loss.gama", "\"gamma\""}));
+}
+
+TEST(MakeAgent, ItsSetupRunsInATrainerOrASimulator) {
+  const std::string yaml =
+      "total_frames: 8\nloss: {name: a2c}\ntrainer: {steps: 4}\neval: {episodes: 0}";
+  const EnvSpec spec = test::Counter().spec();
+  EXPECT_EQ(
+      make_trainer({test::counters(1)}, make_agent(parse_config(yaml), spec))->train().updates, 2);
+
+  const auto agent = make_embedded_agent(spec, make_agent(parse_config(yaml), spec));
+  for (int step = 0; step < 9; ++step) agent->act({0}, torch::ones({1, 1}));
+  ASSERT_TRUE(agent->summary());
+  EXPECT_EQ(agent->summary()->updates, 2);
+}
+
+struct StopAtOptions {
+  int64_t frames = 1;
+  Fields fields() { return {{"frames", frames, kPositive, ""}}; }
+};
+
+class StopAt final : public Hook {
+ public:
+  StopAt(const StopAtOptions& options, const Agent& /*agent*/, Context& context)
+      : frames_(options.frames * context.num_envs()) {}
+  bool end_early(TrainingRun& run, const Metrics& /*row*/) override {
+    return run.frames() >= frames_;
+  }
+
+ private:
+  int64_t frames_;
+};
+
+class IdleHook final : public Hook {};
+
+class HookConfig : public testing::Test {
+ protected:
+  HookConfig() {
+    registry.add_hook<StopAt, StopAtOptions>("stop_at");
+    registry.add_hook<IdleHook>("idle");
+  }
+  AgentSetup with_hooks(const std::string& hooks) const {
+    const std::string yaml =
+        "total_frames: 50\nloss: {name: a2c}\ntrainer: {steps: 1}\neval: {episodes: 0}\n";
+    return make_agent(parse_config(yaml + hooks), test::Counter().spec(), registry);
+  }
+
+  Registry registry;
+};
+
+TEST_F(HookConfig, RunsThemInTheOrderWrittenAndResolvesThemAll) {
+  const AgentSetup setup = with_hooks("hooks:\n  idle:\n  stop_at: {frames: 3}");
+  ASSERT_EQ(setup.agent.hooks.named.size(), 2U);
+  EXPECT_EQ(setup.agent.hooks.named[0].first, "idle");
+  EXPECT_EQ(make_agent(parse_config(setup.run.config), test::Counter().spec(), registry).run.config,
+            setup.run.config);
+  EXPECT_THAT(setup.run.config, HasSubstr("idle"));
+  EXPECT_EQ(make_trainer({test::counters(1)}, setup)->train().frames, 3);
+}
+
+TEST_F(HookConfig, MistakesAreNamed) {
+  EXPECT_TRUE(
+      test::throws([&] { with_hooks("hooks: {stop_it: {}}"); }, {"hooks.stop_it", "\"stop_at\""}));
+  EXPECT_TRUE(test::throws([&] { with_hooks("hooks: {stop_at: {frame: 2}}"); },
+                           {"hooks.stop_at.frame", "\"frames\""}));
+  EXPECT_TRUE(
+      test::throws([&] { with_hooks("hooks: {idle: {frames: 2}}"); }, {"hooks.idle.frames"}));
+  EXPECT_TRUE(test::throws([&] { with_hooks("hooks: {stop_at: {frames: 0}}"); }, {"above 0"}));
+}
+
+}  // namespace
+}  // namespace wick

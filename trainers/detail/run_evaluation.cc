@@ -1,0 +1,42 @@
+// How a run scores its policy.
+#include <wick/trainers/training_run.h>
+
+namespace wick {
+
+EpisodeStats TrainingRun::evaluate_policy(int64_t episodes) {
+  if (!envs_.evaluation) source_->restart();
+  return detail::alone([&] {
+    const auto envs = envs_.evaluation ? envs_.evaluation() : envs_.training;
+    std::optional<int64_t> limit = options_.eval.max_episode_steps;
+    if (!limit && envs)
+      limit = detail::evaluation_limit(envs->spec(), evaluations_.training_length);
+    const EpisodeStats score =
+        evaluate(envs, agent_.policy,
+                 {.episodes = episodes, .cut_after = limit, .should_stop = should_interrupt});
+    if (score.cut > 0 && !std::exchange(cut_noted_, true)) {
+      const std::string text = c10::str(
+          "an evaluation episode had not ended after ", *limit,
+          " steps, and was scored as it stood. Set env.max_episode_steps to give episodes a ",
+          "time limit, or eval.max_episode_steps to wait longer");
+      if (!on_note) {
+        TORCH_WARN(text);
+      }
+      note(text);
+    }
+    return score;
+  });
+}
+
+std::optional<double> TrainingRun::evaluate_periodically() {
+  const EpisodeStats own =
+      is_first_rank() ? evaluate_policy(options_.eval.periodic_episodes) : EpisodeStats{1, 0};
+  const double score = ranks_.gather_numbers(own.return_mean)[0];
+  evaluations_.interrupted = ranks_.any(own.episodes == 0);
+  timed_until_ = Clock::now();
+  if (evaluations_.interrupted) return std::nullopt;
+  if (evaluations_.add(score, frames(), !is_warming_up()) && folder_)
+    best_policy_.offer(*agent_.policy, spec(), {score, frames()});
+  return score;
+}
+
+}  // namespace wick

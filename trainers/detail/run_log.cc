@@ -1,0 +1,87 @@
+// What a run logs and notes.
+#include <wick/kernels/instruction_sets.h>
+#include <wick/trainers/detail/run_folder.h>
+#include <wick/trainers/training_run.h>
+
+namespace wick {
+
+int64_t TrainingRun::log_interval() const {
+  return options_.log.every_frames.value_or(std::max<int64_t>(options_.total_frames / 100, 1));
+}
+
+void TrainingRun::record(const std::string& name, double value) {
+  detail::MetricTotal& total = recorded_[name];
+  total.sum += value;
+  total.count += 1;
+}
+
+void TrainingRun::add_episodes(Metrics& row) {
+  std::array<double, 3> totals{};
+  auto& [episodes, returns, lengths] = totals;
+  for (const Episode& episode : source_->take_episodes()) {
+    episodes += 1;
+    returns += episode.total_reward;
+    lengths += static_cast<double>(episode.length);
+  }
+  ranks_.sum(totals);
+  row["episodes"] = episodes;
+  if (episodes > 0) {
+    row["episode_return"] = returns / episodes;
+    row["episode_length"] = lengths / episodes;
+    evaluations_.training_length = std::max(evaluations_.training_length, lengths / episodes);
+  }
+}
+
+// These add to the row. They cannot change what the run itself has counted.
+void TrainingRun::add_own_metrics(Metrics& row) {
+  for (const auto& [name, learner] : added_learners_) {
+    for (const auto& [term, value] : learner->take_metrics()) row[name + "/" + term] = value;
+  }
+  row.merge(detail::metric_means(std::exchange(recorded_, {})));
+  Metrics more = row;
+  if (agent_.hooks.add_metrics) agent_.hooks.add_metrics(more);
+  for (const auto& [name, hook] : agent_.hooks.named) hook->add_metrics(*this, more);
+  row.merge(more);
+}
+
+void TrainingRun::log(std::optional<double> eval_return) {
+  if (!plans_noted_.empty()) note_plans();
+  Metrics row = learner_.take_metrics();
+  row["frames"] = static_cast<double>(frames());
+  row["updates"] = static_cast<double>(learner_.updates());
+  row["seconds"] = seconds_;
+  add_episodes(row);
+  if (eval_return) row["eval_return"] = *eval_return;
+  for (const auto& [name, value] : source_->take_metrics()) row["env/" + name] = value;
+  add_own_metrics(row);
+
+  if (folder_) folder_->log(row);
+  ++log_rows_;
+  logged_frames_ = frames();
+  if (on_log && is_first_rank()) detail::alone([&] { on_log(row); });
+
+  bool ends = agent_.hooks.end_early && agent_.hooks.end_early(row);
+  for (const auto& [name, hook] : agent_.hooks.named) ends = hook->end_early(*this, row) || ends;
+  if (ranks_.any(ends)) evaluations_.ended_by_hook = true;
+}
+
+void TrainingRun::note_plans() {
+  const auto& [gear, reason] = agent_.loss->last_gear();
+  if (plans_noted_.emplace(reason).second) {
+    const char* name = gear == Gear::kDirect  ? "plan"
+                       : gear == Gear::kFused ? "fused layers"
+                                              : "reference";
+    note(c10::str("gear ", static_cast<int>(gear), " (", name,
+                  gear == Gear::kReference ? "" : ", " + kernels::instruction_set(),
+                  "): ", reason));
+  }
+  const std::string acting = source_->policy_shortfall();
+  if (!acting.empty() && !reason.starts_with(acting) && plans_noted_.insert(acting).second)
+    note("acting: " + acting);
+}
+
+void TrainingRun::note(const std::string& line) const {
+  if (on_note && is_first_rank()) detail::alone([&] { on_note(line); });
+}
+
+}  // namespace wick

@@ -1,0 +1,320 @@
+#include <wick/trainers/training_run.h>
+
+#include <wick/core/detail/memory.h>
+#include <wick/kernels/instruction_sets.h>
+#include <wick/modules/exploration.h>
+#include <wick/modules/policy_file.h>
+#include <wick/trainers/detail/across_ranks.h>
+#include <wick/trainers/detail/run_folder.h>
+#include <wick/trainers/detail/signals.h>
+#include <wick/trainers/detail/step_bytes.h>
+
+#include <algorithm>
+#include <chrono>
+
+namespace wick {
+namespace {
+
+bool has_memory(const Module& module) {
+  const auto* network = dynamic_cast<const TensorDictModule*>(&module);
+  return network && !network->state_spec().empty();
+}
+
+/// One that has a state of its own, and not only that of a module inside it.
+bool is_recurrent_layer(const Module& module) {
+  return has_memory(module) && find_modules(module, has_memory).empty();
+}
+
+/// A batch holds only the policy's state, which would mean nothing to another layer.
+void check_shared_memory(const Agent& agent) {
+  const std::vector<torch::Tensor> acting = agent.policy->parameters();
+  const auto acts = [&](const torch::Tensor& weight) {
+    return std::ranges::any_of(acting, [&](const auto& other) { return other.is_same(weight); });
+  };
+  for (const auto& layer : find_modules(*agent.loss, is_recurrent_layer)) {
+    const std::vector<torch::Tensor> weights = layer->parameters();
+    const bool is_trained = std::ranges::any_of(weights, &torch::Tensor::requires_grad);
+    TORCH_CHECK_VALUE(
+        !is_trained || std::ranges::any_of(weights, acts),
+        "The loss has a Recurrent layer that the policy does not run, so no batch has its state. "
+        "Start each network's Sequence with the policy's own layer.");
+  }
+}
+
+std::shared_ptr<BatchSource> source_of(const Environments& envs, const Agent& agent,
+                                       const CollectorOptions& options) {
+  if (envs.source) return envs.source;
+  return std::make_shared<Collector>(envs.training, agent.acting(), options);
+}
+
+}  // namespace
+
+TrainingRun::TrainingRun(Environments envs, Agent agent, LoopOptions loop, RunOptions options)
+    : envs_(std::move(envs)),
+      agent_(std::move(agent)),
+      loop_(std::move(loop)),
+      options_(std::move(options)),
+      source_(
+          source_of(envs_, agent_, {.steps = loop_.steps, .seed = ranks_.own_seed(options_.seed)})),
+      learner_(agent_.loss, options_.learner) {
+  check_setup();
+  if (options_.compile) {
+    agent_.loss->compile(*options_.compile);
+    agent_.policy->compile(*options_.compile);
+    agent_.acting()->compile(*options_.compile);
+  }
+  agent_.loss->seed(ranks_.own_seed(options_.seed));
+  normalizers_.add(*agent_.policy);
+  normalizers_.add(*agent_.loss);
+  random_policy_ = std::make_shared<RandomPolicy>(
+      spec().action,
+      ActorKeys{.action = agent_.policy->action_key(), .mask = agent_.policy->mask_key()});
+}
+
+TrainingRun::~TrainingRun() = default;
+
+void TrainingRun::check_setup() {
+  const EvalOptions& eval = options_.eval;
+  TORCH_CHECK_VALUE(options_.total_frames > 0 && options_.threads > 0,
+                    "total_frames and threads must be positive.");
+  check_fields({{"log", options_.log.fields()},
+                {"eval", options_.eval.fields()},
+                {"checkpoint", options_.checkpoint.fields()}});
+  TORCH_CHECK_VALUE(agent_.policy, "The agent needs a policy.");
+  check_shared_memory(agent_);
+  TORCH_CHECK_VALUE(!envs_.source || !envs_.training,
+                    "Give training environments or a source of batches, not both.");
+  TORCH_CHECK_VALUE(eval.every_frames || (!eval.target_return && !eval.patience),
+                    "eval.target_return and patience apply to evaluations during the run. Set "
+                    "eval.every_frames too.");
+  TORCH_CHECK_VALUE(!eval.every_frames || envs_.evaluation || envs_.training,
+                    "Periodic evaluation needs environments. Set Environments::evaluation.");
+  std::set<std::string> names;
+  for (const auto& [name, hook] : agent_.hooks.named) {
+    TORCH_CHECK_VALUE(hook && !name.empty() && names.insert(name).second, "The hook \"", name,
+                      "\" is null, or its name is empty or taken. Give each a name of its own.");
+  }
+}
+
+void TrainingRun::stop_on_signals() {
+  detail::catch_stop_signals();
+  should_stop = should_interrupt = detail::stop_requested;
+}
+
+BatchedEnv& TrainingRun::envs() const {
+  TORCH_CHECK_VALUE(
+      envs_.training,
+      "This run has no environments to reach: its workers or its simulator keep them. "
+      "With workers, set collector.workers to 0.");
+  return *envs_.training;
+}
+
+void TrainingRun::add_learner(const std::string& name, Learner& learner) {
+  keep(name, learner);
+  added_learners_.emplace_back(name, &learner);
+  learner.loss().seed(derive_seed(ranks_.own_seed(options_.seed), name));
+  if (options_.compile) learner.loss().compile(*options_.compile);
+}
+
+std::vector<const LossModule*> TrainingRun::losses() const {
+  std::vector<const LossModule*> all = {agent_.loss.get()};
+  for (const auto& [name, learner] : added_learners_) all.push_back(&learner->loss());
+  return all;
+}
+
+std::shared_ptr<Policy> TrainingRun::collecting_policy() const {
+  return frames() < loop_.warmup_frames ? random_policy_ : agent_.acting();
+}
+
+void TrainingRun::check_memory(std::vector<MemoryNeed> needs) const {
+  const double steps = static_cast<double>(source_->num_envs()) * static_cast<double>(loop_.steps);
+  needs.push_back(
+      {detail::step_bytes(spec()) * steps * static_cast<double>(source_->batches_held()),
+       c10::str("batches of ", source_->num_envs(), " × ", loop_.steps, " steps"), "steps"});
+  double total = 0;
+  for (const MemoryNeed& need : needs) total += need.bytes;
+  const MemoryNeed& largest = *std::ranges::max_element(needs, {}, &MemoryNeed::bytes);
+  detail::check_fits_in_memory(total, "With " + largest.what + ", the run", largest.option);
+}
+
+Summary TrainingRun::train(Iterate iterate) {
+  const FastPathScope gears(options_.fast_path);
+  const ThreadScope threads(options_.threads);
+  const CommunicatorScope together(ranks_);
+  begin();
+  bool stopped = false;
+  if (std::exchange(evaluations_.interrupted, false) && options_.eval.every_frames) {
+    const std::optional<double> score = evaluate_periodically();
+    if (score) note(c10::str("the evaluation that was interrupted gives a return of ", *score));
+    if (score) save();
+    stopped = !score;
+  }
+  while (!is_finished() && !stopped) stopped = advance(iterate);
+  return finish(stopped);
+}
+
+void TrainingRun::begin() {
+  if (ranks_.size() > 1) start_ranks_alike();
+  open_folder();
+  if (learner_.has_annealed(options_.total_frames - 1)) {
+    note(
+        "the learning rate's schedule reaches 0 before the run ends, and nothing is learnt after "
+        "that. To train a finished run further, start a new one with init.from");
+  }
+  if (frames() == 0) torch::manual_seed(derive_seed(ranks_.own_seed(options_.seed), "libtorch"));
+
+  source_->set_policy(collecting_policy());
+  logged_frames_ = frames();
+  timed_until_ = saved_at_ = Clock::now();
+}
+
+void TrainingRun::start_ranks_alike() {
+  std::vector<torch::Tensor> tensors;
+  for (const LossModule* loss : losses())
+    std::ranges::copy(parameters_and_buffers(*loss), std::back_inserter(tensors));
+  std::ranges::copy(parameters_and_buffers(*agent_.policy), std::back_inserter(tensors));
+  tensors = unique_tensors(tensors);
+  int64_t numbers = 0;
+  for (const torch::Tensor& tensor : tensors) numbers += tensor.defined() ? tensor.numel() : 0;
+  // Ranks that differed in any of these would drift apart, or wait for each other for ever.
+  const std::vector<std::string> setups = ranks_.gather(
+      c10::str(numbers, " weights, batches of ", source_->num_envs(), " × ", loop_.steps, ", ",
+               loop_.description, ", ", options_.total_frames, " frames from frame ", frames(),
+               ", intervals of ", log_interval(), "/", options_.eval.every_frames.value_or(0), "/",
+               options_.checkpoint.every_frames.value_or(0),
+               options_.folder.empty() ? ", no folder and " : ", a folder and ",
+               options_.fast_path ? kernels::instruction_set() : "gear 1"));
+  for (size_t rank = 1; rank < setups.size(); ++rank) {
+    TORCH_CHECK_VALUE(setups[rank] == setups[0], "Rank ", rank, " has ", setups[rank],
+                      ", and rank 0 has ", setups[0],
+                      ". Give every rank the same config, and the same kind of processor.");
+  }
+  if (frames() == 0) detail::copy_from_first_rank(tensors);
+}
+
+bool TrainingRun::advance(Iterate iterate) {
+  const int64_t before = frames();
+  learner_.set_frames(before);
+  for (const auto& [name, learner] : added_learners_) learner->set_frames(before);
+  for (const auto& [name, hook] : agent_.hooks.named) hook->before_batch(*this);
+  has_moved_on_ = false;
+  const int64_t collected = source_->frames();
+  iterate();
+  TORCH_CHECK_VALUE(has_moved_on_,
+                    "An iteration took no frames, so the run would never end. "
+                    "Call collect() or count_frames() in it.");
+  if (loop_.updates_normalizers && source_->frames() > collected)
+    update_normalizers(agent_.hooks.named.empty() ? batch_ : hooked_batch_);
+  source_->set_policy(collecting_policy());
+  const auto now = Clock::now();
+  seconds_ += std::chrono::duration<double>(now - std::exchange(timed_until_, now)).count();
+
+  const auto passed = [&](int64_t every) { return frames() / every > before / every; };
+  if (options_.eval.every_frames && passed(*options_.eval.every_frames)) {
+    log(evaluate_periodically());
+  } else if (passed(log_interval())) {
+    log();
+  }
+  const bool stopped = !is_finished() && ranks_.any(should_stop && should_stop());
+  const std::optional<int64_t> save_every = options_.checkpoint.every_frames;
+  const bool save_due =
+      save_every ? passed(*save_every)
+                 : passed(log_interval()) && ranks_.any(now - saved_at_ > std::chrono::minutes(5));
+  if (save_due || stopped || evaluations_.interrupted || is_finished()) save();
+  return evaluations_.interrupted || (stopped && !is_finished());
+}
+
+bool TrainingRun::ended_early() const {
+  const EvalOptions& eval = options_.eval;
+  return evaluations_.ended_by_hook ||
+         (eval.target_return && evaluations_.best() >= *eval.target_return) ||
+         (eval.patience && evaluations_.since_best >= *eval.patience);
+}
+
+Summary TrainingRun::finish(bool stopped) {
+  Summary summary{.frames = frames(),
+                  .updates = learner_.updates(),
+                  .train_seconds = seconds_,
+                  .stopped = stopped,
+                  .ended_early = frames() < options_.total_frames && ended_early(),
+                  .best_return = evaluations_.best(),
+                  .best_frames = evaluations_.best_frames,
+                  .ranks = ranks_.size()};
+  if (stopped || !is_first_rank()) return summary;
+  if (const auto& kept = best_policy_.ahead()) {
+    summary.best_return = kept->value;
+    summary.best_frames = kept->frames;
+  }
+  if (summary.updates == 0) {
+    note(c10::str("the run ended before its first update, so the policy is ",
+                  options_.pretrained ? "the one that it started from" : "untrained"));
+  } else if (!normalizers_.all_updated()) {
+    note(
+        "a Normalizer was never updated, because the collected batches lack its input. It only "
+        "clips");
+  }
+  // A run that was killed between its last checkpoint and its policy comes straight here.
+  if (folder_ && saved_frames_ != frames())
+    save_policy(*folder_ / detail::kPolicyFile, *agent_.policy, spec());
+  if (options_.eval.episodes > 0 && (envs_.evaluation || envs_.training)) {
+    summary.evaluation = evaluate_policy(options_.eval.episodes);
+    summary.stopped = summary.evaluation.episodes == 0;
+  }
+  if (folder_ && !summary.stopped) folder_->write_summary(summary);
+  return summary;
+}
+
+const TensorDict& TrainingRun::collect() {
+  const int64_t envs = source_->num_envs() * ranks_.size();
+  const int64_t steps_left = (options_.total_frames - frames() + envs - 1) / envs;
+  source_->collect_into(batch_, std::min(loop_.steps, std::max<int64_t>(steps_left, 1)));
+  source_->synchronize();
+  has_moved_on_ = true;
+  if (agent_.hooks.named.empty()) return batch_;
+  hooked_batch_ = batch_;
+  if (batch_.empty()) return hooked_batch_;
+  for (const auto& [name, hook] : agent_.hooks.named) hook->after_collect(*this, hooked_batch_);
+  return hooked_batch_;
+}
+
+void TrainingRun::count_frames(int64_t count) {
+  TORCH_CHECK_VALUE(count > 0, "count_frames needs a positive count, found ", count, ".");
+  idle_frames_ += count;
+  has_moved_on_ = true;
+}
+
+TensorDict TrainingRun::prepare(TensorDict batch) {
+  const torch::Device device = loss_device();
+  if (!batch.empty() && batch.begin()->value.device() != device) batch = batch.to(device);
+  if (agent_.hooks.before_estimate) agent_.hooks.before_estimate(batch);
+  for (const auto& [name, hook] : agent_.hooks.named) hook->before_estimate(*this, batch);
+  return batch;
+}
+
+TrainingRun::Update TrainingRun::learn(const TensorDict& batch) {
+  TensorDict terms = learner_.update(batch);
+  if (agent_.hooks.after_update) agent_.hooks.after_update(batch, terms);
+  const AfterUpdate next = ask_hooks(batch, terms);
+  if (plans_noted_.empty()) note_plans();
+  return {std::move(terms), next};
+}
+
+AfterUpdate TrainingRun::ask_hooks(const TensorDict& batch, const TensorDict& terms) {
+  if (agent_.hooks.named.empty()) return AfterUpdate::kGoOn;
+  TensorDict agreed = terms;
+  for (const auto& [key, mean] : learner_.means_over_ranks()) {
+    if (mean.numel() == 1) agreed.set(key, mean);
+  }
+  AfterUpdate most = AfterUpdate::kGoOn;
+  for (const auto& [name, hook] : agent_.hooks.named)
+    most = std::max(most, hook->after_update(*this, batch, agreed));
+  const std::vector<double> asked = ranks_.gather_numbers(static_cast<int>(most));
+  return static_cast<AfterUpdate>(static_cast<int>(std::ranges::max(asked)));
+}
+
+torch::Device TrainingRun::loss_device() const {
+  const auto weights = parameter_options(*agent_.loss);
+  return weights ? weights->device() : torch::Device(torch::kCPU);
+}
+
+}  // namespace wick
