@@ -8,3 +8,9 @@ add_library(custom_project_sources OBJECT EXCLUDE_FROM_ALL ${custom_sources})
 wick_compile_settings(custom_project_sources)
 target_link_libraries(custom_project_sources PRIVATE wick::wick Eigen3::Eigen)
 target_precompile_headers(custom_project_sources REUSE_FROM wick)
+
+# So is own_parts/.
+foreach(name own_parts dyna)
+  wick_add_program(${name} own_parts/${name}.cc)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY own_parts EXCLUDE_FROM_ALL ON)
+endforeach()
