@@ -1,9 +1,14 @@
-# Compiles each C++ block of the manual as a program, and runs it as a test.
-file(GLOB pages ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
+# Compiles each plain C++ block of the manual as a program, and runs it as a test. A block whose
+# fence also has a path is an excerpt, which scripts/test_docs.py compares with that file.
+file(GLOB_RECURSE pages RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/docs/*.md)
 
-foreach(page IN LISTS pages)
-  cmake_path(GET page STEM stem)
+foreach(page README.md ${pages})
+  # docs/how-to/hooks.md gives how_to_hooks.
+  string(REPLACE docs/README docs/index stem ${page})
+  string(REGEX REPLACE "^docs/|\\.md$" "" stem ${stem})
+  string(MAKE_C_IDENTIFIER ${stem} stem)
+  set(page ${PROJECT_SOURCE_DIR}/${page})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
   file(READ ${page} rest)
   set(count 0)
   while(TRUE)

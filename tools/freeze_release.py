@@ -58,12 +58,13 @@ def sources(commit: str) -> Iterator[tuple[str, bytes]]:
     for path in output(*git, "ls-tree", "-r", "--name-only", commit).decode().splitlines():
         if re.fullmatch(r"examples/(.*\.(cc|h|yaml)|.+/CMakeLists\.txt)", path):
             yield path, output(*git, "cat-file", "blob", f"{commit}:{path}")
-        elif re.fullmatch(r"README\.md|docs/[^/]+\.md", path):
+        elif re.fullmatch(r"README\.md|docs/.+\.md", path):
             page = output(*git, "cat-file", "blob", f"{commit}:{path}")
+            stem = path.removesuffix(".md").replace("docs/README", "index").removeprefix("docs/")
             for language, suffix in (b"cpp", "cc"), (b"yaml", "yaml"):
                 blocks = re.findall(rb"```%b\n(.*?)```" % language, page, re.S)
                 for number, block in enumerate(blocks, start=1):
-                    yield f"docs/{Path(path).stem}_{number}.{suffix}", block
+                    yield f"docs/{re.sub('[/-]', '_', stem)}_{number}.{suffix}", block
 
 
 def runs(program: Path) -> Iterator[tuple[str, bytes]]:

@@ -26,7 +26,7 @@ def each(name, paths):
 
 def changed_configs():
     """One of each released config, less those that test_command_line and test_docs check."""
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    pages = [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
     current = {
         b for page in pages for b in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.S)
     }
