@@ -12,6 +12,7 @@ namespace wick {
 /// An agent, and all that its config says of how to train it. Change what you like before using it.
 struct AgentSetup {
   Agent agent;
+  /// The `trainer` and `replay` sections. A loop of your own must apply them itself.
   std::variant<OnPolicyOptions, OffPolicyOptions> loop;
   RunOptions run;  // Its `config` is the resolved one. Its `folder` is for you to set.
   int64_t num_envs = 1;

@@ -2,6 +2,7 @@
 
 #include <wick/config/detail/document.h>
 #include <wick/config/detail/edition.h>
+#include <wick/config/detail/key_advice.h>
 #include <wick/config/detail/spelling.h>
 #include <wick/config/detail/unknown_key.h>
 
@@ -36,50 +37,9 @@ void respell(Node& node) {
   const std::string json = json_text(node);
   if (node.text == "None") node.kind = Node::Kind::kNull;
   if (json == "true" || json == "false" || parse_number(json)) node.text = json;
-  if (const auto number = parse_number(json); number && json.find('e') != std::string::npos &&
-                                              (std::abs(*number) < 1 || std::abs(*number) > 0x1p53))
-    node.text = number_text(*number);
-}
-
-std::string dotted(const std::string& section, const std::string& key) {
-  return section.empty() || key.empty() ? section + key : section + "." + key;
-}
-
-using ValidKeys = std::map<std::string, std::vector<std::string>>;  // By section.
-
-/// Long names that share a word, as normalize_rewards and normalize_weights do, are not near.
-std::optional<std::string> nearest_key(const std::string& key,
-                                       const std::vector<std::string>& keys) {
-  auto guess = nearest_name(key, keys, true);
-  if (!guess) return guess;
-  const auto [own, theirs] = std::ranges::mismatch(key, *guess);
-  const size_t word = key.rfind('_', own - key.begin());
-  const bool shares_word = word != std::string::npos &&
-                           word < static_cast<size_t>(own - key.begin()) && own != key.end();
-  if (shares_word && !nearest_name(key.substr(word + 1), {guess->substr(word + 1)}, true))
-    return std::nullopt;
-  return guess;
-}
-
-std::string unknown_key_advice(const ValidKeys& valid, const std::string& section,
-                               const std::string& key) {
-  const std::vector<std::string>& siblings = valid.at(section);
-  if (key.find_first_of(":=") != std::string::npos)
-    return "Write \"key: value\", with a space after the colon.";
-  if (key.find('.') != std::string::npos)
-    return "In a file, nest the keys instead of joining them with dots.";
-  if (key.find("\xC2\xA0") != std::string::npos)
-    return "It has a no-break space in it; use plain spaces.";
-  std::optional<std::string> guess = nearest_key(key, siblings);
-  for (const auto& [other, keys] : valid) {
-    if (guess) break;
-    if (const auto elsewhere = nearest_key(key, keys)) guess = dotted(other, *elsewhere);
-  }
-  const std::string listed = " Valid here: " + c10::Join(", ", siblings) + ".";
-  if (guess) return "Did you mean \"" + *guess + "\"?" + listed;
-  // What is valid depends on the names chosen, so this may well be the option of another.
-  const std::string unused = "Nothing that this config chooses takes it.";
-  return unused + (siblings.empty() ? " Remove it." : listed);
+  const std::optional<double> number = parse_number(json);
+  if (!number || json.find('e') == std::string::npos) return;
+  if (std::abs(*number) < 1 || std::abs(*number) > 0x1p53) node.text = number_text(*number);
 }
 
 }  // namespace
@@ -147,7 +107,8 @@ void Config::resolve(const std::string& key, Node value) const {
 }
 
 void Config::fail(const std::string& key, const std::string& problem) const {
-  const Node* at = has(key) ? node_->find(key) : node_ ? node_ : &shared_->root;
+  const Node* at = node_ ? node_ : &shared_->root;
+  if (has(key)) at = node_->find(key);
   throw InputError(at->where + ": " + (path(key).empty() ? "" : path(key) + ": ") + problem);
 }
 

@@ -23,7 +23,6 @@ struct SACOptions {
   Distance loss_function = Distance::kL2;
   double alpha_init = 1;
   bool fixed_alpha = false;
-
   std::optional<double> target_entropy;
   bool delay_qvalue = true;
   TargetRule target = {.tau = 0.005};
@@ -56,6 +55,7 @@ class SACLoss : public TDLoss, public detail::ReleasedSoftMembers<SACLoss> {
 
   const QEnsemble& q_ensemble() const { return critics_; }
   const Temperature& entropy_weight() const { return temperature_; }
+  const torch::Tensor& log_alpha() const { return temperature_.log_alpha(); }
 
  private:
   torch::Tensor soft_target(const TensorDict& batch, const torch::Tensor& taken);
@@ -105,6 +105,7 @@ class DiscreteSACLoss : public TDLoss, public detail::ReleasedSoftMembers<Discre
 
   const QEnsemble& q_ensemble() const { return critics_; }
   const Temperature& entropy_weight() const { return temperature_; }
+  const torch::Tensor& log_alpha() const { return temperature_.log_alpha(); }
 
  private:
   torch::Tensor soft_target(const TensorDict& batch) const;

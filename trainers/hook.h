@@ -33,7 +33,7 @@ class Hook : public Stateful {
                                    const TensorDict& /*terms*/) {
     return AfterUpdate::kGoOn;
   }
-  /// May add to each row of the log, before it is written.
+  /// May add to each row of the log, before it is written. What is there already stays as it is.
   virtual void add_metrics(TrainingRun& /*run*/, Metrics& /*row*/) {}
   /// Gets each row of the log. If it returns true, the run finishes there.
   virtual bool end_early(TrainingRun& /*run*/, const Metrics& /*row*/) { return false; }

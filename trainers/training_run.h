@@ -39,7 +39,8 @@ struct LoopOptions {
 ///   });
 ///
 /// One that is made in a CommunicatorScope trains together with the other ranks, from rank 0's
-/// weights. Frames then count every rank's steps, and batch sizes are of each rank.
+/// weights. Frames then count every rank's steps, and batch sizes are of each rank. Every rank must
+/// make the same updates, and should seed its environments and buffers with `own_seed`.
 class TrainingRun : public Stateful {
  public:
   TrainingRun(Environments envs, Agent agent, LoopOptions loop, RunOptions options = {});

@@ -56,7 +56,7 @@ class SeedQueue {
   }
 
   /// Keeps the slot busy for as long as there is work.
-  void tend(JobSlot& slot) {
+  void poll(JobSlot& slot) {
     if (slot.process && stop_requested()) slot.process->stop();
     if (slot.process && slot.process->has_ended()) end(slot);
     while (!slot.process && !waiting_.empty() && !stop_requested()) start(slot);
@@ -107,7 +107,7 @@ SeedErrors run_seed_jobs(const SeedPlan& plan) {
   const auto is_busy = [](const JobSlot& slot) { return slot.process != nullptr; };
   do {
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
-    for (JobSlot& slot : slots) queue.tend(slot);
+    for (JobSlot& slot : slots) queue.poll(slot);
   } while (std::ranges::any_of(slots, is_busy));
   return queue.errors();
 }

@@ -3,17 +3,18 @@
 
 struct MunchausenOptions {
   double gamma = 0.99;
-  double temperature = 0.03;  // τ
-  double alpha = 0.9;         // 0 gives soft Q-learning.
-  double clip = -1;           // l₀
+  double temperature = 0.03;
+  double alpha = 0.9;
+  double clip = -1;
   wick::TargetRule target = {.tau = 1, .period = 100};
 
-  void read(const wick::Config& loss, wick::Context& context) {
-    loss.read("gamma", gamma, wick::kFraction);
-    context.coefficient(loss, "temperature", temperature, wick::kPositive);
-    context.coefficient(loss, "alpha", alpha, wick::kFraction);
-    loss.read("clip", clip, {.high = 0});
-    wick::read_target(loss, target);
+  wick::Fields fields() {
+    using wick::Field;
+    return {{"gamma", gamma, wick::kFraction, "The discount."},
+            Field("temperature", temperature, wick::kPositive, "τ, of the softmax.").coefficient(),
+            Field("alpha", alpha, wick::kFraction, "0 gives soft Q-learning.").coefficient(),
+            {"clip", clip, {.high = 0}, "l₀, the lowest bonus."},
+            {"target", target.fields()}};
   }
 };
 

@@ -6,12 +6,12 @@
 #include <span>
 
 struct PuckOptions {
-  double thrust = 2;  // In m/s².
-  double drag = 1;    // In 1/s. At 10 the puck stops within a step.
+  double thrust = 2;
+  double drag = 1;
 
-  void read(const wick::Config& env) {
-    env.read("thrust", thrust, wick::kPositive);
-    env.read("drag", drag, {.low = 0, .high = 10});
+  wick::Fields fields() {
+    return {{"thrust", thrust, wick::kPositive, "In m/s²."},
+            {"drag", drag, {.low = 0, .high = 10}, "In 1/s. At 10 the puck stops within a step."}};
   }
 };
 

@@ -12,9 +12,9 @@ constexpr const char* kConfig = R"(
 total_frames: 6000
 compile: true
 loss: {name: sac}
+trainer: {steps: 10, warmup_frames: 500, updates_per_frame: 3, batch_size: 128}
 eval: {episodes: 20}
 )";
-constexpr int64_t kSteps = 10, kWarmup = 500, kBatch = 64;
 
 /// Predicts how an action changes the observation, and its reward.
 class ModelLoss final : public wick::LossModule {
@@ -58,16 +58,18 @@ void train(const std::filesystem::path& folder, const std::vector<std::string>& 
   const wick::EnvSpec spec = wick::Pendulum().spec();
   wick::AgentSetup setup = wick::make_agent(wick::parse_config(kConfig, overrides), spec);
   setup.run.folder = folder;
-  const uint64_t seed = setup.run.seed;
+  for (const std::string& note : setup.notes) std::cout << "note: " << note << '\n';
+  auto loop = std::get<wick::OffPolicyOptions>(setup.loop);
+  const uint64_t seed = loop.replay.seed = wick::communicator().own_seed(setup.run.seed);
 
   wick::Rng rng(seed, "dyna");
   const auto model = std::make_shared<ModelLoss>(spec, rng);
   wick::Learner model_learner(model, {.update = {.optimizer = wick::AdamOptions{.lr = 3e-3}}});
-  wick::ReplayBuffer real({.seed = seed});
+  wick::ReplayBuffer real(loop.replay);
   wick::ReplayBuffer imagined({.capacity = 10'000, .seed = wick::derive_seed(seed, "imagined")});
 
   wick::TrainingRun run({wick::make_envs<wick::Pendulum>({.seed = seed})}, setup.agent,
-                        {.steps = kSteps, .warmup_frames = kWarmup}, setup.run);
+                        {.steps = loop.steps, .warmup_frames = loop.warmup_frames}, setup.run);
   run.keep("replay", real);
   run.keep("imagined", imagined);
   run.keep("rng", rng);
@@ -77,16 +79,19 @@ void train(const std::filesystem::path& folder, const std::vector<std::string>& 
   if (exists(folder)) run.resume();
 
   const wick::Keys stored = wick::transition_keys(spec, *setup.agent.policy);
+  const int64_t half = loop.batch_size / 2;
+  const int64_t updates = std::llround(loop.updates_per_frame * static_cast<double>(loop.steps));
   const wick::Summary summary = run.train([&] {
     real.extend(run.collect().select(stored));
-    for (int64_t i = 0; i < 2 * kSteps; ++i) model_learner.update(real.sample(kBatch));
-    if (run.frames() < kWarmup) return;
-    imagined.extend(imagine(real.sample(20 * kSteps), *setup.agent.policy, *model, rng));
-    for (int64_t i = 0; i < 3 * kSteps; ++i)
-      run.learn(wick::cat({real.sample(kBatch), imagined.sample(kBatch)}));
+    for (int64_t i = 0; i < updates; ++i) model_learner.update(real.sample(half));
+    if (run.frames() < loop.warmup_frames) return;
+    imagined.extend(imagine(real.sample(20 * loop.steps), *setup.agent.policy, *model, rng));
+    for (int64_t i = 0; i < updates; ++i)
+      run.learn(wick::cat({real.sample(half), imagined.sample(half)}));
     run.record("imagined_steps", static_cast<double>(imagined.written()));
   });
-  if (!summary.stopped) std::cout << "final return " << summary.evaluation.return_mean << '\n';
+  if (summary.evaluation.episodes > 0)
+    std::cout << "final return " << summary.evaluation.return_mean << '\n';
 }
 
 }  // namespace
@@ -97,6 +102,8 @@ int main(int argc, char** argv) {
     return 2;
   }
   try {
+    const auto ranks = wick::launched_ranks();  // One, unless mpirun has started several.
+    const wick::CommunicatorScope together(*ranks);
     train(argv[1], {argv + 2, argv + argc});
   } catch (const c10::Error& error) {
     std::cerr << error.what_without_backtrace() << '\n';

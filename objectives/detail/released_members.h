@@ -57,9 +57,6 @@ class ReleasedEnsembleMembers {
 
 template <class Loss>
 class ReleasedSoftMembers : public ReleasedEnsembleMembers<Loss> {
- public:
-  const torch::Tensor& log_alpha() const { return this->as_loss().entropy_weight().log_alpha(); }
-
  protected:
   torch::Tensor alpha() const { return this->as_loss().entropy_weight().alpha(); }
   const torch::Tensor& target_entropy() const {

@@ -11,4 +11,4 @@ endfunction()
 
 wick_add_fuzzer(safetensors core/safetensors.cc core/detail/file.cc core/detail/host.cc)
 wick_add_fuzzer(config config/config.cc config/detail/document.cc config/detail/spelling.cc
-  core/fields.cc core/key.cc)
+  config/detail/key_advice.cc core/fields.cc core/key.cc)

@@ -16,9 +16,9 @@ double largest_size(const torch::Tensor& x) { return x.abs().max().item<double>(
 
 /// Holds a program's plan to autograd. Two more runs, in float64 and with opposite errors put into
 /// each rounded value, show how far rounding alone can move each result.
-class ProgramJudge {
+class ProgramChecker {
  public:
-  explicit ProgramJudge(const test::Program& program)
+  explicit ProgramChecker(const test::Program& program)
       : planned_(program, torch::kFloat), witness_(program, torch::kDouble) {
     planned_.compile();
   }
@@ -43,7 +43,7 @@ class ProgramJudge {
     }
   }
 
-  int64_t judged = 0, ill_conditioned = 0;
+  int64_t compared = 0, ill_conditioned = 0;
 
  private:
   testing::AssertionResult agrees(const torch::Tensor& actual, const torch::Tensor& expected,
@@ -58,7 +58,7 @@ class ProgramJudge {
         return testing::AssertionSuccess();
       }
     }
-    ++judged;
+    ++compared;
     const torch::Tensor wrong = (non_finite_part(actual) != non_finite) |
                                 ((finite_part(actual) - finite).abs() > 1e-4 * scale + 20 * spread);
     if (!wrong.any().item<bool>()) return testing::AssertionSuccess();
@@ -73,33 +73,33 @@ class ProgramJudge {
 };
 
 /// The last batch is on the other number of threads.
-void judge_calls(ProgramJudge& judge, const test::Program& program, int threads, Rng& rng) {
+void check_calls(ProgramChecker& checker, const test::Program& program, int threads, Rng& rng) {
   {
     const ThreadScope scope(threads);
-    judge.run(program.draw(rng));
-    ASSERT_NO_FATAL_FAILURE(judge.compare(program.draw(rng))) << "on the second call";
-    for (int call = 2; call < test::kCallsToSettle; ++call) judge.run(program.draw(rng));
-    ASSERT_NO_FATAL_FAILURE(judge.compare(program.draw(rng))) << "on a replay";
+    checker.run(program.draw(rng));
+    ASSERT_NO_FATAL_FAILURE(checker.compare(program.draw(rng))) << "on the second call";
+    for (int call = 2; call < test::kCallsToSettle; ++call) checker.run(program.draw(rng));
+    ASSERT_NO_FATAL_FAILURE(checker.compare(program.draw(rng))) << "on a replay";
   }
   const ThreadScope scope(3 - threads);
-  ASSERT_NO_FATAL_FAILURE(judge.compare(program.draw(rng))) << "after a change of threads";
+  ASSERT_NO_FATAL_FAILURE(checker.compare(program.draw(rng))) << "after a change of threads";
 }
 
 TEST(RandomPrograms, GiveAutogradsValuesAndGradients) {
   const uint64_t seed = test::seed(0);
-  int64_t judged = 0, ill_conditioned = 0;
+  int64_t compared = 0, ill_conditioned = 0;
   for (int trial = 0; trial < 300 && !HasFailure(); ++trial) {
     Rng rng(seed, "random program", trial);
     const test::Program program = test::random_program(rng);
     const int threads = 1 + trial % 2;
     SCOPED_TRACE(c10::str("WICK_TEST_SEED=", seed, ", program ", trial, ", at first on ", threads,
                           " threads, ", program.text()));
-    ProgramJudge judge(program);
-    EXPECT_NO_THROW(judge_calls(judge, program, threads, rng));
-    judged += judge.judged;
-    ill_conditioned += judge.ill_conditioned;
+    ProgramChecker checker(program);
+    EXPECT_NO_THROW(check_calls(checker, program, threads, rng));
+    compared += checker.compared;
+    ill_conditioned += checker.ill_conditioned;
   }
-  EXPECT_GT(judged, 9 * ill_conditioned) << "Too few results were stable enough to judge.";
+  EXPECT_GT(compared, 9 * ill_conditioned) << "Too few results were stable enough to compare.";
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-"""Policies with random weights, in the format of docs/reference/files.md, for what no built-in task has."""
+"""Policies with random weights, as policy files, for what no built-in task has."""
 
 import json
 import math
