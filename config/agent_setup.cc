@@ -3,6 +3,7 @@
 #include <wick/config/detail/agent_config.h>
 #include <wick/config/detail/sections.h>
 #include <wick/config/detail/sources.h>
+#include <wick/envs/transforms.h>
 
 namespace wick {
 namespace {
@@ -26,6 +27,10 @@ AgentSetup make_agent(const Config& config, const EnvSpec& spec, const Registry&
   detail::EnvKeys keys;
   read_some(env, keys, {"num_envs"});
   setup.num_envs = keys.num_envs;
+  if (!spec.action.low().empty()) {
+    read_some(env, keys, {"clip_actions"});
+    setup.clip_actions = keys.clip_actions;
+  }
   const std::filesystem::path initial_policy = detail::read_agent(config, registry, spec, setup);
   note_unread_keys(env);
   note_unread_keys(config.section("collector"));
@@ -40,6 +45,10 @@ AgentSetup make_agent(const Config& config, const EnvSpec& spec, const Registry&
 }
 
 std::unique_ptr<Trainer> make_trainer(Environments envs, AgentSetup setup) {
+  if (setup.clip_actions && envs.training) {
+    envs.training = std::make_shared<TransformedEnv>(
+        std::move(envs.training), TransformedEnv::Transforms{std::make_shared<ClipAction>()});
+  }
   if (const auto* loop = std::get_if<OnPolicyOptions>(&setup.loop))
     return std::make_unique<OnPolicyTrainer>(std::move(envs), std::move(setup.agent), *loop,
                                              std::move(setup.run));

@@ -14,8 +14,9 @@ struct AgentSetup {
   Agent agent;
   /// The `trainer` and `replay` sections. A loop of your own must apply them itself.
   std::variant<OnPolicyOptions, OffPolicyOptions> loop;
-  RunOptions run;  // Its `config` is the resolved one. Its `folder` is for you to set.
-  int64_t num_envs = 1;
+  RunOptions run;             // Its `config` is the resolved one. Its `folder` is for you to set.
+  int64_t num_envs = 1;       // For you to make.
+  bool clip_actions = false;  // Whether the environments need a ClipAction transform.
   std::filesystem::path replay_from;  // Empty if there is none.
   std::vector<std::string> notes;     // What the user should know, such as keys without effect.
 };
@@ -25,7 +26,8 @@ struct AgentSetup {
 /// environments gets a note. It seeds LibTorch's global generator, for layers that draw from it.
 AgentSetup make_agent(const Config& config, const EnvSpec& spec, const Registry& registry = {});
 
-/// The trainer that the setup calls for, with the steps of `replay_from` loaded.
+/// The trainer that the setup calls for, with the steps of `replay_from` loaded. It clips the
+/// actions of `envs.training` if the setup says so.
 std::unique_ptr<Trainer> make_trainer(Environments envs, AgentSetup setup);
 
 /// The same for a simulator that owns the loop.

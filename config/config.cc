@@ -133,6 +133,11 @@ int64_t Config::edition() const {
   return edition;
 }
 
+int64_t Config::total_frames() const {
+  const Node* frames = shared_->resolved.find("total_frames");
+  return frames ? std::stoll(frames->text) : 1;
+}
+
 Config Config::section(const std::string& key) const {
   Config child = *this;
   child.node_ = take(key);
@@ -271,7 +276,11 @@ void Config::read(const std::string& key, Keys& keys) const {
     keys.clear();
     for (const Node& item : node->children) {
       if (item.kind != Node::Kind::kScalar) fail(key, expected + found(item) + " in it.");
-      keys.emplace_back(item.text);
+      try {
+        keys.emplace_back(item.text);
+      } catch (const c10::Error& error) {
+        fail(key, error.msg());
+      }
     }
   }
   Node list{.kind = Node::Kind::kList};

@@ -19,7 +19,7 @@ struct Node;
 
 /// What reading a field with a schedule needs to know.
 struct Scheduling {
-  int64_t frames = 1;  // The default length of a schedule.
+  std::optional<int64_t> frames;  // The default length of a schedule; without it, total_frames.
   /// Where the schedules of a loss's coefficients go. If it is null, those take only a number.
   std::map<std::string, Schedule>* coefficients = nullptr;
 };
@@ -38,8 +38,8 @@ class Config {
   bool has_value(const std::string& key) const;
   bool has_mapping(const std::string& key) const;
 
-  /// Every field of a table. Context::read does so with schedules.
-  void read(const Fields& fields, const Scheduling& scheduling = {}) const;
+  /// Every field of a table. Context::read also takes schedules for a loss's coefficients.
+  void read(const Fields& fields, const Scheduling& given = {}) const;
 
   void read(const std::string& key, bool& value) const;
   void read(const std::string& key, std::string& value) const;
@@ -110,6 +110,7 @@ class Config {
   template <class T>
   void read_list(const std::string& key, std::vector<T>& values, Range range) const;
   void read_field(const Field& field, const Scheduling& scheduling) const;
+  int64_t total_frames() const;
   void resolve(const std::string& key, Node value) const;
   std::string path(const std::string& key) const;
   double number(const std::string& key, const std::string& text, Range range, bool whole) const;

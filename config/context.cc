@@ -118,11 +118,11 @@ std::shared_ptr<ValueEstimator> Context::estimator(const std::shared_ptr<Actor>&
 
 std::shared_ptr<Policy> Context::epsilon_greedy(std::shared_ptr<Policy> policy) const {
   require_discrete_action();
-  const bool explores_with_noise = dynamic_cast<const Exploration*>(policy.get()) &&
-                                   !find_modules(*policy, &Module::has_weight_noise).empty();
+
   EpsilonGreedyOptions options;
   options.epsilon.frames = std::max<int64_t>(total_frames() / 10, 1);
-  if (explores_with_noise) options.epsilon = {.start = 0, .end = 0};
+  // Noisy layers explore by themselves.
+  if (dynamic_cast<const NoisyExploration*>(policy.get())) options.epsilon = {.start = 0, .end = 0};
   root_.section("exploration").read(options.fields(), {total_frames()});
   if (options.epsilon.start == 0 && options.epsilon.end == 0) return policy;
   return std::make_shared<EpsilonGreedy>(std::move(policy), spec_.action, options);

@@ -54,6 +54,8 @@ void Registry::add_as_network(const LayerType& layer) {
     const auto read = [&](const Fields& fields) {
       for (const Config& section : request.sections) section.read(fields);
     };
+    request.sections.back().note_unused("output_gain",
+                                        "on this layer, which draws its own weights");
     return make(request.layers.in, request.layers.out, read, request.rng);
   };
   add_network(layer.name, layer.summary, NetworkFactory(build), layer.options);

@@ -133,7 +133,7 @@ class Registry {
   }
 
   /// For `hooks.<name>`. It is made as H(options), or as H(options, agent, context). A hook with no
-  /// options leaves them out.
+  /// options leaves them out. Those two references do not last: later, use `run.agent()`.
   template <std::derived_from<Hook> H, class... Options>
   void add_hook(std::string name, std::string summary = {}) {
     const auto build = []([[maybe_unused]] const Config& section,
@@ -200,10 +200,16 @@ class Registry {
     }
     return options;
   }
+  /// A struct with a `read` may have inherited a table that it does not use.
+  template <class Options>
+  static std::vector<OptionInfo> describe_one() {
+    constexpr bool kReadsItself = requires { &Options::read; };
+    return kReadsItself ? std::vector<OptionInfo>() : describe_options<Options>();
+  }
   template <class... Options>
   static std::vector<OptionInfo> describe_all() {
     std::vector<OptionInfo> all;
-    (std::ranges::move(describe_options<Options>(), std::back_inserter(all)), ...);
+    (std::ranges::move(describe_one<Options>(), std::back_inserter(all)), ...);
     return all;
   }
 

@@ -12,8 +12,10 @@ namespace wick {
 class Cloner;
 class Rng;
 
-/// Declares, in the body of a module's class, that it does nothing that a recording would miss. It
-/// then runs as a plan unasked and unchecked. A subclass does not inherit that.
+/// Declares, in the body of one of Wick's module classes, that it does nothing that a recording
+/// would miss, and reads only the keys that it lists. It then runs as a plan unasked and unchecked,
+/// and a critic made of such modules may be given a rollout's steps in any order. A subclass does
+/// not inherit that.
 #define WICK_BUILT_IN \
   const std::type_info& built_in_type() const override { return typeid(decltype(*this)); }
 
@@ -57,6 +59,7 @@ class Module : public torch::nn::Module, public Stateful {
   /// module instead of copying it. Its `forward` must call `report_input`.
   virtual std::optional<int64_t> input_statistics_count() const { return std::nullopt; }
   virtual void update_input_statistics(const torch::Tensor& /*input*/) {}
+  bool keeps_input_statistics() const { return input_statistics_count().has_value(); }
 
   /// Parameters and buffers, named as PyTorch would. An override adds whatever else changes.
   void expose(State& state) override;

@@ -82,7 +82,7 @@ class OrnsteinUhlenbeckNoise final : public detail::ActionNoise {
 };
 
 /// Explores with fresh noise in the policy's noisy layers, such as NoisyLinear, at each step.
-class NoisyExploration final : public Exploration {
+class NoisyExploration : public Exploration {
  public:
   WICK_BUILT_IN
 

@@ -75,9 +75,7 @@ std::shared_ptr<Module> DistributionalQValueActor::rebuild(Cloner& cloner) const
 QuantileQValueActor::QuantileQValueActor(const Network& network,
                                          const QuantileQValueActorOptions& options)
     : QValueActor(network, {options.one_hot, options.keys, options.start}),
-      quantiles_(options.quantiles) {
-  checked(options);
-}
+      quantiles_(checked(options).quantiles) {}
 
 torch::Tensor QuantileQValueActor::quantiles_of(const torch::Tensor& output) const {
   return split_by_action(output, quantiles_, "quantiles");

@@ -28,9 +28,10 @@ Sampler& ReplayBuffer::sampler() {
 }
 
 void ReplayBuffer::set_beta(double beta) {
-  TORCH_CHECK_VALUE(prioritized_, "beta is for prioritized replay. Set ReplayOptions::priority.");
-  prioritized_->set_beta(beta);
-  options_.priority->beta = beta;
+  auto* prioritized = dynamic_cast<PrioritizedSampler*>(&sampler());
+  TORCH_CHECK_VALUE(prioritized, "beta is for prioritized replay. Set ReplayOptions::priority.");
+  prioritized->set_beta(beta);
+  if (options_.priority) options_.priority->beta = beta;
 }
 
 size_t ReplayBuffer::bytes() const {

@@ -17,7 +17,7 @@ enum class AfterUpdate {
 /// Code of your own in a run's loop. Override what you need. The run gives you its learner, its
 /// environments and its frames. List whatever changes in `expose`, and the run resumes exactly.
 ///
-/// With several ranks, each has its own hooks. They must all change the learner alike.
+/// With several ranks, each needs the same hooks, and they must all change the learner alike.
 class Hook : public Stateful {
  public:
   /// Before each batch is collected. The schedules have been moved already.

@@ -30,7 +30,7 @@ LoopOptions off_policy_loop(const OffPolicyOptions& options) {
           .warmup_frames = options.warmup_frames,
           .updates_normalizers = false,
           .description = c10::str(options.updates_per_frame, " updates of ", options.batch_size,
-                                  " steps a frame after ", options.warmup_frames)};
+                                  " steps a frame")};
 }
 
 void check_second_replay(SecondReplay second, const ReplayOptions& first) {
@@ -85,14 +85,17 @@ OffPolicyTrainer::OffPolicyTrainer(Environments envs, Agent agent, const OffPoli
       takes_root_(options.priority == Priority::kAbsolute &&
                   this->agent().loss->squares_td_error()),
       learning_starts_(options.offline ? 0 : options.warmup_frames) {
-  TORCH_CHECK_VALUE(!options.beta_schedule || options.replay.priority,
+  if (options.second_replay) check_second_replay(*options.second_replay, replay_.options());
+  const int64_t n_step =
+      std::max(options.replay.n_step,
+               options.second_replay ? options.second_replay->buffer->options().n_step : 1);
+  TORCH_CHECK_VALUE(!options.beta_schedule || replay_.has_priorities(),
                     "beta_schedule needs prioritized replay.");
   TORCH_CHECK_VALUE(
-      options.replay.n_step == 1 || !this->options().learner.schedules.contains("gamma"),
+      n_step == 1 || !this->options().learner.schedules.contains("gamma"),
       "gamma cannot have a schedule with n-step returns, whose rewards the buffer discounts.");
-  TORCH_CHECK_VALUE(!is_recurrent_ || (options.sequence_length > 0 && options.replay.n_step == 1),
+  TORCH_CHECK_VALUE(!is_recurrent_ || (options.sequence_length > 0 && n_step == 1),
                     "A recurrent policy needs a positive sequence_length, and an n_step of 1.");
-  if (options.second_replay) check_second_replay(*options.second_replay, replay_.options());
   for (const Key& key : options.extra_keys) {
     if (std::ranges::count(stored_, key) == 0) stored_.push_back(key);
   }

@@ -34,10 +34,13 @@ void check_shared_memory(const Agent& agent) {
   for (const auto& layer : find_modules(*agent.loss, is_recurrent_layer)) {
     const std::vector<torch::Tensor> weights = layer->parameters();
     const bool is_trained = std::ranges::any_of(weights, &torch::Tensor::requires_grad);
-    TORCH_CHECK_VALUE(
-        !is_trained || std::ranges::any_of(weights, acts),
+    if (!is_trained || std::ranges::any_of(weights, acts)) continue;
+    constexpr const char* kProblem =
         "The loss has a Recurrent layer that the policy does not run, so no batch has its state. "
-        "Start each network's Sequence with the policy's own layer.");
+        "Start each network's Sequence with the policy's own layer.";
+    // A layer of the user's own may get its state in some other way.
+    TORCH_CHECK_VALUE(!is_built_in(*layer), kProblem);
+    TORCH_WARN(layer->name(), ": ", kProblem);
   }
 }
 
@@ -112,6 +115,7 @@ BatchedEnv& TrainingRun::envs() const {
 void TrainingRun::add_learner(const std::string& name, Learner& learner) {
   keep(name, learner);
   added_learners_.emplace_back(name, &learner);
+  normalizers_.add(learner.loss());
   learner.loss().seed(derive_seed(ranks_.own_seed(options_.seed), name));
   if (options_.compile) learner.loss().compile(*options_.compile);
 }
@@ -166,6 +170,11 @@ void TrainingRun::begin() {
   source_->set_policy(collecting_policy());
   logged_frames_ = frames();
   timed_until_ = saved_at_ = Clock::now();
+  has_begun_ = true;
+}
+
+void TrainingRun::check_begun() const {
+  TORCH_CHECK_VALUE(has_begun_, "The run has not taken its folder yet. Call begin() first.");
 }
 
 void TrainingRun::start_ranks_alike() {
@@ -177,13 +186,14 @@ void TrainingRun::start_ranks_alike() {
   int64_t numbers = 0;
   for (const torch::Tensor& tensor : tensors) numbers += tensor.defined() ? tensor.numel() : 0;
   // Ranks that differed in any of these would drift apart, or wait for each other for ever.
-  const std::vector<std::string> setups = ranks_.gather(
-      c10::str(numbers, " weights, batches of ", source_->num_envs(), " × ", loop_.steps, ", ",
-               loop_.description, ", ", options_.total_frames, " frames from frame ", frames(),
-               ", intervals of ", log_interval(), "/", options_.eval.every_frames.value_or(0), "/",
-               options_.checkpoint.every_frames.value_or(0),
-               options_.folder.empty() ? ", no folder and " : ", a folder and ",
-               options_.fast_path ? kernels::instruction_set() : "gear 1"));
+  const std::vector<std::string> setups = ranks_.gather(c10::str(
+      numbers, " weights, batches of ", source_->num_envs(), " × ", loop_.steps, ", ",
+      loop_.description, ", a warm-up of ", loop_.warmup_frames, ", ", agent_.hooks.named.size(),
+      " hooks, ", options_.total_frames, " frames from frame ", frames(), ", intervals of ",
+      log_interval(), "/", options_.eval.every_frames.value_or(0), "/",
+      options_.checkpoint.every_frames.value_or(0),
+      options_.folder.empty() ? ", no folder and " : ", a folder and ",
+      options_.fast_path ? kernels::instruction_set() : "gear 1"));
   for (size_t rank = 1; rank < setups.size(); ++rank) {
     TORCH_CHECK_VALUE(setups[rank] == setups[0], "Rank ", rank, " has ", setups[rank],
                       ", and rank 0 has ", setups[0],
@@ -193,6 +203,7 @@ void TrainingRun::start_ranks_alike() {
 }
 
 bool TrainingRun::advance(Iterate iterate) {
+  check_begun();
   const int64_t before = frames();
   learner_.set_frames(before);
   for (const auto& [name, learner] : added_learners_) learner->set_frames(before);
@@ -232,6 +243,7 @@ bool TrainingRun::ended_early() const {
 }
 
 Summary TrainingRun::finish(bool stopped) {
+  check_begun();
   Summary summary{.frames = frames(),
                   .updates = learner_.updates(),
                   .train_seconds = seconds_,

@@ -35,7 +35,7 @@ struct LoopOptions {
 ///   run.keep("replay", replay);
 ///   run.train([&] {
 ///     replay.extend(run.collect());
-///     run.learn(replay.sample(256));
+///     run.learn(run.prepare(replay.sample(256)));
 ///   });
 ///
 /// One that is made in a CommunicatorScope trains together with the other ranks, from rank 0's
@@ -67,7 +67,7 @@ class TrainingRun : public Stateful {
     keep_with([name, &variable](State& state) { state.add(name, variable); });
   }
   /// The same for a second learner, such as a model's. The run also seeds its loss, moves its
-  /// schedules, starts it alike on all ranks, and logs its terms under "<name>/".
+  /// schedules, updates its Normalizers, starts it alike on all ranks, and logs under "<name>/".
   void add_learner(const std::string& name, Learner& learner);
 
   /// Takes up the run in the options' folder at its checkpoint, or at the start if it has none.
@@ -149,6 +149,7 @@ class TrainingRun : public Stateful {
   using Clock = std::chrono::steady_clock;
 
   void check_setup();
+  void check_begun() const;
   void keep_with(std::function<void(State&)> expose_one);
   /// The agent's loss, and those of the added learners.
   std::vector<const LossModule*> losses() const;
@@ -196,7 +197,7 @@ class TrainingRun : public Stateful {
   double seconds_ = 0;
   int64_t logged_frames_ = 0, saved_frames_ = -1;
   int64_t log_rows_ = 0, idle_frames_ = 0;
-  bool cut_noted_ = false;
+  bool has_begun_ = false, cut_noted_ = false;
   std::set<std::string> plans_noted_;
   std::string inexact_since_;  // When and why it stopped matching an unbroken run, if it has.
   std::unique_ptr<detail::RunFolder> folder_;

@@ -23,11 +23,11 @@ void read_text_field(const Config& section, const Field& field, std::string& tex
 void read_number_field(const Config& section, const Field& field, double& value, Range range,
                        const Scheduling& scheduling) {
   if (field.schedule)
-    return section.read_scheduled(field.name, value, *field.schedule, scheduling.frames, range);
+    return section.read_scheduled(field.name, value, *field.schedule, *scheduling.frames, range);
   if (!field.is_coefficient || !scheduling.coefficients)
     return section.read(field.name, value, range);
   std::optional<Schedule> schedule;
-  section.read_scheduled(field.name, value, schedule, scheduling.frames, range);
+  section.read_scheduled(field.name, value, schedule, *scheduling.frames, range);
   if (schedule) (*scheduling.coefficients)[field.name] = *schedule;
 }
 
@@ -43,7 +43,8 @@ void read_schedule_field(const Config& section, const Field& field, Schedule& sc
 
 }  // namespace
 
-void Config::read(const Fields& fields, const Scheduling& scheduling) const {
+void Config::read(const Fields& fields, const Scheduling& given) const {
+  const Scheduling scheduling{given.frames.value_or(total_frames()), given.coefficients};
   for (const Field& field : fields) {
     if (!field.applies || field.applies()) {
       read_field(field, scheduling);
@@ -76,7 +77,7 @@ void Config::read_field(const Field& field, const Scheduling& scheduling) const 
           [&](double* value) { read_number_field(*this, field, *value, range, scheduling); },
           read_optional,
           [&](Schedule* curve) {
-            read_schedule_field(*this, field, *curve, range, scheduling.frames);
+            read_schedule_field(*this, field, *curve, range, *scheduling.frames);
           },
           [&](auto* numbers) { read(key, *numbers, range); }},
       field.value);

@@ -152,16 +152,15 @@ void EncoderRecipe::add_encoder(FeatureExtractor& extractor, const Input& input,
   if (input.kind == "flatten") return;
   EncoderKeys own;
   read_some(input.section, own, {"features"});
-  const NetworkRequest request{
-      {.in = extractor.features,
-       .out = own.features,
-       .hidden = {},
-       .activation = defaults.activation,
-       .activate_last = true,
-       .init = defaults.init,
-       .output_gain = defaults.init == Init::kOrthogonal ? std::numbers::sqrt2 : 1},
-      rng,
-      {input.section}};
+  MLPOptions layers;
+  layers.in = extractor.features;
+  layers.out = own.features;
+  layers.hidden.clear();
+  layers.activation = defaults.activation;
+  layers.activate_last = true;
+  layers.init = defaults.init;
+  layers.output_gain = defaults.init == Init::kOrthogonal ? std::numbers::sqrt2 : 1;
+  const NetworkRequest request{layers, rng, {input.section}};
 
   const auto kind =
       std::ranges::find(registry_.networks(), input.kind, &Registry::NetworkEntry::name);

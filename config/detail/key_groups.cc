@@ -73,7 +73,7 @@ std::vector<KeyGroup> section_groups() {
             "optimizer.",
             joined({name_key("name", "adam", "The kind."), describe_options<UpdateOptions>()})),
       group("hooks", "code of your own in the loop", "hooks.",
-            {{"<name>", "none", "a mapping of its options",
+            {{"<name>", "none", "a mapping of its options, or false to turn it off",
               "Runs a hook that your program has registered."}}),
       group("eval", "scoring the policy", "eval.",
             joined({describe_options<EvalOptions>(), describe_options<EvalKeys>()})),

@@ -109,6 +109,12 @@ void read_hooks(Context& context, Agent& agent) {
   const Config hooks = context.root().section("hooks");
   for (const std::string& key : hooks.unread_keys()) {
     const Registry::HookEntry& entry = hook_named(hooks, key, context.registry());
+    if (hooks.has_value(key) && !hooks.has_mapping(key)) {
+      bool is_on = false;
+      hooks.read(key, is_on);
+      if (is_on) hooks.fail(key, "write {} for a hook with its defaults, or false for none.");
+      continue;
+    }
     hooks.keep(key);  // The resolved config must name even a hook that has no options.
     const Config section = hooks.section(key);
     agent.hooks.add(entry.name, report_errors_at(section, "", [&] {

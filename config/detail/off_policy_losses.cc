@@ -86,7 +86,9 @@ Agent discrete_sac_agent(DiscreteSACOptions options, EnsembleSize size, Context&
   const Spec& action = context.spec().action;
   const Config loss = loss_section(context);
   note_target_entropy(loss, options, std::log(action.count()));
-  if (!options.fixed_alpha && options.target_entropy &&
+  const bool sets_weight =
+      options.target_entropy_weight != DiscreteSACOptions().target_entropy_weight;
+  if (sets_weight && !options.fixed_alpha && options.target_entropy &&
       !context.spec().observation.find("action_mask")) {
     loss.note_unused("target_entropy_weight",
                      "beside target_entropy, unless there is an action mask");
@@ -109,8 +111,9 @@ template <class Loss, class Options>
 Agent twin_delayed_agent(const Options& options, EnsembleSize size, Context& context) {
   const auto actor = read_deterministic_actor(context);
   // So that the resolved config has the period that follows from policy_delay.
-  TargetRule rule = options.target.with_delay(options.policy_delay);
-  if (options.delay_actor || options.delay_qvalue) read_target(loss_section(context), rule);
+  TD3TargetRule rule{options.target.tau, options.target.period.value_or(options.policy_delay)};
+  if (options.delay_actor || options.delay_qvalue)
+    loss_section(context).section("target").read(rule.fields());
   return {.loss = std::make_shared<Loss>(actor, context.q_critics(size.num_qvalue_nets), options),
           .policy = actor,
           .explorer = context.action_noise(actor)};

@@ -11,6 +11,7 @@ namespace {
 constexpr const char* kConfig = R"(
 total_frames: 6000
 compile: true
+env: {name: Pendulum-v1}
 loss: {name: sac}
 trainer: {steps: 10, warmup_frames: 500, updates_per_frame: 3, batch_size: 128}
 eval: {episodes: 20}
@@ -68,7 +69,7 @@ void train(const std::filesystem::path& folder, const std::vector<std::string>& 
   wick::ReplayBuffer real(loop.replay);
   wick::ReplayBuffer imagined({.capacity = 10'000, .seed = wick::derive_seed(seed, "imagined")});
 
-  wick::TrainingRun run({wick::make_envs<wick::Pendulum>({.seed = seed})}, setup.agent,
+  wick::TrainingRun run({wick::make_envs<wick::Pendulum>({setup.num_envs, seed})}, setup.agent,
                         {.steps = loop.steps, .warmup_frames = loop.warmup_frames}, setup.run);
   run.keep("replay", real);
   run.keep("imagined", imagined);
@@ -80,14 +81,14 @@ void train(const std::filesystem::path& folder, const std::vector<std::string>& 
 
   const wick::Keys stored = wick::transition_keys(spec, *setup.agent.policy);
   const int64_t half = loop.batch_size / 2;
-  const int64_t updates = std::llround(loop.updates_per_frame * static_cast<double>(loop.steps));
+  const int64_t updates = std::llround(loop.updates_per_frame * loop.steps * setup.num_envs);
   const wick::Summary summary = run.train([&] {
     real.extend(run.collect().select(stored));
     for (int64_t i = 0; i < updates; ++i) model_learner.update(real.sample(half));
     if (run.frames() < loop.warmup_frames) return;
     imagined.extend(imagine(real.sample(20 * loop.steps), *setup.agent.policy, *model, rng));
     for (int64_t i = 0; i < updates; ++i)
-      run.learn(wick::cat({real.sample(half), imagined.sample(half)}));
+      run.learn(run.prepare(wick::cat({real.sample(half), imagined.sample(half)})));
     run.record("imagined_steps", static_cast<double>(imagined.written()));
   });
   if (summary.evaluation.episodes > 0)

@@ -61,6 +61,9 @@ void check_same_architecture(const std::string& saved, const std::string& own) {
                     "]. Use the same env and network settings.");
   // Only what both have: the shapes of the weights show up the rest.
   for (const auto& [path, value] : ours.items()) {
+    // A registered layer is known by the name that it was given, whatever its class is called.
+    if (path.ends_with("/name") && theirs.contains(path.substr(0, path.rfind('/')) + "/layer"))
+      continue;
     TORCH_CHECK_VALUE(theirs.value(path, value) == value, "the saved policy has ",
                       theirs.at(path).dump(), " as its ", path.substr(1), ", and this one has ",
                       value.dump(),

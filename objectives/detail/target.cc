@@ -57,10 +57,9 @@ Target::Target(const torch::nn::Module& online, std::shared_ptr<torch::nn::Modul
 std::shared_ptr<torch::nn::Module> Target::clone_of(
     const std::shared_ptr<torch::nn::Module>& online) {
   Cloner cloner;
-  const auto keeps_statistics = [](const Module& module) {
-    return module.input_statistics_count().has_value();
-  };
-  for (const auto& module : find_modules(*online, keeps_statistics)) cloner.share(module);
+
+  for (const auto& module : find_modules(*online, &Module::keeps_input_statistics))
+    cloner.share(module);
   return cloner.copy(*online);
 }
 

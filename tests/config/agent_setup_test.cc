@@ -47,6 +47,40 @@ TEST(MakeAgent, ItsSetupRunsInATrainerOrASimulator) {
   EXPECT_EQ(agent->summary()->updates, 2);
 }
 
+TEST(MakeAgent, ItsTrainerClipsActionsAsTheCommandLineDoes) {
+  double largest = 0;
+  test::CounterOptions options{.action = Spec::bounded({1}, -1, 1)};
+  options.after_step = [&](int64_t, const StepInput& in, EnvOutput&) {
+    largest = std::max<double>(largest, std::abs(in.action.values()[0]));
+  };
+  const auto envs = test::counters(1, options);
+  const Config config = parse_config(
+      "total_frames: 128\nloss: {name: a2c}\npolicy: {initial_std: 9}\neval: {episodes: 0}");
+  make_trainer({envs}, make_agent(config, envs->spec()))->train();
+  EXPECT_EQ(largest, 1);
+}
+
+struct FadingOptions {
+  Schedule share{.start = 1, .end = 1};
+  Fields fields() { return {{"share", share, kFraction, ""}}; }
+};
+
+struct FadingSampler final : UniformSampler {
+  explicit FadingSampler(const FadingOptions& options) : share(options.share) {}
+  Schedule share;
+};
+
+TEST(MakeAgent, AnyPartsScheduleSpansTheRun) {
+  Registry registry;
+  registry.add_sampler<FadingSampler, FadingOptions>("fading");
+  const Config config = parse_config(
+      "total_frames: 400\nloss: {name: dqn}\nreplay: {sampler: {name: fading, share: {start: 1, "
+      "end: 0}}}");
+  const AgentSetup setup = make_agent(config, test::Counter().spec(), registry);
+  const auto& sampler = std::get<OffPolicyOptions>(setup.loop).replay.sampler;
+  EXPECT_EQ(dynamic_cast<FadingSampler&>(*sampler).share(100), 0.75);
+}
+
 struct StopAtOptions {
   int64_t frames = 1;
   Fields fields() { return {{"frames", frames, kPositive, ""}}; }
@@ -89,6 +123,10 @@ TEST_F(HookConfig, RunsThemInTheOrderWrittenAndResolvesThemAll) {
             setup.run.config);
   EXPECT_THAT(setup.run.config, HasSubstr("idle"));
   EXPECT_EQ(make_trainer({test::counters(1)}, setup)->train().frames, 3);
+}
+
+TEST_F(HookConfig, FalseTurnsOneOff) {
+  EXPECT_TRUE(with_hooks("hooks: {stop_at: false}").agent.hooks.named.empty());
 }
 
 TEST_F(HookConfig, MistakesAreNamed) {

@@ -102,6 +102,7 @@ TEST(TrainingRun, RefusesALoopThatCouldNotEndOrResume) {
   TrainingRun run({test::counters(1)}, parts.agent, {}, unit_sgd(4));
   double seconds = 0;
   EXPECT_TRUE(test::throws([&] { run.keep("seconds", seconds); }, {"\"seconds\"", "Rename"}));
+  EXPECT_TRUE(test::throws([&] { run.save(); }, {"begin()"}));
   EXPECT_TRUE(test::throws([&] { run.train([] {}); }, {"collect()", "count_frames()"}));
   run.train([&] { run.count_frames(2); });
   EXPECT_TRUE(test::throws([&] { run.keep("late", seconds); }, {"before it resumes or trains"}));
@@ -179,6 +180,15 @@ TEST(Ranks, HooksSeeMeansAndEndTheirUpdatesTogether) {
     OnPolicyTrainer({test::counters(1)}, parts.agent, {.steps = 1, .epochs = 5}, unit_sgd(2))
         .train();
     EXPECT_EQ(parts.weight(), 2);
+  }));
+}
+
+TEST(Ranks, AreRefusedIfOnlyOneHasAHook) {
+  EXPECT_TRUE(test::on_ranks(2, [](int rank) {
+    RisingAgent parts;
+    if (rank == 1) parts.agent.hooks.named.clear();
+    OnPolicyTrainer trainer({test::counters(1)}, parts.agent, {.steps = 1}, unit_sgd(2));
+    EXPECT_TRUE(test::throws([&] { trainer.train(); }, {"0 hooks", "1 hooks"}));
   }));
 }
 

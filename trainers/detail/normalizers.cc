@@ -16,15 +16,13 @@ void Normalizers::add(torch::nn::Module& root) {
 
 void Normalizers::add_network(TensorDictModule& network) {
   const std::vector<TensorDictModule*> stages = stages_of(network);
-  const auto keeps_statistics = [](const Module& module) {
-    return module.input_statistics_count().has_value();
-  };
+
   Inner inner{&network};
   Keys written;
   for (auto stage = stages.begin(); stage != stages.end(); ++stage) {
     const Keys& in = (*stage)->in_keys();
     const bool reads_batch = in.size() == 1 && std::ranges::count(written, in[0]) == 0;
-    for (const auto& module : find_modules(**stage, keeps_statistics)) {
+    for (const auto& module : find_modules(**stage, &Module::keeps_input_statistics)) {
       Module* normalizer = module.get();
       if (std::ranges::count(known_, normalizer) > 0) continue;
       known_.push_back(normalizer);

@@ -81,6 +81,7 @@ std::string TrainingRun::platform() const {
 }
 
 void TrainingRun::save() {
+  check_begun();
   // A checkpoint follows a row of the log, so no half-made row needs saving.
   if (logged_frames_ != frames()) log();
   if (options_.folder.empty()) return;
