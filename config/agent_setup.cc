@@ -1,6 +1,7 @@
 #include <wick/config/agent_setup.h>
 
 #include <wick/config/detail/agent_config.h>
+#include <wick/config/detail/resume_config.h>
 #include <wick/config/detail/sections.h>
 #include <wick/config/detail/sources.h>
 #include <wick/envs/transforms.h>
@@ -36,7 +37,11 @@ AgentSetup make_agent(const Config& config, const EnvSpec& spec, const Registry&
   note_unread_keys(config.section("collector"));
   config.section("eval").note_unused("fresh_envs", "here: the program makes its own environments");
 
-  setup.run.config = to_yaml(config.finish());
+  const detail::Node resolved = config.finish();
+  setup.run.config = to_yaml(resolved);
+  setup.run.check_saved_config = [config, resolved](const std::string& saved) {
+    check_resumable(config, resolved, detail::parse_document(saved, "the checkpoint's config"));
+  };
   if (!initial_policy.empty())
     detail::load_initial_policy(config.section("init"), setup.agent, initial_policy,
                                 config.has("edition"));

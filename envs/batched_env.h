@@ -39,7 +39,8 @@ class BatchedEnv : public Stateful {
   void expose(State& /*state*/) override {}
 };
 
-/// Those of your environments, plain or batched, that are of type E, under any transforms.
+/// Those of your environments, plain or batched, that are of type E, under any transforms. It is
+/// empty if there are none.
 template <class E>
 std::vector<E*> find_envs(BatchedEnv& envs) {
   std::vector<E*> found;

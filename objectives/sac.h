@@ -54,14 +54,14 @@ class SACLoss : public TDLoss, public detail::ReleasedSoftMembers<SACLoss> {
   std::vector<ParameterGroup> parameter_groups() const override;
 
   const QEnsemble& q_ensemble() const { return critics_; }
-  const Temperature& entropy_weight() const { return temperature_; }
+  const wick::Temperature& entropy_weight() const { return temperature_; }
   const torch::Tensor& log_alpha() const { return temperature_.log_alpha(); }
 
  private:
   torch::Tensor soft_target(const TensorDict& batch, const torch::Tensor& taken);
 
   QEnsemble critics_;
-  Temperature temperature_;
+  wick::Temperature temperature_;
   std::shared_ptr<Actor> actor_;
 };
 
@@ -104,7 +104,7 @@ class DiscreteSACLoss : public TDLoss, public detail::ReleasedSoftMembers<Discre
   std::vector<ParameterGroup> parameter_groups() const override;
 
   const QEnsemble& q_ensemble() const { return critics_; }
-  const Temperature& entropy_weight() const { return temperature_; }
+  const wick::Temperature& entropy_weight() const { return temperature_; }
   const torch::Tensor& log_alpha() const { return temperature_.log_alpha(); }
 
  private:
@@ -113,7 +113,7 @@ class DiscreteSACLoss : public TDLoss, public detail::ReleasedSoftMembers<Discre
   torch::Tensor reachable_target_entropy(const TensorDict& batch) const;
 
   QEnsemble critics_;
-  Temperature temperature_;
+  wick::Temperature temperature_;
   std::shared_ptr<CategoricalActor> actor_;
   std::optional<double> masked_weight_;
   std::shared_ptr<QValueActor> reader_;  // Of the stored actions.

@@ -30,7 +30,8 @@ LoopOptions off_policy_loop(const OffPolicyOptions& options) {
           .warmup_frames = options.warmup_frames,
           .updates_normalizers = false,
           .description = c10::str(options.updates_per_frame, " updates of ", options.batch_size,
-                                  " steps a frame")};
+                                  " steps a frame"),
+          .name = "off-policy"};
 }
 
 void check_second_replay(SecondReplay second, const ReplayOptions& first) {

@@ -23,7 +23,8 @@ LoopOptions on_policy_loop(const OnPolicyOptions& options) {
           .updates_normalizers = false,
           .description = c10::str(options.epochs, " epochs in minibatches of ",
                                   options.minibatch_size.value_or(0), " and sequences of ",
-                                  options.sequence_length)};
+                                  options.sequence_length),
+          .name = "on-policy"};
 }
 
 /// The keys of `steps` that the loss reads, so that minibatches need not copy the rest.

@@ -77,6 +77,9 @@ struct RunOptions {
   bool pretrained = false;  // Whether the first weights were loaded. It changes only the notes.
   /// If set, it is given to the `compile` of the agent's loss and policies.
   std::optional<bool> compile;
+  /// Gets the config in a checkpoint before a resume loads that, and throws if `config` has changed
+  /// too much. `make_agent` sets it.
+  std::function<void(const std::string& saved)> check_saved_config;
 };
 
 struct Summary {

@@ -5,6 +5,7 @@
 #include <wick/modules/exploration.h>
 #include <wick/modules/policy_file.h>
 #include <wick/trainers/detail/across_ranks.h>
+#include <wick/trainers/detail/reload_check.h>
 #include <wick/trainers/detail/run_folder.h>
 #include <wick/trainers/detail/signals.h>
 #include <wick/trainers/detail/step_bytes.h>
@@ -164,6 +165,11 @@ void TrainingRun::begin() {
     note(
         "the learning rate's schedule reaches 0 before the run ends, and nothing is learnt after "
         "that. To train a finished run further, start a new one with init.from");
+  }
+  if (folder_ && frames() == 0) {
+    const auto problem =
+        detail::alone([&] { return detail::reload_problem(*agent_.policy, spec()); });
+    if (problem) warn(*problem);
   }
   if (frames() == 0) torch::manual_seed(derive_seed(ranks_.own_seed(options_.seed), "libtorch"));
 

@@ -26,6 +26,8 @@ struct LoopOptions {
   bool updates_normalizers = true;
   /// Whatever sets how many updates a batch gets, in words. Ranks that differ in it are refused.
   std::string description;
+  /// A checkpoint resumes only in a loop of the same name.
+  std::string name = "own";
 };
 
 /// Everything around a training loop: it collects and learns when asked, and logs, evaluates and
@@ -162,6 +164,8 @@ class TrainingRun : public Stateful {
 
   int64_t log_interval() const;
   void log(std::optional<double> eval_return = {});
+  /// A note that must not be missed: without `on_note`, it is a LibTorch warning.
+  void warn(const std::string& line) const;
   void add_episodes(Metrics& row);
   void add_own_metrics(Metrics& row);
   /// Says how the loss and the policy last ran, unless it has said so before.
@@ -172,6 +176,7 @@ class TrainingRun : public Stateful {
   EpisodeStats evaluate_policy(int64_t episodes);
 
   void open_folder();
+  void check_continues(const Safetensors& checkpoint) const;
   void restore(const Safetensors& checkpoint);
   /// What must stay the same for a resumed run to repeat bit for bit.
   std::string platform() const;
@@ -198,7 +203,7 @@ class TrainingRun : public Stateful {
   int64_t logged_frames_ = 0, saved_frames_ = -1;
   int64_t log_rows_ = 0, idle_frames_ = 0;
   bool has_begun_ = false, cut_noted_ = false;
-  std::set<std::string> plans_noted_;
+  std::set<std::string> plans_noted_, columns_noted_;
   std::string inexact_since_;  // When and why it stopped matching an unbroken run, if it has.
   std::unique_ptr<detail::RunFolder> folder_;
 };

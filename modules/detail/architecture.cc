@@ -8,6 +8,11 @@
 namespace wick::detail {
 namespace {
 
+/// Whether this path of a flattened description is a key of a layer that a user has registered.
+bool is_in_registered_layer(const Json& leaves, const std::string& path) {
+  return leaves.contains(path.substr(0, path.rfind('/')) + "/layer");
+}
+
 /// Such as "normalizer, mlp".
 std::string layers_in_words(const Json& json) {
   if (!json.is_object()) return {};
@@ -43,6 +48,15 @@ bool has_custom_parts(const std::string& description) {
   return false;
 }
 
+bool has_unregistered_parts(const std::string& description) {
+  const Json leaves = Json::parse(description).flatten();
+  for (const auto& [path, value] : leaves.items()) {
+    if (path.ends_with("/type") && value == "custom" && !is_in_registered_layer(leaves, path))
+      return true;
+  }
+  return false;
+}
+
 void check_same_architecture(const std::string& saved, const std::string& own) {
   const auto leaves = [](const Json& json) { return json.flatten(); };
   const Json theirs = from_description(saved, leaves), ours = from_description(own, leaves);
@@ -62,8 +76,7 @@ void check_same_architecture(const std::string& saved, const std::string& own) {
   // Only what both have: the shapes of the weights show up the rest.
   for (const auto& [path, value] : ours.items()) {
     // A registered layer is known by the name that it was given, whatever its class is called.
-    if (path.ends_with("/name") && theirs.contains(path.substr(0, path.rfind('/')) + "/layer"))
-      continue;
+    if (path.ends_with("/name") && is_in_registered_layer(theirs, path)) continue;
     TORCH_CHECK_VALUE(theirs.value(path, value) == value, "the saved policy has ",
                       theirs.at(path).dump(), " as its ", path.substr(1), ", and this one has ",
                       value.dump(),

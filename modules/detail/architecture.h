@@ -15,6 +15,8 @@ std::string describe_policy(const Policy& policy);
 int oldest_version_of(const std::string& description);
 /// Whether such a description has a module that is not built in.
 bool has_custom_parts(const std::string& description);
+/// Whether it has one that was not registered either, so that it cannot be built.
+bool has_unregistered_parts(const std::string& description);
 /// Throws at the first difference that would give saved weights another meaning.
 void check_same_architecture(const std::string& saved, const std::string& own);
 EnvSpec rebuild_specs(const std::string& description);

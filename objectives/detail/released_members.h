@@ -58,6 +58,11 @@ class ReleasedEnsembleMembers {
 template <class Loss>
 class ReleasedSoftMembers : public ReleasedEnsembleMembers<Loss> {
  protected:
+  struct Temperature {
+    double initial;
+    bool fixed;
+    double target_entropy;
+  };
   torch::Tensor alpha() const { return this->as_loss().entropy_weight().alpha(); }
   const torch::Tensor& target_entropy() const {
     return this->as_loss().entropy_weight().target_entropy();

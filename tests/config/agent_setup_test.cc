@@ -60,6 +60,27 @@ TEST(MakeAgent, ItsTrainerClipsActionsAsTheCommandLineDoes) {
   EXPECT_EQ(largest, 1);
 }
 
+TEST(MakeAgent, ARunResumesOnlyWithItsOwnConfigAndLoop) {
+  const test::TempDir folder;
+  const auto setup_with = [&](const std::string& change) {
+    AgentSetup setup =
+        make_agent(parse_config("total_frames: 4\nloss: {name: a2c}", {"eval.episodes=0", change}),
+                   test::Counter().spec());
+    setup.run.folder = folder / "run";
+    return setup;
+  };
+  const auto resume_with = [&](const std::string& change) {
+    make_trainer({test::counters(1)}, setup_with(change))->resume();
+  };
+  make_trainer({test::counters(1)}, setup_with("seed=1"))->train();
+  EXPECT_TRUE(test::throws([&] { resume_with("optimizer.lr=0.5"); }, {"optimizer.lr", "0.001"}));
+  EXPECT_NO_THROW(resume_with("total_frames=8"));
+
+  const AgentSetup same = setup_with("seed=1");
+  TrainingRun own({test::counters(1)}, same.agent, {}, same.run);
+  EXPECT_TRUE(test::throws([&] { own.resume(); }, {"\"on-policy\"", "\"own\""}));
+}
+
 struct FadingOptions {
   Schedule share{.start = 1, .end = 1};
   Fields fields() { return {{"share", share, kFraction, ""}}; }

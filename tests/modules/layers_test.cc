@@ -121,6 +121,37 @@ TEST_F(SavedLayer, AFileThatThisProgramCannotBuildSaysWhy) {
   EXPECT_TRUE(test::throws([&] { load_edited("0.25", "[]"); }, {"malformed"}));
 }
 
+/// Its projection is not registered, so no file has it.
+class Forgetful final : public Layer<Forgetful, ScaledOptions> {
+ public:
+  Forgetful(const ScaledOptions& options, Rng& /*rng*/)
+      : Layer(options),
+        projection_(torch::randn({options.in, options.out})),
+        bias_(register_parameter("bias", torch::zeros({options.out}))) {}
+  torch::Tensor forward(const torch::Tensor& x) const { return x.matmul(projection_) + bias_; }
+
+ private:
+  torch::Tensor projection_, bias_;
+};
+
+TEST(RegisterLayer, ARunWarnsOfALayerThatWouldLoadAsAnother) {
+  Registry registry;
+  registry.add_layer<Forgetful>("forgetful");
+  registry.add_layer<Scaled<4>>("whole");
+  for (const std::string name : {"forgetful", "whole"}) {
+    const test::TempDir folder;
+    const Config config = parse_config("total_frames: 1\nloss: {name: dqn}\neval: {episodes: 0}",
+                                       {"network.name=" + name});
+    AgentSetup setup = make_agent(config, CartPole().spec(), registry);
+    setup.run.folder = folder / "run";
+    const auto trainer = make_trainer({make_envs<CartPole>()}, std::move(setup));
+    std::string notes;
+    trainer->on_note = [&](const std::string& line) { notes += line; };
+    trainer->train();
+    EXPECT_EQ(notes.find("the saved policy") != std::string::npos, name == "forgetful") << notes;
+  }
+}
+
 TEST(RegisterLayer, RefusesASecondClassOrASecondName) {
   register_layer<Scaled<2>>("first");
   EXPECT_TRUE(

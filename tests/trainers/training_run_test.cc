@@ -108,6 +108,20 @@ TEST(TrainingRun, RefusesALoopThatCouldNotEndOrResume) {
   EXPECT_TRUE(test::throws([&] { run.keep("late", seconds); }, {"before it resumes or trains"}));
 }
 
+TEST(TrainingRun, NotesARecordedNameThatTheLogAlreadyHas) {
+  const RisingAgent parts;
+  TrainingRun run({test::counters(1)}, parts.agent, {.steps = 1}, unit_sgd(3));
+  int notes = 0;
+  run.on_note = [&](const std::string& line) {
+    notes += line.starts_with("the log already has \"frames\"") ? 1 : 0;
+  };
+  run.train([&] {
+    run.collect();
+    run.record("frames", -1);
+  });
+  EXPECT_EQ(notes, 1);
+}
+
 TEST(Hook, EndsAnEpochOrAllOfABatchsUpdates) {
   // Two batches, each with three epochs of four minibatches; the hook acts at its second update.
   for (const auto& [answer, updates] :

@@ -14,14 +14,10 @@ EpisodeStats TrainingRun::evaluate_policy(int64_t episodes) {
         evaluate(envs, agent_.policy,
                  {.episodes = episodes, .cut_after = limit, .should_stop = should_interrupt});
     if (score.cut > 0 && !std::exchange(cut_noted_, true)) {
-      const std::string text = c10::str(
+      warn(c10::str(
           "an evaluation episode had not ended after ", *limit,
           " steps, and was scored as it stood. Set env.max_episode_steps to give episodes a ",
-          "time limit, or eval.max_episode_steps to wait longer");
-      if (!on_note) {
-        TORCH_WARN(text);
-      }
-      note(text);
+          "time limit, or eval.max_episode_steps to wait longer"));
     }
     return score;
   });

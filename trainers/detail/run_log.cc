@@ -3,6 +3,8 @@
 #include <wick/trainers/detail/run_folder.h>
 #include <wick/trainers/training_run.h>
 
+#include <cmath>
+
 namespace wick {
 
 int64_t TrainingRun::log_interval() const {
@@ -37,11 +39,19 @@ void TrainingRun::add_own_metrics(Metrics& row) {
   for (const auto& [name, learner] : added_learners_) {
     for (const auto& [term, value] : learner->take_metrics()) row[name + "/" + term] = value;
   }
-  row.merge(detail::metric_means(std::exchange(recorded_, {})));
+  const auto add = [&](const Metrics& columns) {
+    for (const auto& [name, value] : columns) {
+      const auto [column, is_new] = row.emplace(name, value);
+      const bool is_lost = !is_new && column->second != value && !std::isnan(value);
+      if (is_lost && columns_noted_.insert(name).second)
+        note(c10::str("the log already has \"", name, "\", so your value is left out. Rename it"));
+    }
+  };
+  add(detail::metric_means(std::exchange(recorded_, {})));
   Metrics more = row;
   if (agent_.hooks.add_metrics) agent_.hooks.add_metrics(more);
   for (const auto& [name, hook] : agent_.hooks.named) hook->add_metrics(*this, more);
-  row.merge(more);
+  add(more);
 }
 
 void TrainingRun::log(std::optional<double> eval_return) {
@@ -78,6 +88,13 @@ void TrainingRun::note_plans() {
   const std::string acting = source_->policy_shortfall();
   if (!acting.empty() && !reason.starts_with(acting) && plans_noted_.insert(acting).second)
     note("acting: " + acting);
+}
+
+void TrainingRun::warn(const std::string& line) const {
+  if (!on_note) {
+    TORCH_WARN(line);
+  }
+  note(line);
 }
 
 void TrainingRun::note(const std::string& line) const {

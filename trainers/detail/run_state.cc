@@ -34,6 +34,12 @@ State::Custom global_generator() {
   return {save, prepare};
 }
 
+/// Empty if the checkpoint has none.
+std::string metadata_of(const Safetensors& checkpoint, const char* key) {
+  const auto found = checkpoint.metadata.find(key);
+  return found == checkpoint.metadata.end() ? std::string() : found->second;
+}
+
 /// If one rank objects to its input, all do, so that none is left waiting to be killed.
 void on_all_or_none(Communicator& ranks, c10::function_ref<void()> work) {
   std::string problem;
@@ -99,6 +105,7 @@ void TrainingRun::save() {
   if (folder_) folder_->sync();
   detail::save_own_checkpoint(options_.folder, {state.tensors(),
                                                 {{"wick.config", options_.config},
+                                                 {"wick.loop", loop_.name},
                                                  {"wick.platform", platform()},
                                                  {"wick.inexact", inexact_since_}}});
   if (folder_) save_policy(*folder_ / detail::kPolicyFile, *agent_.policy, spec());
@@ -142,7 +149,17 @@ void TrainingRun::resume() {
   folder_ = std::move(folder);
 }
 
+void TrainingRun::check_continues(const Safetensors& checkpoint) const {
+  const std::string loop = metadata_of(checkpoint, "wick.loop");
+  TORCH_CHECK_VALUE(loop.empty() || loop == loop_.name, "The checkpoint is of the loop \"", loop,
+                    "\", and this is \"", loop_.name,
+                    "\". Resume it with the program that made it.");
+  const std::string config = metadata_of(checkpoint, "wick.config");
+  if (options_.check_saved_config && !config.empty()) options_.check_saved_config(config);
+}
+
 void TrainingRun::restore(const Safetensors& checkpoint) {
+  check_continues(checkpoint);
   const detail::ReadOnceScope once(checkpoint.tensors);
   State state;
   expose(state);
@@ -152,18 +169,14 @@ void TrainingRun::restore(const Safetensors& checkpoint) {
   state.load(checkpoint.tensors);
   note(c10::str("resumed at frame ", frames()));
 
-  const auto metadata = [&](const char* key) {
-    const auto found = checkpoint.metadata.find(key);
-    return found == checkpoint.metadata.end() ? std::string() : found->second;
-  };
   const auto inexact = [&](const std::string& reason) {
     note("the run is inexact from here: " + reason);
     if (inexact_since_.empty()) inexact_since_ = c10::str("frame ", frames(), ": ", reason);
   };
-  inexact_since_ = metadata("wick.inexact");
+  inexact_since_ = metadata_of(checkpoint, "wick.inexact");
   if (!inexact_since_.empty()) note("the run has been inexact since " + inexact_since_);
 
-  std::string before = metadata("wick.platform");
+  std::string before = metadata_of(checkpoint, "wick.platform");
   if (const size_t old_name = before.find("AVX3"); old_name != std::string::npos)
     before.replace(old_name, 4, "AVX-512");
   if (!before.empty() && before != platform()) {
