@@ -6,6 +6,7 @@ target_link_libraries(wick_benchmarks PRIVATE benchmark::benchmark_main)
 
 wick_add_program(wick_w1_loop w1_loop.cc)
 wick_add_program(wick_plain_parts plain_parts.cc)
+wick_add_program(wick_pixel_tasks pixel_tasks.cc)
 
 # The peak is this machine's, so it alone is built for this machine's instructions.
 add_executable(wick_peak peak.cc)
@@ -13,8 +14,9 @@ wick_compile_settings(wick_peak)
 target_compile_options(wick_peak PRIVATE -march=native -ffp-contract=fast)
 target_link_libraries(wick_peak PRIVATE Threads::Threads)
 
-set_target_properties(wick_w1_loop wick_plain_parts wick_peak PROPERTIES EXCLUDE_FROM_ALL ON)
-add_dependencies(wick_benchmarks wick_w1_loop wick_plain_parts wick_peak)
+set_target_properties(wick_w1_loop wick_plain_parts wick_pixel_tasks wick_peak
+                      PROPERTIES EXCLUDE_FROM_ALL ON)
+add_dependencies(wick_benchmarks wick_w1_loop wick_plain_parts wick_pixel_tasks wick_peak)
 
 if(wick_has_MUJOCO)
   add_executable(wick_mujoco_steps EXCLUDE_FROM_ALL mujoco_steps.cc)

@@ -6,7 +6,6 @@ import os
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Protocol
 
 from harness import ROOT, report, rltools
@@ -57,10 +56,25 @@ class RLtoolsPeer:
         return run_peer([str(rltools.program(workload)), str(seed)])
 
 
+def script_command(python: Sequence[str], module: str, workload: str, seed: int) -> list[str]:
+    # As part of the package, so that the harness's modules shadow none that the peer imports.
+    module_command = [*python, "-P", "-m", f"harness.{module}", workload, "--seed", str(seed)]
+    return ["env", f"PYTHONPATH={ROOT / 'benchmarks'}", *module_command]
+
+
+def jax_python() -> list[str]:
+    # XLA sizes its thread pool by the cores that it may run on.
+    pinned = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]
+    return [*pinned, str(ROOT / "benchmarks" / "peers" / "rejax-python.sh")]
+
+
+def install_jax(workload: str, title: str) -> None:
+    report.progress(f"{workload} {title}: preparing its environment")
+    run_child([*jax_python(), "-c", "import rejax"], threads=1)
+
+
 class RejaxPeer:
     title = "Rejax"
-    python = ROOT / "benchmarks" / "peers" / "rejax-python.sh"
-    script = Path(__file__).with_name("rejax_peer.py")
 
     def supports(self, workload: str) -> bool:
         return workload in ("w1", "w2", "w3", "w5")
@@ -69,25 +83,23 @@ class RejaxPeer:
         return False
 
     def prepare(self, workload: str) -> None:
-        report.progress(f"{workload} Rejax: preparing its environment")
-        run_child([str(self.python), "-c", "import rejax"], threads=1)
+        install_jax(workload, self.title)
 
     def train(self, workload: str, seed: int, full: bool) -> Measurement:
-        # XLA sizes its thread pool by the cores that it may run on.
-        pinned = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0))), str(self.python)]
-        return run_peer([*pinned, "-P", str(self.script), workload, "--seed", str(seed)])
+        return run_peer(script_command(jax_python(), "rejax_peer", workload, seed))
 
 
 @dataclass(frozen=True)
 class PythonPeer:
-    """A script run as `SCRIPT WORKLOAD --seed N [--steps N]`.
+    """A module of the harness, run as `MODULE WORKLOAD --seed N [--steps N]`.
 
     With --steps it times only that many steps, after any random warm-up, and final_return is null.
     """
 
     title: str
-    script: Path
+    module: str
     short_steps: dict[str, int]
+    needs_jax: bool = False
 
     def supports(self, workload: str) -> bool:
         return workload in self.short_steps
@@ -96,35 +108,45 @@ class PythonPeer:
         return True
 
     def prepare(self, workload: str) -> None:
-        pass
+        if self.needs_jax:
+            install_jax(workload, self.title)
 
     def train(self, workload: str, seed: int, full: bool) -> Measurement:
-        # -P keeps the harness's modules from shadowing those that the peer imports.
-        command = [sys.executable, "-P", str(self.script), workload, "--seed", str(seed)]
+        python = jax_python() if self.needs_jax else [sys.executable]
+        command = script_command(python, self.module, workload, seed)
         if not full:
             command += ["--steps", str(self.short_steps[workload])]
         return run_peer(command)
 
 
-# Shortened runs are whole iterations, about five seconds of each workload.
+# Shortened runs are whole iterations, about five seconds of each workload and at least one.
 PEERS: dict[str, Peer] = {
     "rltools": RLtoolsPeer(),
     "rejax": RejaxPeer(),
+    "jax": PythonPeer(
+        title="JAX",
+        module="jax_peer",
+        short_steps={"w6": 6 * 8192, "w7": 1024, "w8": 48 * 2048},
+        needs_jax=True,
+    ),
     "sb3": PythonPeer(
         title="Stable-Baselines3",
-        script=Path(__file__).with_name("sb3_peer.py"),
+        module="sb3_peer",
         short_steps={
             "w1": 6 * 4096,
             "w2": 800,
             "w3": 36 * 512,
             "w4": 10_000,
             "w5": 220,
+            "w6": 3 * 8192,
+            "w7": 1024,
+            "w8": 3 * 2048,
             "halfcheetah": 5 * 2000,
         },
     ),
     "torchrl": PythonPeer(
         title="TorchRL",
-        script=Path(__file__).with_name("torchrl_peer.py"),
+        module="torchrl_peer",
         short_steps={"w1": 3 * 4096, "w2": 430, "w3": 18 * 512, "w4": 4_600, "w5": 175},
     ),
 }

@@ -96,6 +96,7 @@ ROWS = (
     variant_row("frame-stack", "env.frame_stack=2"),
     variant_row("tanh-normal", "policy.distribution=tanh_normal"),
     variant_row("silu", "network.activation=silu"),
+    variant_row("layer-norm", "network.norm=layer"),
     variant_row("named", "env.name=NamedPendulum", Program.PLAIN_PARTS),
     recipe_row(
         "rainbow",

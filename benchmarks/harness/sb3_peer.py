@@ -2,6 +2,8 @@
 
 Where it cannot match a workload: its DQN always uses the Huber loss, its PPO clips values without
 taking the larger of the two losses, and it computes a gradient norm even when nothing is clipped.
+W8 is sb3-contrib's RecurrentPPO, whose sequences are a minibatch cut at episodes' ends and padded,
+and whose critic does not train the shared LSTM.
 """
 
 import argparse
@@ -10,15 +12,32 @@ import math
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import torch
+from sb3_contrib import RecurrentPPO
 from stable_baselines3 import DQN, PPO, SAC
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, NatureCNN
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
+from harness import pixel_tasks  # noqa: F401 (registers the tasks)
+
 EVALUATION_EPISODES = 20
+W6_TO_W8_SETTINGS = {
+    "n_steps": 128,
+    "n_epochs": 4,
+    "learning_rate": 2.5e-4,
+    "gamma": 0.99,
+    "gae_lambda": 0.95,
+    "clip_range": 0.2,
+    "ent_coef": 0.01,
+    "vf_coef": 0.5,
+    "max_grad_norm": 0.5,
+    "device": "cpu",
+}
 
 
 def ppo_pendulum(env: VecEnv) -> BaseAlgorithm:
@@ -64,6 +83,48 @@ def ppo_cartpole(env: VecEnv) -> BaseAlgorithm:
             "activation_fn": torch.nn.Tanh,
         },
         device="cpu",
+    )
+
+
+class SmallCNN(BaseFeaturesExtractor):  # type: ignore[misc]
+    def __init__(self, observation_space: Any) -> None:
+        super().__init__(observation_space, features_dim=128)
+        channels, height, width = observation_space.shape
+        self.layers = torch.nn.Sequential(
+            torch.nn.Conv2d(channels, 16, kernel_size=3),
+            torch.nn.ReLU(),
+            torch.nn.Flatten(),
+            torch.nn.Linear(16 * (height - 2) * (width - 2), self.features_dim),
+            torch.nn.ReLU(),
+        )
+
+    def forward(self, observations: torch.Tensor) -> torch.Tensor:
+        return self.layers(observations)
+
+
+def ppo_pixels(env: VecEnv, trunk: type, batch_size: int) -> BaseAlgorithm:
+    return PPO(
+        "CnnPolicy",
+        env,
+        batch_size=batch_size,
+        policy_kwargs={"features_extractor_class": trunk, "net_arch": []},
+        **W6_TO_W8_SETTINGS,
+    )
+
+
+def ppo_lstm(env: VecEnv) -> BaseAlgorithm:
+    return RecurrentPPO(
+        "MlpLstmPolicy",
+        env,
+        batch_size=512,
+        policy_kwargs={
+            "lstm_hidden_size": 128,
+            "shared_lstm": True,
+            "enable_critic_lstm": False,
+            "net_arch": {"pi": [64], "vf": [64]},
+            "activation_fn": torch.nn.Tanh,
+        },
+        **W6_TO_W8_SETTINGS,
     )
 
 
@@ -137,6 +198,9 @@ WORKLOADS: dict[str, tuple[str, int, int, Callable[[VecEnv], BaseAlgorithm]]] = 
     "w3": ("CartPole-v1", 4, 499_712, ppo_cartpole),
     "w4": ("CartPole-v1", 1, 100_000, dqn_cartpole),
     "w5": ("Pendulum-v1", 1, 2_000, partial(sac_pendulum, width=256, batch_size=256)),
+    "w6": ("Pixels10", 64, 98_304, partial(ppo_pixels, trunk=SmallCNN, batch_size=1024)),
+    "w7": ("Pixels84", 8, 2_048, partial(ppo_pixels, trunk=NatureCNN, batch_size=256)),
+    "w8": ("CartPole-v1", 16, 196_608, ppo_lstm),
     "halfcheetah": ("HalfCheetah-v5", 8, 1_000_000, ppo_halfcheetah),
 }
 

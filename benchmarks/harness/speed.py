@@ -10,7 +10,17 @@ from harness.process import BenchError, Measurement, run_child
 
 WICK = "Wick"
 # The matrix products that each workload needs for one step, at two operations a multiply-add.
-MFLOP_PER_STEP = {"w1": 0.1203, "w2": 13.92, "w3": 0.2273, "w4": 1.108, "w5": 545.3}
+MFLOP_PER_STEP = {
+    "w1": 0.1203,
+    "w2": 13.92,
+    "w3": 0.2273,
+    "w4": 1.108,
+    "w5": 545.3,
+    "w6": 4.095,
+    "w7": 216.8,
+    "w8": 2.172,
+}
+PIXEL_WORKLOADS = ("w6", "w7")  # Their tasks are in a program of their own.
 HEADER = (
     "Workload",
     "Library",
@@ -78,6 +88,8 @@ def measure(
     """The peak and the libraries take turns, so that drift affects all alike."""
     runs: Runs = defaultdict(list)
     peaks: Peaks = defaultdict(list)
+    program = build / ("benchmarks/wick_pixel_tasks" if workload in PIXEL_WORKLOADS else "wick")
+    config = CONFIGS / f"{workload}.yaml"
 
     def record(library: str, threads: int, result: Measurement) -> None:
         runs[library, threads].append(result)
@@ -87,7 +99,7 @@ def measure(
     for seed in range(1, arguments.repeats + 1):
         for threads in sorted({1, *arguments.threads}):
             peaks[threads].append(measure_peak(build, threads))
-            record(WICK, threads, wick.train(build, CONFIGS / f"{workload}.yaml", seed, threads))
+            record(WICK, threads, wick.train_with(program, config, seed, threads, ()))
         for peer in peers:
             shortened = peer.shortens(workload) and not arguments.full
             title = f"{peer.title} (shortened)" if shortened else peer.title

@@ -1,4 +1,4 @@
-"""The verdicts of ./run bench plans, on stand-ins for the programs that it times."""
+"""The reports of ./run bench, on stand-ins for the programs that it times."""
 
 import json
 import subprocess
@@ -28,9 +28,17 @@ echo '{gear}'
     path.chmod(0o755)
 
 
-def plans(folder, *arguments):
-    command = [sys.executable, "-B", BENCH, "--build", folder, "plans", *arguments]
+def bench(folder, *arguments):
+    command = [sys.executable, "-B", BENCH, "--build", folder, *arguments]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=60)
+
+
+def plans(folder, *arguments):
+    return bench(folder, "plans", *arguments)
+
+
+def cells(line):
+    return [cell.strip() for cell in line.strip("|").split("|")]
 
 
 @pytest.mark.parametrize(
@@ -47,8 +55,7 @@ def test_a_row_needs_its_target_and_a_plan(tmp_path, rate, gear, ratio, verdict,
     stand_in(tmp_path / "benchmarks" / "wick_plain_parts", rate, gear)
     result = plans(tmp_path, "--rows", "plain-ppo", "--repeats", "1")
     assert result.returncode == status, result.stderr
-    row = [cell.strip() for cell in result.stdout.splitlines()[2].strip("|").split("|")]
-    assert row[-3:] == [ratio, "0.90", verdict]
+    assert cells(result.stdout.splitlines()[2])[-3:] == [ratio, "0.90", verdict]
 
 
 def test_programs_take_turns_and_rows_share_a_run(tmp_path):
@@ -65,3 +72,25 @@ def test_a_missing_release_is_named(tmp_path):
     result = plans(tmp_path, "--rows", "w1", "--release", "absent")
     assert result.returncode == 2
     assert str(tmp_path / "absent") in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("workload", "program", "rate", "share"),
+    [
+        ("w6", "benchmarks/wick_pixel_tasks", 10_000, "81.9%"),
+        ("w7", "benchmarks/wick_pixel_tasks", 100, "43.4%"),
+        ("w8", "wick", 10_000, "43.4%"),
+    ],
+)
+def test_a_workload_has_its_program_and_share_of_the_peak(tmp_path, workload, program, rate, share):
+    stand_in(tmp_path / program, rate, PLAN)
+    peak = tmp_path / "benchmarks" / "wick_peak"
+    peak.parent.mkdir(exist_ok=True)
+    peak.write_text("#!/bin/sh\necho $((50 * $1))\n")
+    peak.chmod(0o755)
+    result = bench(tmp_path, "--workloads", workload, "--peers", "--threads", "2", "--repeats", "1")
+    assert result.returncode == 0, result.stderr
+    header, _, one, two = map(cells, result.stdout.splitlines()[:4])
+    assert one[header.index("Share of peak")] == share
+    assert two[header.index("Speed-up")] == "1.00"
+    assert f"{workload}.yaml" in (tmp_path / "calls.txt").read_text()
