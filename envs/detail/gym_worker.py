@@ -17,6 +17,7 @@ import gc
 import importlib
 import io
 import json
+import logging
 import os
 import random
 import signal
@@ -232,6 +233,19 @@ class Slot:
         return self.encode(observation, info, terminated, truncated) + outcome
 
 
+def register_minatar() -> None:
+    """MinAtar leaves that to an entry point, which Gymnasium has not read since 1.0."""
+    if any(name.startswith("MinAtar/") for name in gym.registry):
+        return
+    # Without its plotting packages it warns, twice in each worker, that it cannot draw.
+    disabled = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        importlib.import_module("minatar.gym").register_envs()
+    finally:
+        logging.disable(disabled)
+
+
 def import_modules(settings: Json) -> None:
     if missing:
         raise missing
@@ -248,6 +262,8 @@ def import_modules(settings: Json) -> None:
         module = file.stem
     if module:
         importlib.import_module(module)
+    if settings["id"].startswith("MinAtar/"):
+        register_minatar()
 
 
 def explain(error: BaseException) -> str:

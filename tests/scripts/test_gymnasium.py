@@ -320,3 +320,19 @@ def test_atari_preprocessing(wick, task):
     steps = replay(task.out)
     assert (steps["observation"].shape, steps["observation"].dtype) == ((60, 42, 42), np.uint8)
     assert np.flatnonzero(steps["next.truncated"]).tolist() == [19, 39, 59]
+
+
+def test_minatar_needs_no_import_and_follows_the_seed(wick, task):
+    task.write("Sampler", "dqn")
+    env = {"name": "gym:MinAtar/Asterix-v1", "python": str(ROOT / "tools/tasks-python.sh")}
+
+    def screens(processes):
+        out = task.folder / f"run{processes}"
+        settings = json.dumps(env | {"num_envs": 2, "processes": processes})
+        result = wick("train", task.config, f"env={settings}", "eval.episodes=1", "--out", out)
+        assert "WARNING" not in result.stderr
+        return replay(out)["observation"]
+
+    first = screens(processes=1)
+    assert first.shape == (60, 10, 10, 4)
+    np.testing.assert_array_equal(screens(processes=2), first)
