@@ -91,7 +91,8 @@ def weights(run, prefix):
 
 def test_list_adds_to_the_built_in_names(program, wick):
     listed = program("list")
-    assert set(wick("list").stdout.splitlines()) < set(listed.splitlines())
+    names = wick("list").stdout.partition("`wick list NAME`")[0]
+    assert set(names.splitlines()) < set(listed.splitlines())
     environments, losses, networks = listed.split("\n\n")[:3]
     assert re.search(r"Corridor +walk to the right-hand end\n +Signs ", environments)
     assert re.search(r"imitation +advantage-weighted imitation\n +plain_q ", losses)

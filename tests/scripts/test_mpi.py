@@ -33,7 +33,7 @@ LONG_FRAMES = {"ppo": 131_072, "sac": 6_144}  # Long enough to interrupt.
 
 
 def has_mpi(build):
-    return "#define WICK_HAS_MPI 1" in (build / "lib/include/wick/version.h").read_text()
+    return "#define WICK_HAS_MPI 1" in (build / "include/wick/version.h").read_text()
 
 
 class Launcher:
