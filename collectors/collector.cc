@@ -110,7 +110,7 @@ void Collector::start() {
 }
 
 TensorDict Collector::collect_tensors(int64_t steps, detail::StepRecord& record) {
-  const detail::ActingScope acting(*policy_);  // Once, so that each step finds nothing to change.
+  const EvalScope acting(*policy_);  // Once, so that each step finds nothing to change.
   const torch::Device env_device = envs_->device(),
                       policy_device = detail::device_of(*policy_, env_device);
   const auto action_shape = detail::join_sizes(envs_->size(), envs_->spec().action.shape());

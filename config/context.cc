@@ -65,6 +65,8 @@ std::shared_ptr<TensorDictModule> Context::dueling_network(const Role& role, int
   return networks_->dueling_network(role, atoms);
 }
 
+const Sequence::Stages& Context::memories() const { return networks_->memories(); }
+
 std::shared_ptr<Actor> Context::actor() {
   // A small last layer starts the policy off nearly uniform (Andrychowicz et al. 2020).
   constexpr double kActorGain = 0.01;

@@ -46,8 +46,8 @@ class Context {
 
   /// Sets what the `network` section means by default. Call it before asking for a network.
   void default_network(const MLPOptions& options);
-  /// Reads network.shared_trunk. If it is set, the encoders and hidden layers become a trunk. Only
-  /// after this call can several networks share network.recurrent.
+  /// Reads network.shared_trunk. If it is set, the encoders and hidden layers become a trunk. After
+  /// this call the networks share one network.recurrent; without it, each gets its own.
   void share_trunk();
   /// A new network from the observation to `role.outputs` numbers. All of an agent's networks
   /// share one input normaliser, if the config asks for one, and one trunk after `share_trunk`.
@@ -55,6 +55,10 @@ class Context {
   /// The same with dueling streams, which take the last hidden layer each and share those before
   /// it. `atoms` of the outputs belong to each action. Only the streams are noisy.
   std::shared_ptr<TensorDictModule> dueling_network(const Role& role, int64_t atoms);
+
+  /// Each recurrent layer that those have been given, after the stages that lead to it. A config's
+  /// agent collects with a MemoryKeeper for any that its policy does not run.
+  const Sequence::Stages& memories() const;
 
   /// A stochastic actor for the environment's action, from `policy` and network.actor.
   std::shared_ptr<Actor> actor();

@@ -8,11 +8,15 @@ namespace wick {
 namespace {
 
 template <class Entry>
-void add_entry(std::vector<Entry>& entries, Entry entry, const char* kind) {
+void add_entry(std::vector<Entry>& entries, Entry entry, const char* kind,
+               std::vector<std::string>& yielding) {
   TORCH_CHECK_VALUE(!entry.name.empty(), "Every ", kind, " needs a name.");
-  for (const Entry& other : entries) {
-    TORCH_CHECK_VALUE(detail::lower_case(other.name) != detail::lower_case(entry.name), "The ",
-                      kind, " \"", other.name, "\" is already registered. Choose another name.");
+  for (Entry& other : entries) {
+    if (detail::lower_case(other.name) != detail::lower_case(entry.name)) continue;
+    TORCH_CHECK_VALUE(std::erase(yielding, c10::str(kind, ' ', other.name)) > 0, "The ", kind,
+                      " \"", other.name, "\" is already registered. Choose another name.");
+    other = std::move(entry);
+    return;
   }
   entries.push_back(std::move(entry));
 }
@@ -31,20 +35,20 @@ Registry::Registry() {
 }
 
 void Registry::add_loss(LossInfo info, LossFactory build) {
-  add_entry(losses_, {std::move(info), std::move(build)}, "loss");
+  add_entry(losses_, {std::move(info), std::move(build)}, "loss", yielding_);
 }
 
 void Registry::add_env(std::string name, std::string summary,
                        std::function<EnvBatchFactory(const Config&)> read,
                        std::vector<OptionInfo> options) {
   add_entry(envs_, {std::move(name), std::move(summary), std::move(read), std::move(options)},
-            "environment");
+            "environment", yielding_);
 }
 
 void Registry::add_network(std::string name, std::string summary, NetworkFactory build,
                            std::vector<OptionInfo> options) {
   add_entry(networks_, {std::move(name), std::move(summary), std::move(build), std::move(options)},
-            "network");
+            "network", yielding_);
 }
 
 void Registry::add_as_network(const LayerType& layer) {
@@ -61,9 +65,13 @@ void Registry::add_as_network(const LayerType& layer) {
   add_network(layer.name, layer.summary, NetworkFactory(build), layer.options);
 }
 
-void Registry::add(EstimatorEntry entry) { add_entry(estimators_, std::move(entry), "estimator"); }
-void Registry::add(HookEntry entry) { add_entry(hooks_, std::move(entry), "hook"); }
-void Registry::add(SamplerEntry entry) { add_entry(samplers_, std::move(entry), "sampler"); }
+void Registry::add(EstimatorEntry entry) {
+  add_entry(estimators_, std::move(entry), "estimator", yielding_);
+}
+void Registry::add(HookEntry entry) { add_entry(hooks_, std::move(entry), "hook", yielding_); }
+void Registry::add(SamplerEntry entry) {
+  add_entry(samplers_, std::move(entry), "sampler", yielding_);
+}
 
 const Registry::LossEntry& Registry::loss(std::string_view name) const {
   const auto found = std::ranges::find(losses_, name, &LossEntry::name);

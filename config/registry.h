@@ -28,7 +28,8 @@ struct NetworkRequest {
   /// Where to read options from, in order: `network`, then `network.<role>`.
   std::vector<Config> sections;
 
-  /// `layers`, with hidden, activation and init read from the sections.
+  /// `layers`, with hidden, activation and init read from the sections. To take `norm` and
+  /// `dropout` too, have each section read `layers.fields()` instead.
   MLPOptions read_layers() const;
 };
 
@@ -219,6 +220,9 @@ class Registry {
   std::vector<EstimatorEntry> estimators_;
   std::vector<HookEntry> hooks_;
   std::vector<SamplerEntry> samplers_;
+  /// Wick's names that are newer than the first release. A program may have had one first, so its
+  /// own part takes the place of Wick's.
+  std::vector<std::string> yielding_ = {"loss pqn", "network simba"};
 };
 
 }  // namespace wick

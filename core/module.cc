@@ -202,6 +202,18 @@ std::optional<torch::TensorOptions> parameter_options(const torch::nn::Module& m
   return std::nullopt;
 }
 
+EvalScope::EvalScope(torch::nn::Module& module) : modes_{{&module, module.is_training()}} {
+  for (const auto& part : module.modules(false))
+    modes_.emplace_back(part.get(), part->is_training());
+  module.eval();
+}
+
+EvalScope::~EvalScope() {
+  for (const auto& [module, training] : modes_) {
+    if (module->is_training() != training) module->train(training);
+  }
+}
+
 FreezeScope::FreezeScope(const std::vector<torch::Tensor>& parameters) {
   for (const torch::Tensor& parameter : parameters) {
     if (parameter.requires_grad()) frozen_.push_back(parameter.set_requires_grad(false));

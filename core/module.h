@@ -61,6 +61,10 @@ class Module : public torch::nn::Module, public Stateful {
   virtual void update_input_statistics(const torch::Tensor& /*input*/) {}
   bool keeps_input_statistics() const { return input_statistics_count().has_value(); }
 
+  /// The buffers that `forward` updates from each batch in training mode, as a BatchNorm's running
+  /// statistics. With several ranks, a learner averages them after each update.
+  virtual std::vector<torch::Tensor> batch_statistics() const { return {}; }
+
   /// Parameters and buffers, named as PyTorch would. An override adds whatever else changes.
   void expose(State& state) override;
 
@@ -135,6 +139,19 @@ class FreezeScope {
 
  private:
   std::vector<torch::Tensor> frozen_;
+};
+
+/// While it lives, the module and its descendants are in evaluation mode, as they will be once
+/// deployed. Then each gets its own mode back.
+class EvalScope {
+ public:
+  explicit EvalScope(torch::nn::Module& module);
+  ~EvalScope();
+  EvalScope(const EvalScope&) = delete;
+  EvalScope& operator=(const EvalScope&) = delete;
+
+ private:
+  std::vector<std::pair<torch::nn::Module*, bool>> modes_;  // Parents come before children.
 };
 
 namespace detail {

@@ -91,26 +91,34 @@ void drive(std::array<double, 2>& state, double push, double goal, EnvOutput& ou
 
 EnvSpec CartPole::spec() const {
   constexpr float kAny = std::numeric_limits<float>::infinity();
-  return {symmetric({2 * cart_pole::kTrackLimit, kAny, 2 * cart_pole::kAngleLimit, kAny}),
+  constexpr float kTrack = 2 * cart_pole::kTrackLimit, kAngle = 2 * cart_pole::kAngleLimit;
+  return {options_.hide_velocity ? symmetric({kTrack, kAngle})
+                                 : symmetric({kTrack, kAny, kAngle, kAny}),
           Spec::categorical(2), 500};
+}
+
+void CartPole::observe(EnvOutput& out) const {
+  if (options_.hide_velocity) return out.observe({state[0], state[2]});
+  out.observe({state[0], state[1], state[2], state[3]});
 }
 
 void CartPole::reset(const ResetInput& in, EnvOutput& out) {
   for (double& value : state) value = in.rng.uniform(-0.05, 0.05);
-  out.observe({state[0], state[1], state[2], state[3]});
+  observe(out);
 }
 
 void CartPole::step(const StepInput& in, EnvOutput& out) {
   using namespace cart_pole;
   Eigen::Map<Vector4d> now(state.data());
   now += kTimeStep * derivative(now, in.action.index() == 1 ? 10 : -10);
-  out.observe({state[0], state[1], state[2], state[3]});
+  observe(out);
   out.reward = 1;
   out.terminated = std::abs(state[0]) > kTrackLimit || std::abs(state[2]) > kAngleLimit;
 }
 
 EnvSpec Pendulum::spec() const {
-  return {symmetric({1, 1, pendulum::kMaxSpeed}), symmetric({pendulum::kMaxTorque}), 200};
+  return {options_.hide_velocity ? symmetric({1, 1}) : symmetric({1, 1, pendulum::kMaxSpeed}),
+          symmetric({pendulum::kMaxTorque}), 200};
 }
 
 void Pendulum::reset(const ResetInput& in, EnvOutput& out) {
@@ -122,6 +130,7 @@ void Pendulum::observe(EnvOutput& out) {
   const auto [angle, spin] = state;
   const double cosine = std::cos(angle), sine = std::sin(angle);
   observed_ = {angle, sine};
+  if (options_.hide_velocity) return out.observe({cosine, sine});
   out.observe({cosine, sine, spin});
 }
 

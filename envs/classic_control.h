@@ -1,4 +1,5 @@
 #pragma once
+#include <wick/core/fields.h>
 #include <wick/envs/env.h>
 
 #include <array>
@@ -17,17 +18,37 @@ class ClassicControl : public Env, public Stateful {
 };
 }  // namespace detail
 
+struct VelocityOptions {
+  bool hide_velocity = false;
+
+  Fields fields() {
+    return {
+        {"hide_velocity", hide_velocity, "Observe only positions, so that a policy needs memory."}};
+  }
+};
+
 /// CartPole-v1 (Barto, Sutton and Anderson 1983). State: x, ẋ, θ, θ̇.
 class CartPole final : public detail::ClassicControl<4> {
  public:
+  CartPole() = default;
+  explicit CartPole(const VelocityOptions& options) : options_(options) {}
+
   EnvSpec spec() const override;
   void reset(const ResetInput& in, EnvOutput& out) override;
   void step(const StepInput& in, EnvOutput& out) override;
+
+ private:
+  void observe(EnvOutput& out) const;
+
+  VelocityOptions options_;
 };
 
 /// Pendulum-v1. State: θ from upright, which is never wrapped, and θ̇.
 class Pendulum final : public detail::ClassicControl<2> {
  public:
+  Pendulum() = default;
+  explicit Pendulum(const VelocityOptions& options) : options_(options) {}
+
   EnvSpec spec() const override;
   void reset(const ResetInput& in, EnvOutput& out) override;
   void step(const StepInput& in, EnvOutput& out) override;
@@ -35,6 +56,7 @@ class Pendulum final : public detail::ClassicControl<2> {
  private:
   void observe(EnvOutput& out);
 
+  VelocityOptions options_;
   struct {
     double angle = 0, sine = 0;
   } observed_;  // The next step needs the same sine, which is much of its cost.

@@ -41,11 +41,7 @@ void export_c_header(const std::filesystem::path& path, const Policy& policy, co
                       ". Export it to ONNX.");
   }
   const detail::ir::Graph graph = detail::ir::policy_graph(policy, spec);
-  for (const detail::ir::Value value : graph.schedule()) {
-    TORCH_CHECK_VALUE(graph[value].window.kernel.empty(),
-                      "A C header cannot hold a convolution or a pool, ",
-                      "as in a ConvNet. Export the policy to ONNX.");
-  }
+
   detail::write_file(path, detail::ir::c_header(graph, options.prefix));
 }
 

@@ -107,7 +107,7 @@ void forward_by_tiles(ConstMatrix x, ConstMatrix b, bool transposed, const float
             .c = y,
             .bias = bias,
             .finish = in_registers ? Finish::kRelu : Finish::kStore});
-  if (!in_registers) activate(activation, y);
+  if (!in_registers) HWY_NAMESPACE::activate(activation, y);
 }
 
 void dense_forward(ConstMatrix x, ConstMatrix weight, const float* bias, Activation activation,
@@ -115,7 +115,7 @@ void dense_forward(ConstMatrix x, ConstMatrix weight, const float* bias, Activat
   // Under three rows, transposing the weights costs more than it saves.
   if (y.cols >= kLanes && x.rows > 2) return forward_by_tiles(x, weight, true, bias, activation, y);
   forward_by_dots(x, weight, bias, y);
-  activate(activation, y);
+  HWY_NAMESPACE::activate(activation, y);
 }
 
 void dense_forward_transposed(ConstMatrix x, ConstMatrix weight_t, const float* bias,
@@ -124,7 +124,7 @@ void dense_forward_transposed(ConstMatrix x, ConstMatrix weight_t, const float* 
   const Matrix weight = narrow_scratch(weight_t.cols, weight_t.rows);
   HWY_NAMESPACE::transpose(weight_t, weight);
   forward_by_dots(x, weight, bias, y);
-  activate(activation, y);
+  HWY_NAMESPACE::activate(activation, y);
 }
 
 void dense_backward_input(ConstMatrix dy, ConstMatrix weight, ConstMatrix x, Activation activation,
@@ -199,6 +199,7 @@ HWY_EXPORT(dense_forward_transposed);
 HWY_EXPORT(dense_backward_input);
 HWY_EXPORT(dense_backward_weight);
 HWY_EXPORT(dense_backward_bias);
+HWY_EXPORT(activate);
 HWY_EXPORT(activation_backward);
 HWY_EXPORT(transpose);
 
@@ -220,6 +221,7 @@ void dense_backward_weight(ConstMatrix dy, ConstMatrix x, bool accumulate, Matri
 void dense_backward_bias(ConstMatrix dy, bool accumulate, float* dbias) {
   HWY_DYNAMIC_DISPATCH(dense_backward_bias)(dy, accumulate, dbias);
 }
+void activate(Activation activation, Matrix y) { HWY_DYNAMIC_DISPATCH(activate)(activation, y); }
 void activation_backward(ConstMatrix y, Activation activation, ConstMatrix dy, Matrix dz) {
   HWY_DYNAMIC_DISPATCH(activation_backward)(y, activation, dy, dz);
 }

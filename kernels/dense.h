@@ -25,6 +25,9 @@ void dense_backward_weight(ConstMatrix dy, ConstMatrix x, bool accumulate, Matri
 /// dbias = the column sums of dy, or += if `accumulate`.
 void dense_backward_bias(ConstMatrix dy, bool accumulate, float* dbias);
 
+/// y = activation(y)
+void activate(Activation activation, Matrix y);
+
 /// dz = dy ∘ slope, where y = activation(z). `dz` may be `dy`.
 void activation_backward(ConstMatrix y, Activation activation, ConstMatrix dy, Matrix dz);
 

@@ -17,7 +17,6 @@ namespace {
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
-HWY_INLINE V splat(float x) { return hn::Set(d, x); }
 HWY_INLINE V as_number(hn::Mask<D> holds) { return hn::IfThenElseZero(holds, splat(1)); }
 
 /// `inside` where 0 < x < ∞, and elsewhere what a logarithm of x is.
@@ -50,26 +49,6 @@ HWY_INLINE V each_lane(V a, V b, Scalar scalar) {
   return hn::Load(d, x);
 }
 
-/// 1 + exp(-x), in half the time of `exp`, since the small end is lost in the sum anyway.
-HWY_INLINE V logistic_denominator(V x) {
-  const V t = hn::IfThenElse(hn::Gt(x, splat(80)), splat(80), x);
-  // Adding 1.5 · 2²³ rounds to a whole number n, which lands in the low bits as an exponent would.
-  const V shift = splat(0x1.8p23F + 127), shifted = hn::MulAdd(t, splat(-1.44269504F), shift);
-  const V n = hn::Sub(shifted, shift);
-  const V r = hn::MulAdd(n, splat(2.12194440e-4F), hn::NegMulSub(n, splat(0.693359375F), t));
-  // exp r, as a Taylor series whose even and odd terms do not wait for each other.
-  const V square = hn::Mul(r, r);
-  const V even =
-      hn::MulAdd(hn::MulAdd(splat(1.0F / 720), square, splat(1.0F / 24)), square, splat(0.5F));
-  const V odd =
-      hn::MulAdd(hn::MulAdd(splat(1.0F / 120), square, splat(1.0F / 6)), square, splat(1));
-  const V series = hn::MulAdd(odd, r, hn::MulAdd(even, square, splat(1)));
-  const V power =
-      hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<D>(), shifted)));
-  return hn::IfThenElse(hn::Lt(x, splat(-88)), splat(kInfinity),
-                        hn::MulAdd(series, power, splat(1)));
-}
-
 /// Abramowitz and Stegun 7.1.26, and near 0, where that cancels, the Taylor series.
 HWY_INLINE V erf(V x) {
   const V size = hn::Abs(x), square = hn::Mul(x, x);
@@ -81,6 +60,36 @@ HWY_INLINE V erf(V x) {
     series = hn::MulAdd(series, square, splat(c));
   return hn::IfThenElse(hn::Lt(size, splat(0.5F)), hn::Mul(hn::Mul(x, splat(1.128379167F)), series),
                         hn::CopySign(hn::NegMulAdd(tail, exp(hn::Neg(square)), splat(1)), x));
+}
+
+HWY_INLINE V normal_cdf(V x) {
+  return hn::MulAdd(erf(hn::Mul(x, splat(0.70710678F))), splat(0.5F), splat(0.5F));
+}
+
+HWY_INLINE V gelu_slope(V x) {
+  const V density = hn::Mul(exp(hn::Mul(hn::Mul(x, x), splat(-0.5F))), splat(0.39894228F));
+  return hn::MulAdd(x, density, normal_cdf(x));
+}
+
+/// tanh(softplus x) is n / (n + 2), for n = eˣ (eˣ + 2), so one exponential serves Mish.
+struct MishParts {
+  V e, n, denominator;
+};
+HWY_INLINE MishParts mish_parts(V x) {
+  const V e = exp(minimum(x, splat(20))), n = hn::Mul(e, hn::Add(e, splat(2)));
+  return {e, n, hn::Add(n, splat(2))};
+}
+
+HWY_INLINE V mish(V x) {
+  const MishParts parts = mish_parts(x);
+  return hn::Mul(x, hn::Div(parts.n, parts.denominator));
+}
+
+HWY_INLINE V mish_slope(V x) {
+  const auto [e, n, denominator] = mish_parts(x);
+  const V inverse = hn::Div(splat(1), denominator);
+  const V bend = hn::Mul(hn::Mul(hn::MulAdd(e, e, e), inverse), hn::Mul(inverse, splat(4)));
+  return hn::MulAdd(x, hn::IfThenZeroElse(hn::Gt(x, splat(20)), bend), hn::Mul(n, inverse));
 }
 
 template <Function kF>
@@ -98,10 +107,12 @@ HWY_INLINE V apply(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) {
   if constexpr (kF == kLog1p) return with_log_limits(hn::Add(a, splat(1)), hn::Log1p(d, a));
   if constexpr (kF == kSqrt) return hn::Sqrt(a);
   if constexpr (kF == kTanh) return tanh(a);
-  if constexpr (kF == kSigmoid) return hn::Div(splat(1), logistic_denominator(a));
+  if constexpr (kF == kSigmoid) return sigmoid(a);
   if constexpr (kF == kSilu) return hn::Div(a, logistic_denominator(a));
   if constexpr (kF == kRelu) return relu(a);
   if constexpr (kF == kElu) return elu(a);
+  if constexpr (kF == kGelu) return hn::Mul(a, normal_cdf(a));
+  if constexpr (kF == kMish) return mish(a);
   if constexpr (kF == kErf) return erf(a);
   if constexpr (kF == kSin) return each_lane(a, a, [](float x, float) { return std::sin(x); });
   if constexpr (kF == kCos) return each_lane(a, a, [](float x, float) { return std::cos(x); });
@@ -120,6 +131,9 @@ HWY_INLINE V apply(V a, [[maybe_unused]] V b, [[maybe_unused]] V c) {
   if constexpr (kF == kLessEqual) return as_number(hn::Le(a, b));
   if constexpr (kF == kReluSlope) return times_slope<Activation::kRelu>(a, b);
   if constexpr (kF == kTanhSlope) return times_slope<Activation::kTanh>(a, b);
+  if constexpr (kF == kEluSlope) return times_slope<Activation::kElu>(a, b);
+  if constexpr (kF == kGeluSlope) return hn::Mul(a, gelu_slope(b));
+  if constexpr (kF == kMishSlope) return hn::Mul(a, mish_slope(b));
   if constexpr (kF == kSiluSlope) {
     // The output is x · sigmoid x, so a division gives that back.
     const V s = hn::IfThenElse(hn::Lt(hn::Abs(b), splat(1e-30F)), splat(0.5F), hn::Div(c, b));

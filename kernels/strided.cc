@@ -1,4 +1,5 @@
 // The tile kernels that take one element at a time: copies, indexing, and whole numbers.
+#include <wick/kernels/dense.h>
 #include <wick/kernels/tile.h>
 
 #include <algorithm>
@@ -31,6 +32,12 @@ void copy_tile(const Tile& whole) {
     for (size_t done = tile.cols; done < size; done *= 2)
       std::copy_n(out, std::min(done, size - done), out + done);
     return;
+  }
+  if constexpr (std::is_same_v<From, float> && std::is_same_v<To, float>) {
+    if (tile.row_stride[1] == 1 && tile.col_stride[0] == 1 && tile.rows >= 4 && tile.cols >= 8) {
+      return transpose({tile.row<float>(1, 0), tile.cols, tile.rows, tile.col_stride[1]},
+                       {tile.row<float>(0, 0), tile.rows, tile.cols, tile.row_stride[0]});
+    }
   }
   if (tile.cols < 8 && tile.rows > tile.cols) {  // The longer loop goes inside.
     std::swap(tile.rows, tile.cols);

@@ -37,6 +37,8 @@ enum class Function {
   kSilu,
   kRelu,
   kElu,
+  kGelu,
+  kMish,
   kErf,
   kSin,
   kCos,
@@ -54,9 +56,14 @@ enum class Function {
   kNotEqual,
   kLess,
   kLessEqual,
-  // A gradient times an activation's slope: of (gradient, output), or (gradient, x, output).
+  // A gradient times an activation's slope: of (gradient, output),
   kReluSlope,
   kTanhSlope,
+  kEluSlope,
+  // of (gradient, x),
+  kGeluSlope,
+  kMishSlope,
+  // or of (gradient, x, output).
   kSiluSlope,
   // Of (condition, a, b).
   kWhere,

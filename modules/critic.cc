@@ -6,8 +6,14 @@
 
 namespace wick {
 
-Critic::Critic(const Network& network, Keys inputs)
-    : network_(register_module("network", network.reading(std::move(inputs)))) {}
+Critic::Critic(const Network& network, Keys inputs, std::shared_ptr<ValueNorm> norm)
+    : network_(register_module("network", network.reading(std::move(inputs)))),
+      norm_(std::move(norm)) {
+  if (!norm_) return;
+  register_module("norm", norm_);
+  if (const auto weights = parameter_options(*network_))
+    norm_->to(weights->device(), weights->dtype().toScalarType());
+}
 
 torch::Tensor Critic::value_of(const torch::Tensor& output, const TensorDict& batch) {
   if (output.dim() == batch.dim()) return output;
@@ -18,7 +24,7 @@ torch::Tensor Critic::value_of(const torch::Tensor& output, const TensorDict& ba
 }
 
 std::shared_ptr<Module> Critic::rebuild(Cloner& cloner) const {
-  return std::make_shared<Critic>(cloner(network_), Keys());
+  return std::make_shared<Critic>(cloner(network_), Keys(), cloner(norm_));
 }
 
 std::shared_ptr<Critic> q_critic(const Network& network, const Spec& action) {

@@ -3,59 +3,59 @@
 #include <wick/core/checks.h>
 #include <wick/core/detail/host.h>
 #include <wick/core/detail/memory.h>
+#include <wick/modules/detail/images.h>
 #include <wick/modules/distributions.h>
 
-#include <numbers>
 #include <numeric>
 
 namespace wick {
 namespace {
 
-/// The dimensions of `input` that come before an observation's `shape`.
-c10::IntArrayRef sizes_before(const torch::Tensor& input, c10::IntArrayRef shape,
-                              const char* module) {
-  const int64_t dims = input.dim() - std::ssize(shape);
-  TORCH_CHECK_VALUE(dims >= 0 && input.sizes().slice(dims) == shape, "This ", module,
-                    " takes observations of shape ", shape, ", and its input has shape ",
-                    input.sizes(), ".");
-  return input.sizes().slice(0, dims);
+using detail::Planes;
+
+/// One of a list that may be empty.
+int64_t for_layer(const std::vector<int64_t>& list, size_t layer, int64_t otherwise) {
+  return list.empty() ? otherwise : list[layer];
 }
 
-struct Planes {
-  int64_t count, height, width;
-};
-
-/// The input of each convolution, and then the output of the last.
-std::vector<Planes> planes_of(const ConvNetOptions& options) {
-  const std::vector<int64_t>& shape = options.shape;
-  const size_t back = options.channels_last ? 3 : 2;
-  const auto all_positive = [](const auto& sizes) {
-    return std::ranges::all_of(sizes, [](int64_t size) { return size > 0 && size < 1 << 24; });
-  };
-  TORCH_CHECK_VALUE(shape.size() >= back && shape.size() <= 4 && all_positive(shape),
-                    "A ConvNet needs images [..., height, width",
-                    options.channels_last ? ", colours" : "",
-                    "] of up to 4 dimensions, found the shape ", c10::IntArrayRef(shape), ".");
+void check_layer_lists(const ConvNetOptions& options) {
+  using detail::are_sizes;
+  const size_t layers = options.channels.size();
   TORCH_CHECK_VALUE(
-      options.kernels.size() == options.channels.size() &&
-          options.strides.size() == options.channels.size() && all_positive(options.channels) &&
-          all_positive(options.kernels) && all_positive(options.strides) && options.features > 0,
+      options.kernels.size() == layers && options.strides.size() == layers &&
+          are_sizes(options.channels) && are_sizes(options.kernels) && are_sizes(options.strides) &&
+          options.features > 0,
       "channels, kernels and strides need one positive number each for every layer, found ",
       c10::IntArrayRef(options.channels), ", ", c10::IntArrayRef(options.kernels), " and ",
       c10::IntArrayRef(options.strides), ".");
-  std::vector<Planes> all = {
-      {c10::multiply_integers(shape.begin(), shape.end() - static_cast<int64_t>(back)) *
-           (options.channels_last ? shape.back() : 1),
-       shape[shape.size() - back], shape[shape.size() - back + 1]}};
+  const auto check_optional = [&](const char* name, c10::IntArrayRef list, int64_t least) {
+    TORCH_CHECK_VALUE(list.empty() || (list.size() == layers && are_sizes(list, least)), name,
+                      " needs a number of at least ", least, " for each of the ", layers,
+                      " convolutions, or none at all, found ", list, ".");
+  };
+  check_optional("padding", options.padding, 0);
+  check_optional("pooling", options.pooling, 1);
+}
+
+/// The input of each convolution, and then that of the fully connected layer.
+std::vector<Planes> planes_of(const ConvNetOptions& options) {
+  std::vector<Planes> all = {detail::planes_of_image(options.shape, options.channels_last)};
+  check_layer_lists(options);
   for (size_t i = 0; i < options.channels.size(); ++i) {
-    const auto [count, height, width] = all.back();
     const int64_t kernel = options.kernels[i], stride = options.strides[i];
+    const int64_t border = 2 * for_layer(options.padding, i, 0),
+                  pool = for_layer(options.pooling, i, 1);
+    const int64_t height = all.back().height + border, width = all.back().width + border;
     TORCH_CHECK_VALUE(kernel <= std::min(height, width), "Convolution ", i + 1, " has a kernel of ",
                       kernel, ", and its input is only ", height, " × ", width,
                       ". Use smaller kernels or strides, set channels_last if the colours come "
                       "last, or flatten a small image instead.");
-    all.push_back(
-        {options.channels[i], (height - kernel) / stride + 1, (width - kernel) / stride + 1});
+    const Planes out{options.channels[i], (height - kernel) / stride + 1,
+                     (width - kernel) / stride + 1};
+    TORCH_CHECK_VALUE(pool <= std::min(out.height, out.width), "Convolution ", i + 1,
+                      " has a pool of ", pool, ", and its output is only ", out.height, " × ",
+                      out.width, ". Use smaller pools or strides, or more padding.");
+    all.push_back({out.count, out.height / pool, out.width / pool});
   }
   return all;
 }
@@ -69,7 +69,7 @@ int64_t Flatten::features() const {
 
 torch::Tensor Flatten::forward(const torch::Tensor& input) const {
   const torch::Tensor flat = input.reshape(
-      detail::join_sizes(sizes_before(input, spec_.shape(), "Flatten"), spec_.numel()));
+      detail::join_sizes(detail::sizes_before(input, spec_.shape(), "Flatten"), spec_.numel()));
   if (!spec_.is_discrete() || spec_.kind() == Spec::Kind::kOneHot)
     return flat.is_floating_point() ? flat : flat.to(torch::kFloat);
   std::vector<torch::Tensor> parts;
@@ -94,35 +94,43 @@ double ConvNet::count_weights(const ConvNetOptions& options) {
 ConvNet::ConvNet(ConvNetOptions options, Rng& rng) : options_(std::move(options)) {
   detail::check_weights_fit(count_weights(options_), "features");
   const std::vector<Planes> planes = planes_of(options_);
-  const double gain = options_.init == Init::kOrthogonal ? std::numbers::sqrt2 : 1;
+  int64_t index = 0;  // In the equivalent Sequential.
+  const auto add_norm = [&](int64_t features) {
+    norms_.push_back(norm_layer(options_.norm, features));
+    if (norms_.back()) register_module(std::to_string(index++), norms_.back());
+  };
   for (size_t i = 0; i < options_.kernels.size(); ++i) {
-    // A filter starts as a fully connected layer over one patch would.
-    const int64_t kernel = options_.kernels[i], in = planes[i].count, out = planes[i + 1].count;
-    const Linear drawn(in * kernel * kernel, out, rng, options_.init, gain);
-    const auto layer = register_module(std::to_string(2 * i), std::make_shared<Module>());
-    filters_.push_back(
-        {layer->register_parameter("weight",
-                                   drawn.weight().detach().view({out, in, kernel, kernel}).clone()),
-         layer->register_parameter("bias", drawn.bias().detach().clone()), options_.strides[i]});
+    const auto holder = register_module(std::to_string(index++), std::make_shared<Module>());
+    Filter& filter = filters_.emplace_back(detail::draw_filter(
+        *holder, planes[i].count, planes[i + 1].count, options_.kernels[i], options_.init, rng));
+    filter.stride = options_.strides[i];
+    filter.padding = for_layer(options_.padding, i, 0);
+    add_norm(planes[i + 1].count);
+    index += for_layer(options_.pooling, i, 1) > 1 ? 2 : 1;
   }
   const auto [count, height, width] = planes.back();
-  last_ = register_module(std::to_string(2 * filters_.size() + 1),
-                          std::make_shared<Linear>(count * height * width, options_.features, rng,
-                                                   options_.init, gain));
+  last_ =
+      register_module(std::to_string(index + 1),
+                      std::make_shared<Linear>(count * height * width, options_.features, rng,
+                                               options_.init, detail::hidden_gain(options_.init)));
+  index += 2;
+  add_norm(options_.features);
 }
 
 torch::Tensor ConvNet::forward(const torch::Tensor& input) const {
-  const c10::IntArrayRef batch = sizes_before(input, options_.shape, "ConvNet");
-  torch::Tensor x = options_.channels_last ? input.movedim(-1, -3) : input;
-  const int64_t height = x.size(-2), width = x.size(-1);
-  x = x.reshape({c10::multiply_integers(batch),
-                 c10::multiply_integers(options_.shape) / (height * width), height, width})
-          .to(last_->weight().scalar_type());
-  if (input.scalar_type() == torch::kByte) x = x.div_(255);
-  for (const Filter& filter : filters_)
-    x = activate(torch::conv2d(x, filter.weight, filter.bias, filter.stride), options_.activation);
-  return activate(last_->forward(x.flatten(1)), options_.activation)
-      .view(detail::join_sizes(batch, options_.features));
+  const c10::IntArrayRef batch = detail::sizes_before(input, options_.shape, "ConvNet");
+  torch::Tensor x = detail::as_float_images(input, options_.shape, options_.channels_last,
+                                            last_->weight().scalar_type());
+  for (size_t i = 0; i < filters_.size(); ++i) {
+    x = filters_[i](x);
+    if (norms_[i]) x = norms_[i]->forward(x.movedim(1, -1)).movedim(-1, 1);
+    x = activate(x, options_.activation);
+    if (const int64_t pool = for_layer(options_.pooling, i, 1); pool > 1)
+      x = torch::max_pool2d(x, pool);
+  }
+  x = last_->forward(x.flatten(1));
+  if (norms_.back()) x = norms_.back()->forward(x);
+  return activate(x, options_.activation).view(detail::join_sizes(batch, options_.features));
 }
 
 std::shared_ptr<Module> ConvNet::rebuild(Cloner& /*cloner*/) const {

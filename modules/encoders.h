@@ -47,6 +47,8 @@ struct ConvNetOptions {
   int64_t features = 512;
   Activation activation = Activation::kRelu;
   Init init = Init::kUniform;
+  std::vector<int64_t> padding, pooling;
+  Norm norm = Norm::kNone;
 
   Fields fields() {
     return {Field("channels_last", channels_last, "The shape is [..., height, width, colours].")
@@ -54,13 +56,21 @@ struct ConvNetOptions {
             {"channels", channels, kPositive, "The filters of each convolution."},
             {"kernels", kernels, kPositive, "The side of each convolution's filters."},
             {"strides", strides, kPositive, "The stride of each convolution."},
+            {"padding", padding, kNotNegative,
+             "The zeros around each convolution's input; [] is none."},
+            {"pooling", pooling, kPositive,
+             "The side of a max pool after each convolution; 1, or [] for all, is none."},
             {"features", features, kPositive, "The width of the last, fully connected layer."},
-            {"activation", activation, activation_names(), "What follows each layer."}};
+            {"activation", activation, activation_names(), "What follows each layer."},
+            Field("norm", norm, norm_names(),
+                  "What comes before each activation. A layer norm is over each pixel's channels.")
+                .by_default("network.norm")};
   }
 };
 
-/// Convolutions without padding, then one fully connected layer, each with the activation. Its
-/// parameters are named as in the equivalent torch.nn.Sequential, which has a Flatten in it.
+/// Convolutions, then one fully connected layer. Each is followed by any norm, the activation and
+/// any pool. Its parameters are named as in the equivalent torch.nn.Sequential, which has a Flatten
+/// in it.
 class ConvNet final : public Module {
  public:
   WICK_BUILT_IN
@@ -73,6 +83,11 @@ class ConvNet final : public Module {
   struct Filter {
     torch::Tensor weight, bias;  // [out, in, kernel, kernel] and [out]
     int64_t stride;
+    int64_t padding = 0;
+
+    torch::Tensor operator()(const torch::Tensor& images) const {
+      return torch::conv2d(images, weight, bias, stride, padding);
+    }
   };
   const ConvNetOptions& options() const { return options_; }
   const std::vector<Filter>& filters() const { return filters_; }
@@ -87,6 +102,7 @@ class ConvNet final : public Module {
   ConvNetOptions options_;
   std::vector<Filter> filters_;
   std::shared_ptr<Linear> last_;
+  std::vector<std::shared_ptr<NormLayer>> norms_;  // For each filter and then `last_`; or nulls.
 };
 
 inline std::shared_ptr<ConvNet> conv_net(ConvNetOptions options, Rng& rng) {

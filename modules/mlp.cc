@@ -34,11 +34,8 @@ std::vector<std::shared_ptr<Linear>> draw_layers(const MLPOptions& options, Rng&
 }  // namespace
 
 Choices<Activation> activation_names() {
-  return {{"tanh", Activation::kTanh},
-          {"relu", Activation::kRelu},
-          {"elu", Activation::kElu},
-          {"silu", Activation::kSilu},
-          {"gelu", Activation::kGelu}};
+  return {{"tanh", Activation::kTanh}, {"relu", Activation::kRelu}, {"elu", Activation::kElu},
+          {"silu", Activation::kSilu}, {"gelu", Activation::kGelu}, {"mish", Activation::kMish}};
 }
 
 torch::Tensor activate(const torch::Tensor& x, Activation activation) {
@@ -53,21 +50,36 @@ torch::Tensor activate(const torch::Tensor& x, Activation activation) {
       return torch::silu(x);
     case Activation::kGelu:
       return torch::gelu(x);
+    case Activation::kMish:
+      return torch::mish(x);
   }
   TORCH_CHECK_VALUE(false, "Unknown activation.");
 }
 
 MLP::MLP(const MLPOptions& options, Rng& rng)
-    : MLP(draw_layers(options, rng), options.activation, options.activate_last) {}
+    : MLP(draw_layers(options, rng), options.activation, options.activate_last, options.norm,
+          options.dropout) {}
 
-MLP::MLP(std::vector<std::shared_ptr<Linear>> layers, Activation activation, bool activate_last)
-    : layers_(std::move(layers)), activation_(activation), activate_last_(activate_last) {
+MLP::MLP(std::vector<std::shared_ptr<Linear>> layers, Activation activation, bool activate_last,
+         Norm norm, double dropout)
+    : layers_(std::move(layers)),
+      activation_(activation),
+      activate_last_(activate_last),
+      norm_(norm),
+      dropout_(dropout) {
+  check_fields({{"dropout", dropout_, kUnderOne, ""}});
+  const size_t per_layer = 2 + (dropout > 0 ? 1 : 0) + (norm == Norm::kNone ? 0 : 1);
   TORCH_CHECK_VALUE(!layers_.empty(), "An MLP needs at least one layer.");
   for (size_t i = 0; i < layers_.size(); ++i) {
     TORCH_CHECK_VALUE(i == 0 || layers_[i]->weight().size(1) == layers_[i - 1]->weight().size(0),
                       "An MLP's layer ", layers_[i]->weight().sizes(), " does not follow on from ",
                       layers_[i - 1]->weight().sizes(), ".");
-    register_module(std::to_string(2 * i), layers_[i]);
+    register_module(std::to_string(per_layer * i), layers_[i]);
+    if (norm == Norm::kNone || (i + 1 == layers_.size() && !activate_last)) continue;
+    const torch::Tensor& bias = layers_[i]->bias();
+    norms_.push_back(
+        register_module(std::to_string(per_layer * (i + 1) - 2), norm_layer(norm, bias.numel())));
+    norms_.back()->to(bias.device(), bias.scalar_type());
   }
 }
 
@@ -76,9 +88,17 @@ torch::Tensor MLP::forward(const torch::Tensor& input) const {
   TORCH_CHECK_VALUE(input.dim() > 0 && input.size(-1) == in_features(), "This MLP takes ",
                     in_features(), " features, and its input has shape ", input.sizes(),
                     ". Set MLPOptions::in.");
-  const torch::Tensor x = input.dtype() == first.dtype() ? input : input.to(first.scalar_type());
-  if (x.is_cpu() && x.numel() > 0 && detail::is_fusable(*this)) return detail::fused_mlp(*this, x);
-  return detail::reference_mlp(x, detail::layer_tensors(*this), activation_, activate_last_);
+  torch::Tensor x = input.dtype() == first.dtype() ? input : input.to(first.scalar_type());
+  const bool is_plain = norms_.empty() && dropout_ == 0;
+  if (is_plain && x.is_cpu() && x.numel() > 0 && detail::is_fusable(*this))
+    return detail::fused_mlp(*this, x);
+  for (size_t i = 0; i < layers_.size(); ++i) {
+    x = layers_[i]->forward(x);
+    if (i + 1 == layers_.size() && !activate_last_) break;
+    if (dropout_ > 0 && is_training()) x = torch::dropout(x, dropout_, /*train=*/true);
+    x = activate(norms_.empty() ? x : norms_[i]->forward(x), activation_);
+  }
+  return x;
 }
 
 void MLP::pretty_print(std::ostream& stream) const {
@@ -90,7 +110,7 @@ void MLP::pretty_print(std::ostream& stream) const {
 std::shared_ptr<Module> MLP::rebuild(Cloner& cloner) const {
   auto copies = layers_;
   for (auto& layer : copies) layer = cloner(layer);
-  return std::make_shared<MLP>(std::move(copies), activation_, activate_last_);
+  return std::make_shared<MLP>(std::move(copies), activation_, activate_last_, norm_, dropout_);
 }
 
 }  // namespace wick

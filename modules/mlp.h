@@ -1,13 +1,14 @@
 #pragma once
 #include <wick/core/fields.h>
 #include <wick/modules/linear.h>
+#include <wick/modules/norms.h>
 
 #include <vector>
 
 namespace wick {
 
-/// Gear 2 has no SiLU or GELU, so outside a plan an MLP that uses them runs in gear 1.
-enum class Activation { kTanh, kRelu, kElu, kSilu, kGelu };
+/// Gear 2 has no SiLU, GELU or Mish, so outside a plan an MLP that uses them runs in gear 1.
+enum class Activation { kTanh, kRelu, kElu, kSilu, kGelu, kMish };
 
 Choices<Activation> activation_names();
 
@@ -20,6 +21,8 @@ struct MLPOptions {
   Init init = Init::kUniform;  // Orthogonal hidden layers have a gain of √2.
   double output_gain = 1;      // Scales the last layer's first weights.
   double noisy_sigma = 0;      // If positive, every layer is a NoisyLinear; 0.5 is usual.
+  Norm norm = Norm::kNone;
+  double dropout = 0;
 
   /// Those that a config sets. The loss that asks for the network sets the rest.
   Fields fields() {
@@ -28,21 +31,26 @@ struct MLPOptions {
                 .by_default("tanh; relu off-policy"),
             Field("init", init, {{"uniform", Init::kUniform}, {"orthogonal", Init::kOrthogonal}},
                   "How the first weights are drawn; uniform is PyTorch's default.")
-                .by_default("orthogonal; uniform off-policy")};
+                .by_default("orthogonal; uniform off-policy"),
+            Field("norm", norm, norm_names(), "What comes before each activation.")
+                .by_default("none; layer for pqn"),
+            {"dropout", dropout, kUnderOne,
+             "The share of each hidden layer's outputs that an update drops, before the norm."}};
   }
 };
 
-/// A stack of fully connected layers. Its parameters are named as in the equivalent
-/// torch.nn.Sequential of layers and activations: 0.weight, 0.bias, 2.weight and so on.
+/// A stack of fully connected layers. Each hidden one is followed by any dropout, any norm, and the
+/// activation. Its parameters are named as in the equivalent torch.nn.Sequential: without dropout
+/// or a norm, 0.weight, 0.bias, 2.weight and so on.
 ///
-/// In CPU float32 the whole stack is one autograd node over Wick's kernels.
+/// Without those two, and in CPU float32, the whole stack is one autograd node over Wick's kernels.
 class MLP : public Module {
  public:
   WICK_BUILT_IN
 
   MLP(const MLPOptions& options, Rng& rng);
   MLP(std::vector<std::shared_ptr<Linear>> layers, Activation activation,
-      bool activate_last = false);
+      bool activate_last = false, Norm norm = Norm::kNone, double dropout = 0);
 
   /// [*, in] -> [*, out]. The input is cast to the weights' type.
   torch::Tensor forward(const torch::Tensor& input) const;
@@ -50,6 +58,8 @@ class MLP : public Module {
   const std::vector<std::shared_ptr<Linear>>& layers() const { return layers_; }
   Activation activation() const { return activation_; }
   bool activate_last() const { return activate_last_; }
+  Norm norm() const { return norm_; }
+  double dropout() const { return dropout_; }
   int64_t in_features() const { return layers_.front()->weight().size(1); }
   int64_t out_features() const { return layers_.back()->weight().size(0); }
 
@@ -61,6 +71,9 @@ class MLP : public Module {
   std::vector<std::shared_ptr<Linear>> layers_;
   Activation activation_;
   bool activate_last_;
+  Norm norm_;
+  double dropout_;
+  std::vector<std::shared_ptr<NormLayer>> norms_;  // For each activated layer, if there is a norm.
 };
 
 inline std::shared_ptr<MLP> mlp(const MLPOptions& options, Rng& rng) {

@@ -3,8 +3,42 @@
 #include <wick/core/checks.h>
 #include <wick/core/detail/host.h>
 #include <wick/core/detail/memory.h>
+#include <wick/modules/detail/fused_recurrence.h>
+#include <wick/modules/detail/stages.h>
 
 namespace wick {
+namespace {
+
+/// The state after one step. `gates` is the input's share, which has no need to wait its turn.
+torch::Tensor advance_cell(const torch::Tensor& gates, const torch::Tensor& state,
+                           const torch::Tensor& weight_hh, const torch::Tensor& bias_hh) {
+  const int64_t size = weight_hh.size(1);
+  if (const bool is_gru = gates.size(-1) == 3 * size; is_gru) {
+    const auto x = gates.split(2 * size, -1),
+               h = torch::linear(state, weight_hh, bias_hh).split(2 * size, -1);
+    const auto reset_and_keep = (x[0] + h[0]).sigmoid().chunk(2, -1);
+    const torch::Tensor fresh = (x[1] + reset_and_keep[0] * h[1]).tanh();
+    return fresh + reset_and_keep[1] * (state - fresh);
+  }
+  const auto h_and_c = state.chunk(2, -1);
+  const auto g = (gates + torch::linear(h_and_c[0], weight_hh, bias_hh)).chunk(4, -1);
+  const torch::Tensor c = g[1].sigmoid() * h_and_c[1] + g[0].sigmoid() * g[2].tanh();
+  return torch::cat({g[3].sigmoid() * c.tanh(), c}, -1);
+}
+
+/// The state after each step of sequences. It takes what `fused_recurrence` does.
+torch::Tensor unroll_cell(at::TensorList inputs) {
+  const auto gates = inputs[0].unbind(-2), continues = inputs[2].to(torch::kBool).unbind(-2);
+  std::vector<torch::Tensor> states = inputs[1].unbind(-2);
+  for (size_t t = 0; t < states.size(); ++t) {
+    const torch::Tensor before =
+        t == 0 ? states[t] : torch::where(continues[t], states[t - 1], states[t]);
+    states[t] = advance_cell(gates[t], before, inputs[3], inputs[4]);
+  }
+  return torch::stack(states, -2);
+}
+
+}  // namespace
 
 Recurrent::Recurrent(RecurrentOptions options, Rng& rng)
     : TensorDictModule(
@@ -36,7 +70,8 @@ torch::Tensor Recurrent::stored_state(const TensorDict& batch) const {
   TORCH_CHECK_VALUE(
       state, "Expected key \"", keys.state, "\", found only ", batch.keys(),
       ". To act, start from state_spec().zero(), and then pass on what the policy returns "
-      "under \"next\". To learn, every network must share the acting policy's recurrent layer.");
+      "under \"next\". To learn, get the state after each step from TDLoss::next_step(batch, "
+      "network), and have a MemoryKeeper collect that of a layer which the policy does not run.");
   const c10::DimVector shape = detail::join_sizes(batch.batch_size(), state_size());
   TORCH_CHECK_VALUE(state->sizes() == c10::IntArrayRef(shape), "Key \"", keys.state,
                     "\": expected shape ", c10::IntArrayRef(shape), ", found ", state->sizes(),
@@ -45,21 +80,6 @@ torch::Tensor Recurrent::stored_state(const TensorDict& batch) const {
   if (!batch.find(keys.is_init)) return own;
   return own.masked_fill(
       per_step(batch, keys.is_init, "the collector").to(torch::kBool).unsqueeze(-1), 0);
-}
-
-torch::Tensor Recurrent::advance(const torch::Tensor& gates, const torch::Tensor& state) const {
-  const int64_t size = options_.size;
-  if (options_.cell == Cell::kGRU) {
-    const auto x = gates.split(2 * size, -1),
-               h = torch::linear(state, weight_hh_, bias_hh_).split(2 * size, -1);
-    const auto reset_and_keep = (x[0] + h[0]).sigmoid().chunk(2, -1);
-    const torch::Tensor fresh = (x[1] + reset_and_keep[0] * h[1]).tanh();
-    return fresh + reset_and_keep[1] * (state - fresh);
-  }
-  const auto h_and_c = state.chunk(2, -1);
-  const auto g = (gates + torch::linear(h_and_c[0], weight_hh_, bias_hh_)).chunk(4, -1);
-  const torch::Tensor c = g[1].sigmoid() * h_and_c[1] + g[0].sigmoid() * g[2].tanh();
-  return torch::cat({g[3].sigmoid() * c.tanh(), c}, -1);
 }
 
 TensorDict Recurrent::forward(TensorDict batch) {
@@ -79,15 +99,12 @@ TensorDict Recurrent::forward(TensorDict batch) {
     torch::Tensor follows = per_step(batch, keys.continues, "wick::cut_sequences");
     if (batch.find(keys.is_init))
       follows = follows.logical_and(per_step(batch, keys.is_init, "the collector").logical_not());
-    const auto continues = follows.unsqueeze(-1).unbind(-2);
-    const auto each = gates.unbind(-2);
-    std::vector<torch::Tensor> states = state.unbind(-2);
-    for (size_t t = 0; t < states.size(); ++t)
-      states[t] = advance(
-          each[t], t == 0 ? states[t] : torch::where(continues[t], states[t - 1], states[t]));
-    state = torch::stack(states, -2);
+    const std::array inputs = {gates, state, follows.unsqueeze(-1).to(gates.scalar_type()),
+                               weight_hh_, bias_hh_};
+    state = detail::can_fuse_recurrence(inputs) ? detail::fused_recurrence(inputs, unroll_cell)
+                                                : unroll_cell(inputs);
   } else {
-    state = advance(gates, state);
+    state = advance_cell(gates, state, weight_hh_, bias_hh_);
   }
   batch.set(out_keys().front(), state).set(keys.output, state.narrow(-1, 0, options_.size));
   return batch;
@@ -96,6 +113,38 @@ TensorDict Recurrent::forward(TensorDict batch) {
 std::shared_ptr<Module> Recurrent::rebuild(Cloner& /*cloner*/) const {
   Rng unused;
   return recurrent(options_, unused);
+}
+
+TensorDict states_after(TensorDictModule& network, TensorDict batch) {
+  std::vector<TensorDictModule*> stages = detail::stages_of(network);
+  while (!stages.empty() && stages.back()->state_spec().empty()) stages.pop_back();
+  if (stages.empty()) return TensorDict({}, batch.batch_size());
+  for (TensorDictModule* stage : stages) batch = stage->forward(std::move(batch));
+  return batch.nested("next").select(network.state_spec().keys());
+}
+
+TensorDict burn_in(const TensorDict& sequences, int64_t steps, const Sequence::Stages& networks) {
+  TORCH_CHECK_VALUE(sequences.dim() == 2 && steps >= 0 && steps < sequences.batch_size()[1],
+                    "A burn-in of ", steps, " steps needs longer sequences [count, length], found ",
+                    sequences.batch_size(), ".");
+  if (steps == 0) return sequences;
+  using at::indexing::Slice;
+  const torch::NoGradGuard no_grad;
+  const TensorDict first = sequences.index({Slice(), Slice(0, steps)});
+  TensorDict rest = sequences.index({Slice(), Slice(steps)});
+  const torch::Tensor follows = per_step(rest, "continues", "the replay buffer").select(1, 0);
+  for (const auto& network : networks) {
+    for (const auto& [key, after] : states_after(*network, first)) {
+      const torch::Tensor stored = rest.at(key);
+      c10::DimVector each(stored.dim(), 1);
+      each[0] = stored.size(0);
+      const torch::Tensor start =
+          torch::where(follows.reshape(each), after.narrow(1, steps - 1, 1).to(stored.dtype()),
+                       stored.narrow(1, 0, 1));
+      rest.set(key, torch::cat({start, stored.slice(1, 1)}, 1));
+    }
+  }
+  return rest;
 }
 
 TensorDict cut_sequences(const TensorDict& rollouts, int64_t length) {

@@ -41,8 +41,6 @@ class Recurrent final : public TensorDictModule {
  private:
   std::shared_ptr<Module> rebuild(Cloner& cloner) const override;
   torch::Tensor stored_state(const TensorDict& batch) const;
-  /// The state after one step. `gates` is the input's share, which has no need to wait its turn.
-  torch::Tensor advance(const torch::Tensor& gates, const torch::Tensor& state) const;
 
   RecurrentOptions options_;
   torch::Tensor weight_ih_, weight_hh_, bias_ih_, bias_hh_;
@@ -51,6 +49,14 @@ class Recurrent final : public TensorDictModule {
 inline std::shared_ptr<Recurrent> recurrent(RecurrentOptions options, Rng& rng) {
   return std::make_shared<Recurrent>(std::move(options), rng);
 }
+
+/// What the network remembers after each step of the batch, under the keys of its `state_spec`. Of
+/// a Sequence, only the stages up to the last recurrent one run.
+TensorDict states_after(TensorDictModule& network, TensorDict batch);
+
+/// Sequences [count, length] without their first `steps`, which only serve to bring the networks'
+/// stored states up to date (Kapturowski et al. 2019). No gradient flows through those steps.
+TensorDict burn_in(const TensorDict& sequences, int64_t steps, const Sequence::Stages& networks);
 
 /// Cuts rollouts [envs, time] into sequences [count, length] that have "continues". They run on
 /// across episodes and environments, and the last overlaps the one before if it must. Steps that

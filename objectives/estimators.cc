@@ -62,6 +62,8 @@ VTrace::VTrace(std::shared_ptr<Actor> actor, std::shared_ptr<Critic> critic,
 Estimate VTrace::estimate(const Trajectory& steps, const TensorDict& batch) const {
   const ActorKeys& keys = actor_->keys();
   const auto score = [&](const TensorDict& taken) -> TensorDict {
+    const std::scoped_lock lock(*modes_mutex_);
+    const EvalScope deployed(*actor_);
     return {{"log_prob",
              actor_->distribution(taken)->log_prob(required(taken, keys.action, "the collector"))}};
   };

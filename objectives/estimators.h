@@ -4,6 +4,8 @@
 #include <wick/modules/critic.h>
 #include <wick/objectives/returns.h>
 
+#include <mutex>
+
 namespace wick {
 
 namespace detail {
@@ -21,7 +23,8 @@ struct EstimatorKeys {
   Key value_target = "value_target";
 };
 
-/// Adds advantages and value targets to rollouts, whose last batch dimension is time.
+/// Adds advantages and value targets to rollouts, whose last batch dimension is time. Its networks
+/// run in evaluation mode.
 class ValueEstimator {
  public:
   virtual ~ValueEstimator() = default;
@@ -130,6 +133,7 @@ class VTrace final : public ValueEstimator {
   Estimate estimate(const Trajectory& steps, const TensorDict& batch) const override;
   std::shared_ptr<Actor> actor_;
   std::shared_ptr<detail::graph::CompilerPool> plans_;
+  std::shared_ptr<std::mutex> modes_mutex_ = std::make_shared<std::mutex>();
   double rho_thresh_, c_thresh_;
 };
 

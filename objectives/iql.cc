@@ -30,7 +30,7 @@ TensorDict IQLLoss::forward(const TensorDict& batch) {
   torch::Tensor target, action_value;
   {
     const torch::NoGradGuard no_grad;
-    target = td_target(batch, value_->value(next_step(batch)));
+    target = td_target(batch, value_->value(next_step(batch, *value_->network())));
     action_value = critics_.target_values(batch, taken).amin(0);
   }
   const torch::Tensor advantage = action_value - value_->value(batch);

@@ -82,13 +82,33 @@ torch::Tensor PolicyGradientLoss::entropy(const Distribution& policy, const Tens
 
 torch::Tensor PolicyGradientLoss::critic_loss(const torch::Tensor& value, const TensorDict& batch,
                                               TensorDict& terms) const {
-  const torch::Tensor target = per_step(batch, options_.keys.value_target, kEstimator);
+  const ValueNorm* norm = critic_->norm().get();
+  const auto in_its_units = [&](const Key& key) {
+    const torch::Tensor estimate = per_step(batch, key, kEstimator);
+    return norm ? norm->normalize(estimate) : estimate;
+  };
+  const torch::Tensor target = in_its_units(options_.keys.value_target);
+  if (norm) {
+    terms.set("normalized_target_mean", target.mean());
+    terms.set("normalized_target_square", target.square().mean());
+  }
   terms.set("explained_variance", explained_variance(value, target));
   if (!clip_value_.defined()) return distance(value, target, options_.loss_critic_type);
-  const torch::Tensor old_value = per_step(batch, options_.keys.value, kEstimator);
+  const torch::Tensor old_value = in_its_units(options_.keys.value);
   terms.set("value_clip_fraction",
             ((value.detach() - old_value).abs() > clip_value_).mean(value.scalar_type()));
   return clipped_value_loss(value, old_value, target, clip_value_, options_.loss_critic_type);
+}
+
+void PolicyGradientLoss::adapt(const TensorDict& terms) {
+  if (!critic_ || !critic_->norm()) return;
+  constexpr const char* kWriter = "this loss's forward or backward";
+  critic_->norm()->update(required(terms, "normalized_target_mean", kWriter),
+                          required(terms, "normalized_target_square", kWriter));
+}
+
+std::vector<ParameterGroup> PolicyGradientLoss::parameter_groups() const {
+  return has_two_groups_ ? groups_by_child(*this) : LossModule::parameter_groups();
 }
 
 torch::Tensor PolicyGradientLoss::log_ratio(const Scored& steps, TensorDict& terms) const {

@@ -78,9 +78,17 @@ PolicyGradientOptions policy_gradient_options(const Options& o) {
 ///
 /// Returns loss_objective; loss_entropy and entropy, with a bonus; and loss_critic and
 /// explained_variance, with a critic. The critic may be null.
+///
+/// If the critic has a ValueNorm, its loss and `clip_value` are in normalised units, and the terms
+/// include normalized_target_mean and normalized_target_square.
 class PolicyGradientLoss : public LossModule {
  public:
   TensorDict forward(const TensorDict& batch) override;
+
+  /// Makes "actor" and "critic" two parameter groups, each with its own optimizer and its own limit
+  /// on the gradient. Shared weights are the actor's. Call it before a learner is made.
+  void split_parameter_groups() { has_two_groups_ = true; }
+  std::vector<ParameterGroup> parameter_groups() const override;
 
  protected:
   PolicyGradientLoss(std::shared_ptr<Actor> actor, std::shared_ptr<Critic> critic,
@@ -93,6 +101,9 @@ class PolicyGradientLoss : public LossModule {
   };
   /// The actor's loss for each step. It may add diagnostics to `terms`.
   virtual torch::Tensor objective(const Scored& steps, TensorDict& terms) = 0;
+
+  /// Updates the critic's ValueNorm, so an override should call it.
+  void adapt(const TensorDict& terms) override;
 
   /// log π(a|s) - log π_old(a|s). Adds kl_approx to `terms`.
   torch::Tensor log_ratio(const Scored& steps, TensorDict& terms) const;
@@ -112,6 +123,7 @@ class PolicyGradientLoss : public LossModule {
   std::shared_ptr<Actor> actor_;
   std::shared_ptr<Critic> critic_;
   torch::Tensor entropy_coeff_, critic_coeff_, clip_value_;  // Undefined when unused.
+  bool has_two_groups_ = false;
 };
 
 using A2COptions = PolicyGradientOptions;

@@ -50,6 +50,7 @@ torch::Tensor KLPENPPOLoss::objective(const Scored& steps, TensorDict& terms) {
 }
 
 void KLPENPPOLoss::adapt(const TensorDict& terms) {
+  PPOLoss::adapt(terms);
   const torch::Tensor kl = required(terms, "kl", "this loss's forward or backward").mean();
   const torch::Tensor lowered = torch::where(kl < dtarg_ / 1.5, beta_ * decrement_, beta_);
   beta_.copy_(torch::where(kl > dtarg_ * 1.5, beta_ * increment_, lowered).clamp(1e-8, 1e8));

@@ -71,9 +71,9 @@ SACLoss::SACLoss(std::shared_ptr<Actor> actor, const Critics& qvalues, const SAC
 // r + γ (min Q_target(s', a') - α log π(a'|s')),  a' ~ π(s')
 torch::Tensor SACLoss::soft_target(const TensorDict& batch, const torch::Tensor& taken) {
   const torch::NoGradGuard no_grad;
-  const TensorDict next = next_step(batch);
-  const auto [action, log_prob] =
-      actor_->distribution(next)->rsample(noise(batch, "next_action", taken));
+  const auto [action, log_prob] = actor_->distribution(next_step(batch, *actor_->network()))
+                                      ->rsample(noise(batch, "next_action", taken));
+  const TensorDict next = next_step(batch, critics_.targets());
   const torch::Tensor next_value = critics_.target_values(next, action).amin(0);
   return td_target(batch, next_value - temperature_.cost(log_prob));
 }
@@ -116,8 +116,10 @@ DiscreteSACLoss::DiscreteSACLoss(std::shared_ptr<CategoricalActor> actor,
 // r + γ E[min Q_target(s', a') - α log π(a'|s')]
 torch::Tensor DiscreteSACLoss::soft_target(const TensorDict& batch) const {
   const torch::NoGradGuard no_grad;
-  const TensorDict next = next_step(batch, actor_->mask_key());
-  const auto [log_prob, next_value] = expectations(*actor_, next, critics_.target_values(next));
+  const Key& mask = actor_->mask_key();
+  const torch::Tensor values = critics_.target_values(next_step(batch, critics_.targets(), mask));
+  const auto [log_prob, next_value] =
+      expectations(*actor_, next_step(batch, *actor_->network(), mask), values);
   return td_target(batch, next_value - temperature_.cost(log_prob));
 }
 

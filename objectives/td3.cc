@@ -58,11 +58,11 @@ std::vector<ParameterGroup> TD3Loss::parameter_groups() const {
 // min Q_target(s', a'), where a' is the target actor's action with clipped noise.
 torch::Tensor TD3Loss::smoothed_next_value(const TensorDict& batch, const torch::Tensor& taken) {
   const torch::NoGradGuard no_grad;
-  const TensorDict next = next_step(batch);
+  const TensorDict next = next_step(batch, *target_actor_->network());
   const torch::Tensor action =
       smooth_action(target_actor_->action(next), noise(batch, "next_action", taken), policy_noise_,
                     noise_clip_, actor_->bounds().low, actor_->bounds().high);
-  return critics_.target_values(next, action).amin(0);
+  return critics_.target_values(next_step(batch, critics_.targets()), action).amin(0);
 }
 
 TensorDict TD3Loss::forward(const TensorDict& batch) {

@@ -1,6 +1,7 @@
 #include <wick/objectives/td_loss.h>
 
 #include <wick/core/checks.h>
+#include <wick/modules/recurrent.h>
 #include <wick/objectives/returns.h>
 
 #include <numeric>
@@ -30,14 +31,31 @@ TensorDict TDLoss::next_step(const TensorDict& batch, const Key& mask_key) const
 
 TensorDict TDLoss::next_step(const TensorDict& batch, TensorDictModule& network,
                              const Key& mask_key) const {
+  return next_step(batch, mask_key).update(next_states(batch, network));
+}
+
+TensorDict TDLoss::next_step(const TensorDict& batch, const Sequence::Stages& networks,
+                             const Key& mask_key) const {
   TensorDict next = next_step(batch, mask_key);
-  const Keys state = network.state_spec().keys();
-  if (state.empty()) return next;
-  TORCH_CHECK_VALUE(
-      !batch.contains(options_.keys.steps),
-      "A recurrent network cannot skip the steps inside an n-step return. Set n_step to 1.");
+  for (const auto& network : networks) next.update(next_states(batch, *network));
+  return next;
+}
+
+TensorDict TDLoss::next_states(const TensorDict& batch, TensorDictModule& network) const {
   const torch::NoGradGuard no_grad;
-  return next.update(network.forward(batch).nested("next").select(state));
+  TensorDict after = states_after(network, batch);
+  if (after.empty() || !batch.contains(options_.keys.steps)) return after;
+  TORCH_CHECK_VALUE(batch.dim() == 2 && batch.contains("continues"),
+                    "A recurrent network cannot skip the steps inside an n-step return. Draw the "
+                    "batch with sample_sequences, or set n_step to 1.");
+  // An n-step return ends within its sequence, at this step.
+  const torch::Tensor steps =
+      per_step(batch, options_.keys.steps, "the replay buffer").to(torch::kLong);
+  const torch::Tensor last = torch::arange(steps.size(1), steps.options()) + steps - 1;
+  return after.apply([&](const torch::Tensor& state) {
+    const torch::Tensor flat = state.reshape({state.size(0), state.size(1), -1});
+    return flat.gather(1, last.unsqueeze(-1).expand_as(flat)).view_as(state);
+  });
 }
 
 torch::Tensor TDLoss::gamma_power(const TensorDict& batch) const {

@@ -57,8 +57,11 @@ class TDLoss : public LossModule {
   /// `mask_key`, allows everything, since it may well allow nothing and has no value.
   TensorDict next_step(const TensorDict& batch, const Key& mask_key = "action_mask") const;
   /// The same for a `network` that may be recurrent: it also has that network's own state after
-  /// each step of the batch.
+  /// each step of the batch, or after each n-step return.
   TensorDict next_step(const TensorDict& batch, TensorDictModule& network,
+                       const Key& mask_key = "action_mask") const;
+  /// The same for several, such as the targets of a QEnsemble.
+  TensorDict next_step(const TensorDict& batch, const Sequence::Stages& networks,
                        const Key& mask_key = "action_mask") const;
   torch::Tensor reward(const TensorDict& batch) const;
   /// Bools, [*B].
@@ -81,6 +84,7 @@ class TDLoss : public LossModule {
 
  private:
   torch::Tensor gamma_power(const TensorDict& batch) const;
+  TensorDict next_states(const TensorDict& batch, TensorDictModule& network) const;
 
   TDLossOptions options_;
   torch::Tensor gamma_;

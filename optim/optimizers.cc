@@ -44,11 +44,25 @@ Adam::Adam(const Tensors& parameters, const AdamOptions& options, bool decoupled
   check_fields(options_.fields());
 }
 
+Adam::StepRule Adam::step_rule(double step) const {
+  return {lr() / (1 - std::pow(options_.beta1, step)),
+          std::sqrt(1 - std::pow(options_.beta2, step)), options_.eps};
+}
+
+Adam::StepRule RAdam::step_rule(double step) const {
+  const StepRule adam = Adam::step_rule(step);
+  const double beta2 = options().beta2, decayed = std::pow(beta2, step);
+  // The length of the plain average that the second moment is like, now and in the end.
+  const double limit = 2 / (1 - beta2) - 1, rho = limit - 2 * step * decayed / (1 - decayed);
+  if (rho <= 5) return {adam.step_size, INFINITY, 1};
+  const double rectifier =
+      std::sqrt((rho - 4) * (rho - 2) * limit / ((limit - 4) * (limit - 2) * rho));
+  return {adam.step_size * rectifier * adam.root_divisor, 1, adam.eps};
+}
+
 void Adam::update(const Cohort& cohort) {
   const Tensors &weights = cohort.weights, &mean = cohort.moments[0], &square = cohort.moments[1];
-  const auto step = static_cast<double>(cohort.step);
-  const double step_size = lr() / (1 - std::pow(options_.beta1, step));
-  const double correction = std::sqrt(1 - std::pow(options_.beta2, step));
+  const auto [step_size, correction, eps] = step_rule(static_cast<double>(cohort.step));
   const double l2 = decoupled_ ? 0 : options_.weight_decay;
   const double decay = decoupled_ ? 1 - lr() * options_.weight_decay : 1;
 
@@ -61,7 +75,7 @@ void Adam::update(const Cohort& cohort) {
                                       f(1 - options_.beta2),
                                       f(step_size),
                                       f(1 / correction),
-                                      f(options_.eps),
+                                      f(eps),
                                       f(l2),
                                       f(decay),
                                       detail::readers_of_weights()};
@@ -87,7 +101,7 @@ void Adam::update(const Cohort& cohort) {
   if (options_.amsgrad) at::_foreach_maximum_(cohort.moments[2], square);
   const Tensors scale = at::_foreach_sqrt(cohort.moments.back());
   at::_foreach_div_(scale, correction);
-  at::_foreach_add_(scale, options_.eps);
+  at::_foreach_add_(scale, eps);
   at::_foreach_addcdiv_(weights, mean, scale, -step_size);
 }
 
@@ -168,6 +182,8 @@ std::unique_ptr<Optimizer> make_optimizer(const Tensors& parameters,
     return std::make_unique<Adam>(parameters, *o);
   if (const auto* o = std::get_if<AdamWOptions>(&options))
     return std::make_unique<AdamW>(parameters, *o);
+  if (const auto* o = std::get_if<RAdamOptions>(&options))
+    return std::make_unique<RAdam>(parameters, *o);
   if (const auto* o = std::get_if<SGDOptions>(&options))
     return std::make_unique<SGD>(parameters, *o);
   return std::make_unique<RMSprop>(parameters, std::get<RMSpropOptions>(options));

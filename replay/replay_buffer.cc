@@ -129,8 +129,7 @@ TensorDict ReplayBuffer::sample_slices(int64_t count, int64_t length) {
 TensorDict ReplayBuffer::sample_sequences(int64_t count, int64_t length) {
   check_can_sample(count);
   TORCH_CHECK_VALUE(length > 0, "A sequence needs a positive length, found ", length, ".");
-  TORCH_CHECK_VALUE(options_.n_step == 1, "Sequences have no n-step returns, and n_step is ",
-                    options_.n_step, ". Set it to 1.");
+
   const torch::Tensor flags = detail::host_empty({count, length, 1}, torch::kBool);
   const std::span<bool> continues = detail::elements<bool>(flags);
   std::vector<int64_t> slots(continues.size());
@@ -147,7 +146,10 @@ TensorDict ReplayBuffer::sample_sequences(int64_t count, int64_t length) {
       continues[i] = storage_.next_in_episode(slots[i - 1]) >= 0;
     }
   }
-  TensorDict batch = storage_.steps(slots).reshape({count, length});
+  TensorDict batch = options_.n_step == 1 ? storage_.steps(slots)
+                                          : storage_.n_step_transitions(slots, options_.n_step,
+                                                                        options_.gamma, length);
+  batch = batch.reshape({count, length});
   batch.set(options_.keys.continues, flags.to(storage_.device()));
   return finished(std::move(batch));
 }

@@ -20,7 +20,7 @@ struct ReplayOptions {
 
   Fields fields() {
     return {{"capacity", capacity, kPositive, "The steps that are kept."},
-            Field("n_step", n_step, kPositive, "The steps in a return; 1 with a recurrent network.")
+            Field("n_step", n_step, kPositive, "The steps in a return.")
                 .in_configs({.low = 1, .high = 10'000})};
   }
 };
@@ -45,6 +45,7 @@ class ReplayBuffer final : public Stateful {
   /// Windows [count, length] that start at a drawn step and follow its environment across the ends
   /// of episodes. Where its steps run out, a window goes on from a uniform draw. "continues", a
   /// bool [count, length, 1], marks each step that follows the one before it in the same episode.
+  /// An n-step return also ends where its window does.
   TensorDict sample_sequences(int64_t count, int64_t length);
   /// Where each item of the latest sample starts.
   const std::vector<int64_t>& sampled_slots() const { return sampled_; }

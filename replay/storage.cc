@@ -106,7 +106,7 @@ int64_t ReplayStorage::next_in_env(int64_t slot) const {
 }
 
 TensorDict ReplayStorage::n_step_transitions(std::span<const int64_t> slots, int64_t n_step,
-                                             double gamma) const {
+                                             double gamma, int64_t window) const {
   const int64_t count = std::ssize(slots);
   const torch::Tensor discounts = detail::host_empty({count, n_step}, torch::kDouble);
   const torch::Tensor lengths = detail::host_empty({count, 1}, torch::kLong);
@@ -116,14 +116,14 @@ TensorDict ReplayStorage::n_step_transitions(std::span<const int64_t> slots, int
   for (int64_t item = 0; item < count; ++item) {
     check_filled(slots[item]);
     int64_t slot = slots[item], length = 0;
+    const int64_t longest = window > 0 ? window - item % window : n_step;
     double factor = 1;
     for (int64_t i = item * n_step; i < (item + 1) * n_step; ++i) {
       discount[i] = slot < 0 ? 0 : factor;
       factor *= gamma;
       if (slot >= 0) {
         last[item] = slot;
-        slot = ring_.successor(slot);
-        ++length;
+        slot = ++length < longest ? ring_.successor(slot) : -1;
       }
       paths[i] = last[item];
     }

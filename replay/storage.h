@@ -50,8 +50,10 @@ class ReplayStorage {
   TensorDict steps() const;
   /// Copies of the steps in these slots.
   TensorDict steps(std::span<const int64_t> slots) const;
-  /// The same with n-step returns, as ReplayBuffer::sample describes them.
-  TensorDict n_step_transitions(std::span<const int64_t> slots, int64_t n_step, double gamma) const;
+  /// The same with n-step returns, as ReplayBuffer::sample describes them. If the slots are windows
+  /// of a positive `window` steps, no return reaches beyond its own.
+  TensorDict n_step_transitions(std::span<const int64_t> slots, int64_t n_step, double gamma,
+                                int64_t window = 0) const;
 
   /// Writes the steps to a .safetensors file.
   void save(const std::filesystem::path& path) const;

@@ -13,7 +13,18 @@ namespace wick {
 namespace {
 constexpr const char* kDivergenceAdvice =
     " Try a lower learning rate, max_grad_norm, or smaller rewards and observations.";
+
+std::vector<torch::Tensor> batch_statistics_in(const LossModule& loss) {
+  const auto learns_them = [](const Module& module) {
+    return module.is_training() && !module.batch_statistics().empty();
+  };
+  std::vector<torch::Tensor> all;
+  for (const auto& module : find_modules(loss, learns_them))
+    std::ranges::copy(module->batch_statistics(), std::back_inserter(all));
+  return all;
 }
+
+}  // namespace
 
 Learner::Learner(std::shared_ptr<LossModule> loss, const LearnerOptions& options)
     : loss_(std::move(loss)), schedules_(options.schedules) {
@@ -103,6 +114,7 @@ TensorDict Learner::update(const TensorDict& batch) {
     terms = loss_->backward(batch);
   }
   means_over_ranks_ = has_peers ? detail::average_over_ranks(averaged, terms) : TensorDict();
+  if (has_peers) detail::average_in_place(batch_statistics_in(*loss_));
   const TensorDict& agreed = has_peers ? means_over_ranks_ : terms;
   for (const auto& [key, term] : agreed) record(key, term);
   for (const Group& group : groups_) {

@@ -40,7 +40,8 @@ class Learner final : public Stateful {
   /// not finite throws before any weight changes; elsewhere `take_metrics` finds it.
   ///
   /// With several ranks, which must start from the same weights, gradients are averaged before they
-  /// are clipped. The log and `after_update` then get each term's mean over the ranks.
+  /// are clipped, and so are `batch_statistics`. The log and `after_update` then get each term's
+  /// mean over the ranks.
   TensorDict update(const TensorDict& batch);
 
   /// The means of the terms over the updates since the last call, with the learning rates and

@@ -3,6 +3,9 @@
 #include <wick/core/checks.h>
 
 #include <wick/core/detail/action_parts.h>
+#include <wick/graph/detail/compiler.h>
+#include <wick/modules/detail/stages.h>
+#include <wick/modules/recurrent.h>
 #include <wick/replay/detail/images.h>
 #include <wick/trainers/detail/replay_file_checks.h>
 #include <wick/trainers/detail/step_bytes.h>
@@ -80,9 +83,9 @@ OffPolicyTrainer::OffPolicyTrainer(Environments envs, Agent agent, const OffPoli
       loop_(options),
       replay_(fitted(replay_for(options.replay, *this->agent().loss, this->spec(), loss_device(),
                                 ranks().own_seed(this->options().seed)))),
-      stored_(transition_keys(spec(), *this->agent().policy)),
+      stored_(transition_keys(spec(), *this->agent().acting())),
       starts_(detail::choice_starts(spec())),
-      is_recurrent_(!this->agent().policy->state_spec().empty()),
+      is_recurrent_(!this->agent().acting()->state_spec().empty()),
       takes_root_(options.priority == Priority::kAbsolute &&
                   this->agent().loss->squares_td_error()),
       learning_starts_(options.offline ? 0 : options.warmup_frames) {
@@ -95,8 +98,11 @@ OffPolicyTrainer::OffPolicyTrainer(Environments envs, Agent agent, const OffPoli
   TORCH_CHECK_VALUE(
       n_step == 1 || !this->options().learner.schedules.contains("gamma"),
       "gamma cannot have a schedule with n-step returns, whose rewards the buffer discounts.");
-  TORCH_CHECK_VALUE(!is_recurrent_ || (options.sequence_length > 0 && n_step == 1),
-                    "A recurrent policy needs a positive sequence_length, and an n_step of 1.");
+  TORCH_CHECK_VALUE(!is_recurrent_ || options.sequence_length > 0,
+                    "A recurrent policy needs a positive sequence_length.");
+  TORCH_CHECK_VALUE(is_recurrent_ || options.burn_in == 0, "burn_in needs a recurrent network.");
+  if (options.burn_in > 0)
+    burn_in_plans_ = std::make_shared<detail::graph::Compiler>(*this->agent().acting());
   for (const Key& key : options.extra_keys) {
     if (std::ranges::count(stored_, key) == 0) stored_.push_back(key);
   }
@@ -178,7 +184,22 @@ int64_t OffPolicyTrainer::updates_due() {
 }
 
 TensorDict OffPolicyTrainer::draw(ReplayBuffer& buffer, int64_t rows) const {
-  return is_recurrent_ ? buffer.sample_sequences(rows, loop_.sequence_length) : buffer.sample(rows);
+  return is_recurrent_ ? buffer.sample_sequences(rows, loop_.burn_in + loop_.sequence_length)
+                       : buffer.sample(rows);
+}
+
+TensorDict OffPolicyTrainer::burnt_in(const TensorDict& sample) const {
+  if (!burn_in_plans_) return sample;
+  Policy& acting = *agent().acting();
+  const auto states = [&](const TensorDict& sequences) {
+    const EvalScope as_collected(acting);
+    return burn_in(sequences, loop_.burn_in, detail::networks_with_memory(acting))
+        .select(acting.state_spec().keys());
+  };
+  const torch::NoGradGuard no_grad;
+  using at::indexing::Slice;
+  return sample.index({Slice(), Slice(loop_.burn_in)})
+      .update(burn_in_plans_->call({sample, states}, [&] { return states(sample); }));
 }
 
 AfterUpdate OffPolicyTrainer::update() {
@@ -195,13 +216,15 @@ AfterUpdate OffPolicyTrainer::update() {
   TensorDict sample = own_rows > 0 ? draw(replay_, own_rows) : draw(*second, rows);
   if (own_rows > 0 && second_rows > 0)
     sample = joined_samples(std::move(sample), draw(*second, second_rows), replay_.options().keys);
-  const Update result = learn(prepare(std::move(sample)));
+  const Update result = learn(burnt_in(prepare(std::move(sample))));
 
   const auto reprioritize = [&](ReplayBuffer& buffer, int64_t first, int64_t count) {
     if (!buffer.has_priorities()) return;
     torch::Tensor error = required(result.terms, "td_error", "a loss that reports it");
     if (count < rows) error = error.narrow(0, first, count);
-    buffer.update_priorities(takes_root_ ? error.sqrt() : error);
+    if (takes_root_) error = error.sqrt();
+    // The buffer's windows are longer than those that have errors.
+    buffer.update_priorities(loop_.burn_in > 0 ? error.abs().reshape({count, -1}).mean(1) : error);
   };
   if (own_rows > 0) reprioritize(replay_, 0, own_rows);
   if (second_rows > 0) reprioritize(*second, own_rows, second_rows);

@@ -33,6 +33,7 @@ struct OffPolicyOptions {
   /// adds.
   Keys extra_keys;
   std::optional<SecondReplay> second_replay;
+  int64_t burn_in = 0;
 
   Fields fields() {
     return {
@@ -46,6 +47,9 @@ struct OffPolicyOptions {
         Field("sequence_length", sequence_length,
               "For a recurrent policy, they are drawn in sequences of this many.")
             .in_configs({.low = 1, .high = 1e5}),
+        Field("burn_in", burn_in, kNotNegative,
+              "Steps before each sequence, which only bring the stored memory up to date.")
+            .in_configs({.low = 0, .high = 1e5}),
         {"offline", offline,
          "Collect nothing, and make total_frames · updates_per_frame updates from loaded steps."}};
   }
@@ -79,6 +83,8 @@ class OffPolicyTrainer final : public Trainer {
   /// The updates that the frames so far call for, and that have not been made.
   int64_t updates_due();
   TensorDict draw(ReplayBuffer& buffer, int64_t rows) const;
+  /// The sample without its steps of burn-in.
+  TensorDict burnt_in(const TensorDict& sample) const;
   AfterUpdate update();
 
   OffPolicyOptions loop_;
@@ -86,7 +92,8 @@ class OffPolicyTrainer final : public Trainer {
   Keys stored_;
   std::vector<int64_t> starts_;  // Of every choice in the observations and the action.
   bool is_recurrent_;
-  bool takes_root_;  // Of td_error, for a priority.
+  std::shared_ptr<detail::graph::Compiler> burn_in_plans_;  // Null without a burn-in.
+  bool takes_root_;                                         // Of td_error, for a priority.
   // Updates are counted from this frame on, on top of these earlier ones.
   int64_t learning_starts_, earlier_updates_ = 0;
 };

@@ -3,6 +3,7 @@
 #include <wick/trainers/on_policy.h>
 
 #include <wick/core/minibatches.h>
+#include <wick/trainers/kl_hooks.h>
 
 namespace wick {
 namespace {
@@ -27,6 +28,14 @@ LoopOptions on_policy_loop(const OnPolicyOptions& options) {
           .name = "on-policy"};
 }
 
+Agent with_kl_hooks(Agent agent, const OnPolicyOptions& options) {
+  if (options.target_kl)
+    agent.hooks.add("trainer_target_kl", std::make_shared<KLEarlyStop>(*options.target_kl));
+  if (options.desired_kl)
+    agent.hooks.add("trainer_desired_kl", std::make_shared<KLAdaptiveLR>(*options.desired_kl));
+  return agent;
+}
+
 /// The keys of `steps` that the loss reads, so that minibatches need not copy the rest.
 TensorDict read_by_loss(const Agent& agent, const TensorDict& steps) {
   Keys used = agent.loss->in_keys();
@@ -43,7 +52,8 @@ TensorDict read_by_loss(const Agent& agent, const TensorDict& steps) {
 
 OnPolicyTrainer::OnPolicyTrainer(Environments envs, Agent agent, const OnPolicyOptions& options,
                                  RunOptions run)
-    : Trainer(std::move(envs), std::move(agent), on_policy_loop(checked(options)), std::move(run)),
+    : Trainer(std::move(envs), with_kl_hooks(std::move(agent), options),
+              on_policy_loop(checked(options)), std::move(run)),
       loop_(options),
       rng_(ranks().own_seed(this->options().seed), "minibatches") {
   check_memory({});
@@ -63,7 +73,7 @@ void OnPolicyTrainer::iterate() {
 }
 
 TensorDict OnPolicyTrainer::rows_to_learn(const TensorDict& batch) const {
-  const bool is_recurrent = !agent().policy->state_spec().empty();
+  const bool is_recurrent = !agent().acting()->state_spec().empty();
   TensorDict steps = batch;
   if (is_recurrent) {
     steps = cut_sequences(batch, loop_.sequence_length);

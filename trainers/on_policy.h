@@ -8,6 +8,8 @@ struct OnPolicyOptions {
   int64_t epochs = 4;
   std::optional<int64_t> minibatch_size;
   int64_t sequence_length = 16;
+  std::optional<double> target_kl;   // For a KLEarlyStop.
+  std::optional<double> desired_kl;  // For a KLAdaptiveLR.
 
   Fields fields() {
     return {{"steps", steps, kPositive, "Steps of each environment in a batch."},
@@ -17,7 +19,11 @@ struct OnPolicyOptions {
              "Frames in an update; null is the whole batch."},
             Field("sequence_length", sequence_length, kPositive,
                   "A recurrent policy learns from sequences of this many steps.")
-                .in_configs({.low = 1, .high = 1e5})};
+                .in_configs({.low = 1, .high = 1e5}),
+            {"target_kl", target_kl, kPositive,
+             "PPO: a batch's epochs end once the policy has moved 1.5 times this far."},
+            {"desired_kl", desired_kl, kPositive,
+             "PPO: the learning rate adapts, so that the policy moves about this far."}};
   }
 };
 

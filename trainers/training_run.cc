@@ -2,6 +2,7 @@
 
 #include <wick/core/detail/memory.h>
 #include <wick/kernels/instruction_sets.h>
+#include <wick/modules/detail/stages.h>
 #include <wick/modules/exploration.h>
 #include <wick/modules/policy_file.h>
 #include <wick/trainers/detail/across_ranks.h>
@@ -16,29 +17,20 @@
 namespace wick {
 namespace {
 
-bool has_memory(const Module& module) {
-  const auto* network = dynamic_cast<const TensorDictModule*>(&module);
-  return network && !network->state_spec().empty();
-}
-
-/// One that has a state of its own, and not only that of a module inside it.
-bool is_recurrent_layer(const Module& module) {
-  return has_memory(module) && find_modules(module, has_memory).empty();
-}
-
-/// A batch holds only the policy's state, which would mean nothing to another layer.
+/// A batch holds only the acting policy's state, which would mean nothing to another layer.
 void check_shared_memory(const Agent& agent) {
-  const std::vector<torch::Tensor> acting = agent.policy->parameters();
+  const std::vector<torch::Tensor> acting = agent.acting()->parameters();
   const auto acts = [&](const torch::Tensor& weight) {
     return std::ranges::any_of(acting, [&](const auto& other) { return other.is_same(weight); });
   };
-  for (const auto& layer : find_modules(*agent.loss, is_recurrent_layer)) {
+  for (const auto& layer : detail::recurrent_layers(*agent.loss)) {
     const std::vector<torch::Tensor> weights = layer->parameters();
     const bool is_trained = std::ranges::any_of(weights, &torch::Tensor::requires_grad);
     if (!is_trained || std::ranges::any_of(weights, acts)) continue;
     constexpr const char* kProblem =
         "The loss has a Recurrent layer that the policy does not run, so no batch has its state. "
-        "Start each network's Sequence with the policy's own layer.";
+        "Start each network's Sequence with the policy's own layer, or make the agent's explorer a "
+        "MemoryKeeper.";
     // A layer of the user's own may get its state in some other way.
     TORCH_CHECK_VALUE(!is_built_in(*layer), kProblem);
     TORCH_WARN(layer->name(), ": ", kProblem);

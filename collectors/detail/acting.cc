@@ -16,24 +16,12 @@ TensorDict next_state(const TensorDict& step, const CompositeSpec& state) {
   return carried;
 }
 
-ActingScope::ActingScope(torch::nn::Module& policy) : modes_{{&policy, policy.is_training()}} {
-  for (const auto& module : policy.modules(false))
-    modes_.emplace_back(module.get(), module->is_training());
-  policy.eval();
-}
-
-ActingScope::~ActingScope() {
-  for (const auto& [module, training] : modes_) {
-    if (module->is_training() != training) module->train(training);
-  }
-}
-
 PolicyRunner::PolicyRunner(std::shared_ptr<Policy> policy)
     : policy_(std::move(policy)), compiler_(*policy_) {}
 
 TensorDict PolicyRunner::Decision::operator()(const TensorDict& step) const {
   Policy& policy = runner.policy();
-  const ActingScope acting(policy);
+  const EvalScope acting(policy);
   return runner.rng_ ? policy.explore(step, *runner.rng_) : policy.act(step);
 }
 

@@ -12,19 +12,7 @@ torch::Device device_of(const Policy& policy, torch::Device otherwise);
 /// own, as during a random warm-up, leaves the state as it was.
 TensorDict next_state(const TensorDict& step, const CompositeSpec& state);
 
-/// Modules such as dropout act as they will once deployed; each gets its own mode back after.
-class ActingScope {
- public:
-  explicit ActingScope(torch::nn::Module& policy);
-  ~ActingScope();
-  ActingScope(const ActingScope&) = delete;
-  ActingScope& operator=(const ActingScope&) = delete;
-
- private:
-  std::vector<std::pair<torch::nn::Module*, bool>> modes_;  // Parents come before children.
-};
-
-/// Runs a policy in an ActingScope, by a plan where it has one. Call it without gradients. With a
+/// Runs a policy in an EvalScope, by a plan where it has one. Call it without gradients. With a
 /// stream the policy explores, and with null it acts.
 class PolicyRunner {
  public:

@@ -5,6 +5,7 @@
 #include <wick/config/detail/optimizer_config.h>
 #include <wick/config/detail/sections.h>
 #include <wick/core/detail/action_parts.h>
+#include <wick/modules/memory_keeper.h>
 
 namespace wick::detail {
 namespace {
@@ -40,6 +41,17 @@ void check_starts(const Config& loss, const Policy& policy, const Spec& action,
   in_this_edition(reason, [&] { loss.fail("name", reason + "."); });
 }
 
+void check_adaptive_rate(const Config& root, const AgentSetup& setup) {
+  const LearnerOptions& learner = setup.run.learner;
+  const UpdateOptions& actor =
+      learner.groups.contains("actor") ? learner.groups.at("actor") : learner.update;
+  if (std::get<OnPolicyOptions>(setup.loop).desired_kl && actor.lr_schedule) {
+    root.section("trainer").fail(
+        "desired_kl",
+        "adapts the learning rate, which has a schedule too. Give optimizer.lr one number.");
+  }
+}
+
 }  // namespace
 
 std::string read_run(const Config& root, RunOptions& run) {
@@ -71,6 +83,13 @@ Agent build_agent(Context& context) {
   Agent agent = report_errors_at(loss, "", [&] { return algorithm.build(loss, context); });
   if (!agent.loss || !agent.policy)
     loss.fail("name", "its factory must return both a loss and a policy.");
+  const CompositeSpec acting_state = agent.acting()->state_spec();
+  Sequence::Stages others = context.memories();
+  std::erase_if(others, [&](const auto& memory) {
+    return std::ranges::all_of(memory->state_spec().keys(),
+                               [&](const Key& key) { return acting_state.find(key) != nullptr; });
+  });
+  if (!others.empty()) agent.explorer = std::make_shared<MemoryKeeper>(agent.acting(), others);
   agent.loss->to(context.device());  // LibTorch's own layers start on the CPU.
   agent.acting()->to(context.device());
   return agent;
@@ -91,6 +110,7 @@ std::filesystem::path read_agent(const Config& root, const Registry& registry, c
     read_on_policy(root, algorithm, setup);
   }
   read_optimizers(root.section("optimizer"), *setup.agent.loss, run);
+  if (algorithm.loop == Loop::kOnPolicy) check_adaptive_rate(root, setup);
   read_hooks(context, setup.agent);
 
   read_evaluation(root.section("eval"), run.eval);

@@ -43,6 +43,15 @@ auto report_errors_at(const Config& section, const std::string& key, Build build
   }
 }
 
+/// An actor's options, with the form of the environment's discrete action filled in.
+template <class ActorOptions>
+ActorOptions for_action(const Context& context, ActorOptions options = {}) {
+  context.require_discrete_action();
+  options.one_hot = context.spec().action.kind() == Spec::Kind::kOneHot;
+  options.start = context.spec().action.start();
+  return options;
+}
+
 /// What the config's edition has networks and losses measure actions in.
 inline Units units_of(const Config& config) {
   return config.edition() > 1 ? Units::kStandard : Units::kEnvironment;

@@ -5,18 +5,18 @@
 namespace wick::detail {
 namespace {
 
-template <class E>
+template <class E, class... Options>
 void add_described(Registry& registry, const char* name) {
   const EnvSpec spec = E().spec();
-  registry.add_env<E>(name, c10::str(spec.observation.begin()->spec.numel(),
-                                     " observations; action ", spec.action));
+  registry.add_env<E, Options...>(name, c10::str(spec.observation.begin()->spec.numel(),
+                                                 " observations; action ", spec.action));
 }
 
 }  // namespace
 
 void add_built_in_envs(Registry& registry) {
-  add_described<CartPole>(registry, "CartPole-v1");
-  add_described<Pendulum>(registry, "Pendulum-v1");
+  add_described<CartPole, VelocityOptions>(registry, "CartPole-v1");
+  add_described<Pendulum, VelocityOptions>(registry, "Pendulum-v1");
   add_described<Acrobot>(registry, "Acrobot-v1");
   add_described<MountainCar>(registry, "MountainCar-v0");
   add_described<MountainCarContinuous>(registry, "MountainCarContinuous-v0");

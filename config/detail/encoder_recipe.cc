@@ -3,6 +3,7 @@
 #include <wick/config/detail/built_in.h>
 #include <wick/config/detail/sections.h>
 #include <wick/modules/encoders.h>
+#include <wick/modules/impala_net.h>
 #include <wick/modules/normalizer.h>
 #include <wick/replay/detail/images.h>
 
@@ -22,10 +23,10 @@ bool uses_whole_byte(const Spec& bytes) {
   return bytes.high().empty() || std::ranges::max(bytes.high()) >= 128;
 }
 
-ConvNetOptions read_conv(const Config& section, const Spec& image, Init init) {
-  const c10::IntArrayRef shape = image.shape();
-  ConvNetOptions options{
-      .shape = shape.vec(), .channels_last = has_channels_last(shape), .init = init};
+template <class Options>
+Options read_image_options(const Config& section, const Spec& image, Options options) {
+  options.shape = image.shape().vec();
+  options.channels_last = has_channels_last(options.shape);
   section.read(options.fields());
   return options;
 }
@@ -72,6 +73,9 @@ EncoderRecipe::EncoderRecipe(const Config& root, const Registry& registry,
   const bool normalize = env.normalize_observations;
   std::vector<std::string> kinds = {"flatten", "conv", "ignore"};
   for (const auto& network : registry.networks()) kinds.push_back(network.name);
+  // A program may have had a network of that name first.
+  const bool has_impala = std::ranges::count(kinds, "impala") == 0;
+  if (has_impala) kinds.emplace_back("impala");
 
   const Config network = root.section("network");
   for (const auto& [key, spec] : observation) {
@@ -85,11 +89,12 @@ EncoderRecipe::EncoderRecipe(const Config& root, const Registry& registry,
     Input input{unused_name(key), key, spec, section,
                 kinds[section.pick("name", kinds, is_picture ? 1 : 0)]};
     if (input.kind == "ignore") continue;
+    input.is_convolved = input.kind == "conv" || (input.kind == "impala" && has_impala);
     if (root.edition() == 1) {
-      if (normalize && input.kind != "conv" && c10::isFloatingType(spec.dtype()) &&
+      if (normalize && !input.is_convolved && c10::isFloatingType(spec.dtype()) &&
           !spec.shape().empty())
         add_normalizer(input, spec.shape().back());
-    } else if (input.kind != "conv" && !spec.is_discrete()) {
+    } else if (!input.is_convolved && !spec.is_discrete()) {
       // A small picture would otherwise reach the network as numbers up to 255.
       EncoderKeys own{.normalize = normalize || (is_image(spec) && uses_whole_byte(spec))};
       if (own.normalize != normalize || section.has("normalize"))
@@ -140,10 +145,17 @@ void EncoderRecipe::add_encoder(FeatureExtractor& extractor, const Input& input,
                   module.reading({extractor.key}, Key::literal(role + "_" + input.name)), size);
   };
   if (input.kind == "conv") {
-    const ConvNetOptions options = read_conv(input.section, input.spec, defaults.init);
+    const ConvNetOptions options = read_image_options(
+        input.section, input.spec, ConvNetOptions{.init = defaults.init, .norm = defaults.norm});
     return add("encoder",
                report_errors_at(input.section, "", [&] { return conv_net(options, rng); }),
                options.features);
+  }
+  if (input.is_convolved) {
+    const ImpalaNetOptions options =
+        read_image_options(input.section, input.spec, ImpalaNetOptions{.init = defaults.init});
+    const auto build = [&] { return std::make_shared<ImpalaNet>(options, rng); };
+    return add("encoder", report_errors_at(input.section, "", build), options.features);
   }
   if (!is_float_vector(input.spec)) {
     const auto flatten = std::make_shared<Flatten>(input.spec);
@@ -159,6 +171,8 @@ void EncoderRecipe::add_encoder(FeatureExtractor& extractor, const Input& input,
   layers.activation = defaults.activation;
   layers.activate_last = true;
   layers.init = defaults.init;
+  layers.norm = defaults.norm;
+  layers.dropout = defaults.dropout;
   layers.output_gain = defaults.init == Init::kOrthogonal ? std::numbers::sqrt2 : 1;
   const NetworkRequest request{layers, rng, {input.section}};
 

@@ -33,6 +33,7 @@ class EncoderRecipe {
     Spec spec;
     Config section;
     std::string kind;
+    bool is_convolved = false;
   };
   void add_normalizer(Input& input, int64_t features);
   void normalize_each_element(Input& input);

@@ -4,6 +4,8 @@
 #include <wick/config/detail/sections.h>
 #include <wick/modules/encoders.h>
 #include <wick/modules/exploration.h>
+#include <wick/modules/impala_net.h>
+#include <wick/objectives/pqn.h>
 #include <wick/trainers/on_policy.h>
 
 namespace wick::detail {
@@ -38,7 +40,10 @@ std::vector<KeyGroup> section_groups() {
       group("loss", "the algorithm", "loss.",
             name_key("name", "required", "It also decides which trainer runs.")),
       group("estimator", "on-policy advantages", "estimator.",
-            name_key("name", "gae; td1 for reinforce", "How advantages are estimated.")),
+            name_key("name", "gae; td1 for reinforce; q_lambda for pqn",
+                     "How advantages are estimated.")),
+      group("q_lambda", "the estimator of pqn, and its only one", "estimator.",
+            describe_options<QLambdaOptions>()),
       group("network", "all of an agent's networks", "network.",
             joined({name_key("name", "mlp", "The kind. shared_trunk and dueling need mlp."),
                     describe_options<NetworkKeys>()})),
@@ -46,16 +51,19 @@ std::vector<KeyGroup> section_groups() {
             "one network, such as actor, critic, value or qvalue; it may also have its own name, "
             "and that kind's keys",
             "network.<role>.", describe_options<RoleKeys>()),
-      group("network", "memory", "network.recurrent.", describe_options<RecurrentLayerKeys>()),
+      group("network", "memory; network.<role>.recurrent gives one network its own",
+            "network.recurrent.", describe_options<RecurrentLayerKeys>()),
       group("network", "the encoder of one observation", "network.encoders.<key>.",
             joined({{{"name", "conv for an image, else flatten",
-                      "flatten, conv, ignore, or a network", "The kind."}},
+                      "flatten, conv, impala, ignore, or a network", "The kind."}},
                     describe_options<EncoderKeys>()})),
       group("conv", "the convolutional encoder", "network.encoders.<key>.",
             describe_options<ConvNetOptions>()),
+      group("impala", "the residual convolutional encoder", "network.encoders.<key>.",
+            describe_options<ImpalaNetOptions>()),
       group("policy", "a stochastic actor of continuous actions", "policy.",
             describe_options<PolicyKeys>()),
-      group("exploration", "for the DQNs", "exploration.",
+      group("exploration", "for the DQNs and pqn", "exploration.",
             describe_options<EpsilonGreedyOptions>()),
       group(
           "exploration", "for td3, td3_bc and ddpg", "exploration.",

@@ -14,11 +14,13 @@ bool has_td_loss(const Module& loss) {
   return is_td_loss(loss) || !find_modules(loss, is_td_loss).empty();
 }
 
-/// A config whose recurrence is turned off for comparison may keep `sequence_length`.
+/// A config whose recurrence is turned off for comparison may keep its keys for sequences.
 void read_trainer(const Config& root, Fields fields, const Agent& agent) {
-  Field& length = *std::ranges::find(fields, "sequence_length", &Field::name);
-  length.applies = [&agent] { return !agent.policy->state_spec().empty(); };
-  length.why_unused = "without network.recurrent";
+  for (Field& field : fields) {
+    if (field.name != "sequence_length" && field.name != "burn_in") continue;
+    field.applies = [&agent] { return !agent.acting()->state_spec().empty(); };
+    field.why_unused = "without network.recurrent";
+  }
   root.section("trainer").read(fields);
 }
 
@@ -26,8 +28,6 @@ void check_n_step(const Config& replay, const Agent& agent) {
   if (!has_td_loss(*agent.loss))
     replay.fail("n_step",
                 "needs a loss that discounts by the steps taken. Derive it from wick::TDLoss.");
-  if (!agent.policy->state_spec().empty())
-    replay.fail("n_step", "must be 1 with a recurrent network, which has to see every step.");
 }
 
 void note_unused_weights(const Config& loss, const Agent& agent) {

@@ -6,13 +6,33 @@
 #include <wick/core/checks.h>
 #include <wick/core/detail/memory.h>
 #include <wick/modules/q_actors.h>
+#include <wick/modules/residual_mlp.h>
 
 namespace wick::detail {
 namespace {
 
-void read_layers(const Config& section, MLPOptions& options) {
-  section.read(options.fields());
+void read_layers(const Config& section, MLPOptions& options, const Fields& fields) {
+  section.read(fields);
   if (options.hidden.size() > 256) section.fail("hidden", "a network can have at most 256 layers.");
+}
+
+void read_layers(const Config& section, MLPOptions& options) {
+  read_layers(section, options, options.fields());
+}
+
+MLPOptions read_all_layers(const NetworkRequest& request) {
+  MLPOptions options = request.layers;
+  for (const Config& section : request.sections) read_layers(section, options);
+  return options;
+}
+
+Network residual_network(ResidualMLPOptions options, const NetworkRequest& request) {
+  options.in = request.layers.in;
+  options.out = request.layers.out;
+  options.init = request.layers.init;
+  options.output_gain = request.layers.output_gain;
+  return report_errors_at(request.sections.front(), "",
+                          [&] { return std::make_shared<ResidualMLP>(options, request.rng); });
 }
 
 std::shared_ptr<MLP> checked_mlp(const std::vector<Config>& sections, const MLPOptions& options,
@@ -27,9 +47,11 @@ void add_built_in_networks(Registry& registry) {
   registry.add_network(
       "mlp", "fully connected layers",
       [](const NetworkRequest& request) -> Network {
-        return checked_mlp(request.sections, request.read_layers(), request.rng);
+        return checked_mlp(request.sections, read_all_layers(request), request.rng);
       },
       describe_options<MLPOptions>());
+  registry.add_network<ResidualMLPOptions>("simba", "residual blocks with layer norms",
+                                           residual_network);
 }
 
 NetworkBuilder::NetworkBuilder(Config root, const Registry& registry, EnvSpec spec, uint64_t seed)
@@ -70,22 +92,31 @@ void NetworkBuilder::add_trunk(FeatureExtractor& extractor, const std::vector<Co
                 options.out);
 }
 
-void NetworkBuilder::add_recurrent(FeatureExtractor& extractor) {
-  const bool given = section().has_value("recurrent");
-  const Config own = given ? section().section("recurrent") : section().overrides("recurrent");
+bool NetworkBuilder::add_recurrent(FeatureExtractor& extractor, const Config& parent,
+                                   const std::string& role) {
+  const bool given = parent.has_value("recurrent");
+  const Config own = given ? parent.section("recurrent") : parent.overrides("recurrent");
   using Kind = RecurrentLayerKeys::Kind;
   RecurrentLayerKeys keys{.name = given ? Kind::kGRU : Kind::kNone};
   read_some(own, keys, {"name"});
-  is_recurrent_ = keys.name != Kind::kNone;
-  read_some(is_recurrent_ ? own : section().overrides("recurrent"), keys, {"size"});
-  if (!is_recurrent_) return own.note_unused("size", "without a recurrent layer");
+  const bool is_recurrent = keys.name != Kind::kNone;
+  read_some(is_recurrent ? own : parent.overrides("recurrent"), keys, {"size"});
+  if (!is_recurrent) {
+    own.note_unused("size", "without a recurrent layer");
+    return false;
+  }
 
-  const RecurrentOptions options{.cell = keys.name == Kind::kGRU ? Cell::kGRU : Cell::kLSTM,
-                                 .in = extractor.features,
-                                 .size = keys.size,
-                                 .keys = {.input = extractor.key}};
-  extractor.add("recurrent", report_errors_at(own, "", [&] { return recurrent(options, rng_); }),
-                keys.size);
+  RecurrentOptions options{.cell = keys.name == Kind::kGRU ? Cell::kGRU : Cell::kLSTM,
+                           .in = extractor.features,
+                           .size = keys.size,
+                           .keys = {.input = extractor.key}};
+  if (!memories_.empty())
+    options.keys.state = Key::literal(c10::str(role, "_state", memories_.size()));
+  const bool is_second = std::ranges::count(extractor.names, "recurrent") > 0;
+  extractor.add(is_second ? "own_recurrent" : "recurrent",
+                report_errors_at(own, "", [&] { return recurrent(options, rng_); }), keys.size);
+  memories_.push_back(std::make_shared<Sequence>(extractor.stages, extractor.names));
+  return true;
 }
 
 void NetworkBuilder::share_trunk() {
@@ -102,21 +133,21 @@ void NetworkBuilder::share_trunk() {
                           [](const auto& stage) { return stage->parameters().empty(); }))
     section().fail("shared_trunk", "a trunk needs at least one hidden layer.");
   defaults_.hidden.clear();
-  add_recurrent(extractor);
+  add_recurrent(extractor, section(), "trunk");
   shared_ = std::move(extractor);
 }
 
 FeatureExtractor NetworkBuilder::extractor_for(const Role& role) {
-  if (shared_ && !may_share_) {
-    section().fail(
-        "recurrent",
-        "this loss has a second network, \"" + role.name +
-            "\", that cannot share the policy's memory. Use PPO, A2C or one of the DQNs.");
+  const Config own = section().overrides(role.name);
+  // A network of the user's own may have an option of that name.
+  if (own.has_mapping("recurrent") || (own.has_value("recurrent") && kind_of(own).name == "mlp")) {
+    FeatureExtractor extractor = has_trunk_ ? *shared_ : encoded();
+    add_recurrent(extractor, own, role.name);
+    return extractor;
   }
   if (shared_) return *shared_;
   FeatureExtractor extractor = encoded();
-  add_recurrent(extractor);
-  if (is_recurrent_) shared_ = extractor;
+  if (add_recurrent(extractor, section(), role.name) && may_share_) shared_ = extractor;
   return extractor;
 }
 
@@ -167,7 +198,7 @@ std::shared_ptr<TensorDictModule> NetworkBuilder::dueling_network(const Role& ro
   require_mlp(own, "dueling");
   FeatureExtractor extractor = extractor_for(role);
   const NetworkRequest request = request_for(role, own, extractor);
-  MLPOptions stream = request.read_layers();
+  MLPOptions stream = read_all_layers(request);
   if (stream.hidden.size() > 1) {
     MLPOptions trunk = stream;
     trunk.hidden.pop_back();
@@ -185,6 +216,9 @@ std::shared_ptr<TensorDictModule> NetworkBuilder::dueling_network(const Role& ro
 
 wick::MLPOptions wick::NetworkRequest::read_layers() const {
   MLPOptions options = layers;
-  for (const Config& section : sections) detail::read_layers(section, options);
+  for (const Config& section : sections) {
+    detail::read_layers(section, options,
+                        select_fields(options.fields(), {"hidden", "activation", "init"}));
+  }
   return options;
 }

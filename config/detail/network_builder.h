@@ -13,6 +13,7 @@ class NetworkBuilder {
   void share_trunk();
   std::shared_ptr<TensorDictModule> network(const Role& role);
   std::shared_ptr<TensorDictModule> dueling_network(const Role& role, int64_t atoms);
+  const Sequence::Stages& memories() const { return memories_; }
 
  private:
   Config section() const { return root_.section("network"); }
@@ -27,8 +28,8 @@ class NetworkBuilder {
   /// Adds a stage of these hidden layers.
   void add_trunk(FeatureExtractor& extractor, const std::vector<Config>& sections,
                  MLPOptions options);
-  /// Adds network.recurrent, if there is one.
-  void add_recurrent(FeatureExtractor& extractor);
+  /// Adds the layer of the `recurrent` section in `parent`. False if there is none.
+  bool add_recurrent(FeatureExtractor& extractor, const Config& parent, const std::string& role);
   /// What comes before the next network's own layers.
   FeatureExtractor extractor_for(const Role& role);
   /// Fails once all the networks so far cannot be trained in this machine's memory.
@@ -41,8 +42,9 @@ class NetworkBuilder {
   EncoderRecipe encoders_;
   MLPOptions defaults_;
   std::vector<torch::Tensor> weights_;
-  std::optional<FeatureExtractor> shared_;  // Once there is a trunk or a memory.
-  bool may_share_ = false, has_trunk_ = false, is_recurrent_ = false;
+  std::optional<FeatureExtractor> shared_;  // Once there is a trunk, or a memory to share.
+  bool may_share_ = false, has_trunk_ = false;
+  Sequence::Stages memories_;  // Each recurrent layer, after the stages that lead to it.
 };
 
 }  // namespace wick::detail

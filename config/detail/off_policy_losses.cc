@@ -12,15 +12,6 @@ namespace {
 
 Config loss_section(const Context& context) { return context.root().section("loss"); }
 
-/// An actor's options, with the form of the environment's discrete action filled in.
-template <class ActorOptions>
-ActorOptions for_action(const Context& context, ActorOptions options = {}) {
-  context.require_discrete_action();
-  options.one_hot = context.spec().action.kind() == Spec::Kind::kOneHot;
-  options.start = context.spec().action.start();
-  return options;
-}
-
 template <class Loss, class Options, class QActor>
 Agent q_learning_agent(const Options& options, const std::shared_ptr<QActor>& actor,
                        Context& context) {

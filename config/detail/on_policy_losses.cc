@@ -1,6 +1,7 @@
-// From a config to an agent, for A2C, REINFORCE and PPO.
+// From a config to an agent, for A2C, REINFORCE, PPO and PQN.
 #include <wick/config/detail/built_in.h>
 #include <wick/objectives/ppo.h>
+#include <wick/objectives/pqn.h>
 
 namespace wick::detail {
 namespace {
@@ -19,12 +20,31 @@ void check_entropy_keys(const Config& loss, const PolicyGradientOptions& options
     loss.note_unused("samples_mc_entropy", "where the entropy has a closed form");
 }
 
+struct CriticKeys {
+  bool normalize_value = false;
+
+  Fields fields() {
+    return {{"normalize_value", normalize_value,
+             "The critic learns targets that are standardised by their running statistics."}};
+  }
+};
+
+/// Whether optimizer.actor or optimizer.critic sets anything.
+bool has_optimizer_for_each(const Config& root) {
+  return std::ranges::any_of(std::array{"actor", "critic"}, [&](const char* group) {
+    return !root.section("optimizer").overrides(group).unread_keys().empty();
+  });
+}
+
 template <class Loss, class Options>
-Agent policy_gradient_agent(const Options& options, Context& context, const char* estimator) {
+Agent policy_gradient_agent(const Options& options, CriticKeys keys, Context& context,
+                            const char* estimator) {
   context.default_network({.activation = Activation::kTanh, .init = Init::kOrthogonal});
   context.share_trunk();
   const auto actor = context.actor();
-  const auto critic = value_critic(context.network({"critic", 1}));
+  const auto network = context.network({"critic", 1});
+  const auto critic =
+      keys.normalize_value ? normalized_value_critic(network) : value_critic(network);
 
   const Config loss = context.root().section("loss");
   if constexpr (requires { options.entropy_bonus; })
@@ -32,18 +52,32 @@ Agent policy_gradient_agent(const Options& options, Context& context, const char
 
   if (options.separate_losses && !share_weights(*actor, *critic))
     loss.note_unused("separate_losses", "unless the actor and the critic share weights");
-  return {.loss = std::make_shared<Loss>(actor, critic, options),
-          .policy = actor,
-          .estimator = context.estimator(actor, critic, estimator)};
+  const auto made = std::make_shared<Loss>(actor, critic, options);
+  if (has_optimizer_for_each(context.root())) made->split_parameter_groups();
+  return {.loss = made, .policy = actor, .estimator = context.estimator(actor, critic, estimator)};
 }
 
 template <class Loss, class Options>
 void add_policy_gradient(Registry& registry, const char* name, const char* summary, int64_t epochs,
                          const char* estimator = "gae") {
-  registry.add_loss<Options>({name, summary, Loop::kOnPolicy, epochs},
-                             [estimator](const Options& options, Context& context) {
-                               return policy_gradient_agent<Loss>(options, context, estimator);
-                             });
+  registry.add_loss<Options, CriticKeys>(
+      {name, summary, Loop::kOnPolicy, epochs},
+      [estimator](const Options& options, CriticKeys keys, Context& context) {
+        return policy_gradient_agent<Loss>(options, keys, context, estimator);
+      });
+}
+
+Agent pqn_agent(const PQNOptions& options, Context& context) {
+  context.default_network({.activation = Activation::kRelu, .norm = Norm::kLayer});
+  const auto actor = q_actor(context.q_network(), for_action<QValueActorOptions>(context));
+  const Config section = context.root().section("estimator");
+  section.pick("name", {"q_lambda"}, 0);
+  QLambdaOptions returns;
+  section.read(returns.fields());
+  return {.loss = std::make_shared<PQNLoss>(actor, options),
+          .policy = actor,
+          .estimator = std::make_shared<QLambdaEstimator>(actor, returns),
+          .explorer = context.q_explorer(actor)};
 }
 
 }  // namespace
@@ -61,6 +95,9 @@ void add_on_policy_losses(Registry& registry) {
                                            1);
   add_policy_gradient<ReinforceLoss, ReinforceOptions>(
       registry, "reinforce", "REINFORCE with a learned baseline; any action", 1, "td1");
+  registry.add_loss<PQNOptions>(
+      {"pqn", "parallel Q-learning without replay; discrete actions", Loop::kOnPolicy, 2},
+      pqn_agent);
 }
 
 void add_built_in_estimators(Registry& registry) {

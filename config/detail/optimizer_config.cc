@@ -28,7 +28,8 @@ std::vector<OptimizerEntry> optimizer_entries() {
   return {{"adam", "Adam, the default", AdamOptions()},
           {"adamw", "Adam with decoupled weight decay", AdamWOptions()},
           {"rmsprop", "RMSprop", RMSpropOptions()},
-          {"sgd", "stochastic gradient descent", SGDOptions()}};
+          {"sgd", "stochastic gradient descent", SGDOptions()},
+          {"radam", "rectified Adam, which warms up by itself", RAdamOptions()}};
 }
 
 Fields optimizer_fields(UpdateOptions& update) {

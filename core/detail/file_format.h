@@ -13,7 +13,7 @@ struct FileFormat {
   Safetensors load(const std::filesystem::path& path) const;
 };
 
-constexpr FileFormat kPolicyFormat{"policy", 2};
+constexpr FileFormat kPolicyFormat{"policy", 3};
 constexpr FileFormat kReplayFormat{"replay", 2};
 constexpr FileFormat kCheckpointFormat{"checkpoint", 1};
 

@@ -45,8 +45,13 @@ const char* c_expression(Function function, bool is_float) {
     // clang-format on
     case kReluSlope:
     case kTanhSlope:
+    case kEluSlope:
+    case kGeluSlope:
+    case kMishSlope:
     case kSiluSlope:
     case kSilu:
+    case kGelu:
+    case kMish:
       break;
   }
   throw std::logic_error("The C writer does not know this function.");
@@ -91,6 +96,34 @@ std::string c_element(const std::string& array, const Shape& strides, int64_t of
   return spell(array, '[', place.empty() ? "0" : place, ']');
 }
 
+/// The loops over a window, for the element of the result at its usual counters.
+struct CWindow {
+  std::string loops;
+  std::string is_inside;  // Empty without padding.
+  CIndex source, tap;     // Into the operand, and into the kernel.
+};
+
+CWindow c_window(const Node& node, const Shape& operand) {
+  const Window& window = node.window;
+  CWindow c{.source = counters(node.shape)};
+  for (size_t own = 0; own < window.kernel.size(); ++own) {
+    const size_t axis = node.shape.size() - window.kernel.size() + own;
+    const std::string& k = c.tap.emplace_back(spell('k', own));
+    c.loops += spell("for (long ", k, " = 0; ", k, " < ", window.kernel[own], "; ++", k, ") ");
+    std::string place = k;
+    if (!window.dilations.empty() && window.dilations[own] > 1)
+      place += spell(" * ", window.dilations[own]);
+    if (node.shape[axis] > 1) place += spell(" + ", c.source[axis], " * ", window.strides[own]);
+    if (window.padding[own] > 0) {
+      place += spell(" - ", window.padding[own]);
+      c.is_inside +=
+          spell(c.is_inside.empty() ? "" : " && ", place, " >= 0 && ", place, " < ", operand[axis]);
+    }
+    c.source[axis] = spell('(', place, ')');
+  }
+  return c;
+}
+
 class CStatements {
  public:
   CStatements(const Graph& graph, const CNames& names) : graph_(graph), names_(names) {}
@@ -116,6 +149,10 @@ class CStatements {
                                                    node.adds ? " += " : " = ", at(in[1], i), ';')});
       case Op::kLinear:
         return linear(value);
+      case Op::kConv:
+      case Op::kMaxPool:
+      case Op::kAveragePool:
+        return slide(value);
       default:
         throw std::logic_error("The C writer has no statements for this operation.");
     }
@@ -210,6 +247,42 @@ class CStatements {
          spell("for (long j = 0; j < ", graph_[in[0]].shape.back(),
                "; ++j) total += ", at(in[1], {i.back(), "j"}), " * ", at(in[0], along), ';'),
          spell(at(value, i), " = total", in.size() > 2 ? " + " + at(in[2], i) : "", ';')});
+  }
+
+  /// A convolution or a pool, of [..., channels, *sizes].
+  std::string slide(Value value) const {
+    const Node& node = graph_[value];
+    const std::vector<Value>& in = node.operands;
+    const CIndex i = counters(node.shape);
+    const size_t channel = node.shape.size() - node.window.kernel.size() - 1;
+    auto [loops, is_inside, source, tap] = c_window(node, graph_[in[0]].shape);
+    const std::string guard = is_inside.empty() ? "" : spell("if (", is_inside, ") ");
+    const std::string result = at(value, i);
+
+    if (node.op == Op::kMaxPool) {
+      const std::string highest =
+          fill_in(c_expression(Function::kMax, true), {{'a', "all"}, {'b', at(in[0], source)}});
+      return c_loops(node.shape, {"float all = -HUGE_VALF;",
+                                  spell(loops, guard, "all = ", highest, ';'), result + " = all;"});
+    }
+    if (node.op == Op::kAveragePool) {
+      const std::string each =
+          node.window.counts_padding ? spell(count(node.window.kernel)) : "inside";
+      return c_loops(node.shape,
+                     {"float total = 0, inside = 0;",
+                      spell(loops, guard, "total += ", at(in[0], source), ", ++inside;"),
+                      spell(result, " = total / ", each, ';')});
+    }
+    const int64_t depth = graph_[in[1]].shape[1], groups = node.window.groups;
+    source[channel] = groups == 1 ? "j"
+                                  : spell('(', i[channel], " / ", node.shape[channel] / groups,
+                                          " * ", depth, " + j)");
+    tap.insert(tap.begin(), {i[channel], "j"});
+    return c_loops(node.shape, {"float total = 0;",
+                                spell("for (long j = 0; j < ", depth, "; ++j) ", loops, guard,
+                                      "total += ", at(in[1], tap), " * ", at(in[0], source), ';'),
+                                spell(result, " = total",
+                                      in.size() > 2 ? " + " + at(in[2], {i[channel]}) : "", ';')});
   }
 
   const Graph& graph_;

@@ -28,7 +28,7 @@ enum class Op {
   kTake,
   kPut,
   kLinear,
-  // For images, which only ONNX takes.
+
   kConv,
   kMaxPool,
   kAveragePool,

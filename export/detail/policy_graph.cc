@@ -14,18 +14,12 @@ namespace {
 /// Runs `work` while the policy is in evaluation mode, and its weights are copies in float32 on
 /// the CPU. Cloning would be plainer, but a user's module need not allow it.
 void with_host_copy(Policy& policy, c10::function_ref<void()> work) {
-  std::vector<std::pair<torch::nn::Module*, bool>> modes = {{&policy, policy.is_training()}};
-  for (const auto& part : policy.modules(/*include_self=*/false))
-    modes.emplace_back(part.get(), part->is_training());
+  const EvalScope deployed(policy);
   std::vector<std::pair<torch::Tensor, torch::Tensor>> originals;
   const auto restore = c10::make_scope_exit([&] {
     for (const auto& [weight, data] : originals) weight.set_data(data);
-    for (const auto& [part, is_training] : modes) {  // Parents come first.
-      if (part->is_training() != is_training) part->train(is_training);
-    }
   });
 
-  policy.eval();
   for (const torch::Tensor& weight : unique_tensors(parameters_and_buffers(policy))) {
     if (!weight.defined()) continue;
     const c10::InferenceMode as_weight(weight.is_inference());
@@ -105,7 +99,7 @@ Graph graph_for_rows(Policy& policy, const EnvSpec& spec, int64_t rows) {
   const graph::Tape tape =
       record_act(policy, spec.action, sample_batch(policy, leaves, rows), outputs);
   const std::vector<Value> values =
-      add_one_step(step, graph::lower(tape, rows), inputs, outputs.size());
+      add_one_step(step, graph::lower(tape, rows, graph::Nodes::kPlain), inputs, outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
     outputs[i].value = values[i];
     step.output(outputs[i]);

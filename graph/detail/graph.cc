@@ -12,19 +12,6 @@ namespace {
 
 int64_t padded_width(int64_t cols) { return cols < 32 ? cols : in_odd_lines(cols); }
 
-std::vector<int64_t> identity_of(const Node& node, torch::Dtype dtype) {
-  std::vector<int64_t> key = {static_cast<int64_t>(node.op), static_cast<int64_t>(node.function),
-                              static_cast<int64_t>(node.reducer), node.adds,
-                              static_cast<int64_t>(dtype)};
-  for (const Value& operand : node.operands) {
-    key.insert(key.end(), {operand.buffer, operand.offset, operand.dim()});
-    for (int64_t axis = 0; axis < operand.dim(); ++axis)
-      key.insert(key.end(),
-                 {operand.sizes[axis], operand.sizes[axis] == 1 ? 0 : operand.strides[axis]});
-  }
-  return key;
-}
-
 /// Keeps one element along each axis where all the values repeat theirs.
 void drop_repeats(std::span<Value> values) {
   for (int64_t axis = 0; axis < values[0].dim(); ++axis) {
@@ -39,6 +26,19 @@ void require_computable(torch::Dtype dtype) {
 
 }  // namespace
 
+std::vector<int64_t> Graph::identity_of(const Node& node, torch::Dtype dtype) {
+  std::vector<int64_t> key = {static_cast<int64_t>(node.op), static_cast<int64_t>(node.function),
+                              static_cast<int64_t>(node.reducer), node.adds,
+                              static_cast<int64_t>(dtype)};
+  for (const Value& operand : node.operands) {
+    key.insert(key.end(), {operand.buffer, operand.offset, operand.dim()});
+    for (int64_t axis = 0; axis < operand.dim(); ++axis)
+      key.insert(key.end(),
+                 {operand.sizes[axis], operand.sizes[axis] == 1 ? 0 : operand.strides[axis]});
+  }
+  return key;
+}
+
 std::optional<kernels::Element> element_of(torch::Dtype dtype) {
   constexpr std::array kTypes = {torch::kFloat, torch::kDouble, torch::kBool,  torch::kUInt8,
                                  torch::kInt8,  torch::kInt16,  torch::kInt32, torch::kInt64};
@@ -49,6 +49,7 @@ std::optional<kernels::Element> element_of(torch::Dtype dtype) {
 
 int64_t Node::split_axis(size_t operand) const {
   if (split == Split::kNone) return -1;
+  if (op == Op::kRoutine) return operand < routine->row_operands ? 0 : -1;
   if (op == Op::kProduct) return operand == 0 || (operand == 2 && has_slope) ? 0 : -1;
   return split == Split::kAcross && op == Op::kReduce ? operands[0].dim() - 1 : 0;
 }
@@ -223,6 +224,17 @@ Value Graph::map(Function function, std::vector<Value> operands) {
   }
   for (Value& operand : operands) operand = operand.expand(sizes);
   if (const auto simpler = simplified(function, operands)) return simpler->expand(sizes);
+  // Images stay in the order that convolutions like.
+  if (std::ranges::any_of(operands, has_channels_last)) {
+    for (Value& operand : operands) operand = operand.move_axis(1, 3);
+    return map_in_order(function, std::move(operands)).move_axis(3, 1);
+  }
+  return map_in_order(function, std::move(operands));
+}
+
+Value Graph::map_in_order(Function function, std::vector<Value> operands) {
+  const Shape sizes = operands[0].sizes;
+  const torch::Dtype type = dtype(operands[0]);
 
   drop_repeats(operands);
   const Shape computed = operands[0].sizes;

@@ -1,6 +1,7 @@
 #pragma once
 // A computation as a few kinds of node, which plans run and exports write. Each buffer is written
 // once, by one node, and a view costs nothing.
+#include <wick/graph/detail/routine.h>
 #include <wick/graph/detail/tape.h>
 #include <wick/kernels/matrix.h>
 #include <wick/kernels/tile.h>
@@ -31,6 +32,7 @@ enum class Op {
   kScatter,   // A copy of the base, with x put at index along the last axis, or added if `adds`.
   kProduct,   // a [m, k] times b [k, n], plus a bias [n] if there is a third operand.
   kOuterSum,  // aᵀ b, for a [k, m] and b [k, n]: the gradient of a weight.
+  kRoutine,   // `routine`, whose operands and results are matrices.
   kHost,      // `call`, which is a HostOp.
   kOperator,  // `call`, which has no kernel. Its results are the arguments that it writes, then its
               // own.
@@ -39,8 +41,8 @@ enum class Op {
 /// How a node's work divides among the rows of the batch.
 enum class Split {
   kNone,
-  kRows,    // Along axis 0 of its results, and of each operand but a product's b and bias.
-  kAcross,  // Each row adds its share: along a reduction's last axis, or a kOuterSum's first.
+  kRows,    // Along axis 0 of its results, and of each operand that is no weight.
+  kAcross,  // Each row adds its share: along a reduction's last axis, or else along axis 0.
 };
 
 struct Node {
@@ -50,11 +52,12 @@ struct Node {
   Function function = Function::kAdd;
   Reducer reducer = Reducer::kSum;
   bool adds = false;
-  /// A product applies it. With `has_slope` it multiplies by its slope instead, and its third
-  /// operand is the activation's output.
+  /// A product or a routine applies it. With `has_slope` a product multiplies by its slope instead,
+  /// and its third operand is the activation's output.
   kernels::Activation activation = kernels::Activation::kIdentity;
   bool has_slope = false;
   std::shared_ptr<const Call> call;
+  std::shared_ptr<const Routine> routine;
 
   /// The axis of an operand that follows the rows, or -1 if each row needs all of it.
   int64_t split_axis(size_t operand) const;
@@ -64,6 +67,11 @@ struct Node {
 
 inline bool has_contiguous_rows(const Value& matrix) {
   return matrix.sizes[1] == 1 || matrix.strides[1] == 1;
+}
+
+/// Whether images [batch, channels, height, width] have the channels of each pixel side by side.
+inline bool has_channels_last(const Value& x) {
+  return x.dim() == 4 && x.sizes[1] > 1 && x.strides[1] == 1 && x.sizes[3] > 1 && x.strides[3] > 1;
 }
 
 /// Floats, rounded up to an odd number of cache lines: with that stride, a column of a matrix
@@ -111,6 +119,16 @@ class Graph {
   Value gather(const Value& x, const Value& index, int64_t axis);
   Value scatter(const Value& base, const Value& x, const Value& index, int64_t axis, bool adds);
   Value product(const Value& a, const Value& b, const std::optional<Value>& bias = {});
+  /// The elements in order as contiguous rows, one for each place along the first `axes`.
+  Value as_matrix(const Value& x, int64_t axes);
+  /// A copy of a matrix of weights, with rows that spread over the cache.
+  Value spread_rows(const Value& matrix);
+  /// The operands are such matrices. Each result is returned in its shape, and is given to the
+  /// routine as a matrix with a row for each place along its first axis.
+  std::vector<Value> run(Routine routine, std::vector<Value> operands,
+                         const std::vector<Shape>& results);
+  /// The node whose first result is in the value's buffer, if there is one.
+  const Node* maker_of(const Value& value) const;
 
   std::vector<Buffer> buffers;
   std::vector<Node> nodes;  // Each comes after those that it reads.
@@ -123,13 +141,17 @@ class Graph {
   /// Adds a node whose one result has `sizes`. It splits along the first of its leading `axes`
   /// that an operand has its rows on.
   Value add_node(Node node, c10::IntArrayRef sizes, torch::Dtype dtype, int64_t axes);
+  /// What equal nodes have in common.
+  static std::vector<int64_t> identity_of(const Node& node, torch::Dtype dtype);
   /// Adds the node unless an equal one is there. `allocate_result` is called only if it is added.
   Value share(Node node, torch::Dtype dtype, c10::function_ref<Value()> allocate_result);
+  Value map_in_order(Function function, std::vector<Value> operands);
   Value with_contiguous_rows(const Value& matrix);
   std::optional<Value> simplified(Function function, const std::vector<Value>& operands);
 
   int64_t rows_;
   std::map<std::vector<int64_t>, Value> known_;
+  std::map<std::pair<std::string, std::vector<int64_t>>, std::vector<Value>> known_routines_;
 };
 
 }  // namespace wick::detail::graph

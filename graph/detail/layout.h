@@ -46,6 +46,16 @@ struct Value : Layout {
 /// Nothing if strides cannot express it.
 std::optional<Value> view_of(const Value& whole, const Layout& part);
 
+/// The same elements, in order, in another shape. `x` must allow that without a copy.
+inline Value reshaped(const Value& x, c10::IntArrayRef sizes) {
+  return view_of(x, Layout::contiguous(sizes)).value();
+}
+
+/// Whether both have the same elements at every index.
+inline bool same_elements(const Value& a, const Value& b) {
+  return a.sizes == b.sizes && a.expand(a.sizes) == b.expand(b.sizes);
+}
+
 /// Drops the axes of size 1, and joins neighbours that every value steps through evenly. The values
 /// have one shape, apart from their last `kept` axes, which are left alone.
 void collapse(std::span<Value> values, int64_t kept = 0);

@@ -7,22 +7,27 @@
 namespace wick::detail::graph {
 namespace {
 
-Rule rule_for(const c10::OperatorHandle& op) {
-  static const Rules rules = [] {
-    Rules all;
-    for (Rules part : {arithmetic_rules(), activation_rules(), reduction_rules(), loss_rules(),
-                       indexing_rules()}) {
-      all.merge(part);
-    }
-    return all;
-  }();
-  std::string_view name = op.operator_name().name;
+Rules merged(std::initializer_list<Rules> parts) {
+  Rules all;
+  for (Rules part : parts) all.merge(part);
+  return all;
+}
+
+/// The rules to try in turn.
+c10::SmallVector<Rule, 2> rules_for(const c10::OperatorHandle& op, Nodes nodes) {
+  static const Rules plain = merged(
+      {arithmetic_rules(), activation_rules(), reduction_rules(), loss_rules(), indexing_rules()});
+  static const Rules tuned =
+      merged({tuned_activation_rules(), image_rules(), norm_rules(), recurrence_rules()});
   if (has_effects(op) || std::ranges::any_of(op.schema().arguments(), &c10::Argument::is_out))
-    return nullptr;
-  name.remove_prefix(std::string_view("aten::").size());
+    return {};
+  std::string_view name = op.operator_name().name;
+  if (name.starts_with("aten::")) name.remove_prefix(std::string_view("aten::").size());
   if (name.ends_with('_')) name.remove_suffix(1);
-  const auto found = rules.find(name);
-  return found == rules.end() ? nullptr : found->second;
+  c10::SmallVector<Rule, 2> found;
+  if (nodes == Nodes::kTuned && tuned.contains(name)) found.push_back(tuned.at(name));
+  if (plain.contains(name)) found.push_back(plain.at(name));
+  return found;
 }
 
 /// A rule's result, in the shape that the operator gave.
@@ -40,8 +45,8 @@ Value shaped_as(const Value& value, const Shape& sizes) {
 /// Follows a tape, and knows at each call which value a storage holds.
 class Lowering {
  public:
-  Lowering(const Tape& tape, int64_t rows)
-      : tape_(tape), graph_(rows), held_(tape.storages.size()) {
+  Lowering(const Tape& tape, int64_t rows, Nodes nodes)
+      : tape_(tape), nodes_(nodes), graph_(rows), held_(tape.storages.size()) {
     for (size_t i = 0; i < held_.size(); ++i) {
       const Storage& storage = tape.storages[i];
       const bool is_argument = storage.kind == Storage::Kind::kArgument;
@@ -120,8 +125,11 @@ class Lowering {
   }
 
   bool add_by_rule(const Call& call) {
-    const Rule rule = rule_for(std::get<c10::OperatorHandle>(call.op));
-    if (!rule) return false;
+    return std::ranges::any_of(rules_for(std::get<c10::OperatorHandle>(call.op), nodes_),
+                               [&](Rule rule) { return add_by_rule(call, rule); });
+  }
+
+  bool add_by_rule(const Call& call, Rule rule) {
     const auto& targets = call.arguments[0].is_written ? call.arguments[0].tensors : call.results;
     const auto is_defined = [](const Place& place) { return place.storage >= 0; };
     const auto is_empty = [&](const Place& place) {
@@ -214,6 +222,7 @@ class Lowering {
   }
 
   const Tape& tape_;
+  Nodes nodes_;
   Graph graph_;
   /// For each storage, a value whose elements, taken in order, are the storage's.
   std::vector<Value> held_;
@@ -221,8 +230,8 @@ class Lowering {
 
 }  // namespace
 
-Graph lower(const Tape& tape, int64_t rows) {
-  Graph graph = Lowering(tape, rows).run();
+Graph lower(const Tape& tape, int64_t rows, Nodes nodes) {
+  Graph graph = Lowering(tape, rows, nodes).run();
   prune(graph);
   return graph;
 }

@@ -85,15 +85,18 @@ class MemoryPlanner {
   std::vector<Lease> local_leases(size_t stage, int64_t rows, bool with_shares) const {
     std::vector<Lease> leases;
     for (const Node* node : stages_[stage].nodes) {
-      if (node->results.empty()) continue;
-      const int buffer = node->results[0].buffer;
-      const Life& life = lives_[buffer];
-      if (node->split == Split::kAcross && with_shares) {
-        leases.insert(leases.begin(),
-                      {buffer, bytes(buffer, graph_.buffers[buffer].size), 0, INT64_MAX});
-      } else if (node->split == Split::kRows && life.last_stage == stage && !is_output_[buffer]) {
-        leases.push_back({buffer, bytes(buffer, rows * graph_.buffers[buffer].row_stride),
-                          life.start, life.end});
+      int last = -1;  // The results of a copy share one buffer.
+      for (const Value& result : node->results) {
+        const int buffer = result.buffer;
+        if (std::exchange(last, buffer) == buffer) continue;
+        const Life& life = lives_[buffer];
+        if (node->split == Split::kAcross && with_shares) {
+          leases.insert(leases.begin(),
+                        {buffer, bytes(buffer, graph_.buffers[buffer].size), 0, INT64_MAX});
+        } else if (node->split == Split::kRows && life.last_stage == stage && !is_output_[buffer]) {
+          leases.push_back({buffer, bytes(buffer, rows * graph_.buffers[buffer].row_stride),
+                            life.start, life.end});
+        }
       }
     }
     return leases;
@@ -104,7 +107,10 @@ class MemoryPlanner {
     constexpr int64_t kCacheBytes = 512 << 10, kMinRows = 8, kMaxRows = 256;
     int64_t budget = kCacheBytes;
     for (const Node* node : stages_[stage].nodes) {
-      if (node->op == Op::kProduct) budget = std::max(budget, 16 * 4 * node->operands[1].numel());
+      if (node->op != Op::kProduct && node->op != Op::kRoutine) continue;
+      for (size_t i = 0; i < node->operands.size(); ++i) {
+        if (node->split_axis(i) < 0) budget = std::max(budget, 16 * 4 * node->operands[i].numel());
+      }
     }
     std::vector<Lease> leases = local_leases(stage, kMinRows, false);
     const int64_t rows =

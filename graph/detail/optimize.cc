@@ -18,28 +18,50 @@ std::vector<int> count_uses(const Graph& graph) {
   return uses;
 }
 
-bool same_elements(const Value& a, const Value& b) {
-  return a.sizes == b.sizes && a.expand(a.sizes) == b.expand(b.sizes);
+kernels::Activation activation_of(Function function) {
+  using enum Function;
+  if (function == kRelu || function == kReluSlope) return kernels::Activation::kRelu;
+  if (function == kTanh || function == kTanhSlope) return kernels::Activation::kTanh;
+  if (function == kElu || function == kEluSlope) return kernels::Activation::kElu;
+  return kernels::Activation::kIdentity;
+}
+
+/// A routine takes over the activation that alone reads its first result, and lays it out alike.
+void fuse_routines(Graph& graph) {
+  const std::vector<int> uses = count_uses(graph);
+  std::vector<Node*> routines(graph.buffers.size());
+  for (Node& node : graph.nodes) {
+    if (node.op == Op::kRoutine && node.routine->takes_activation)
+      routines[node.results[0].buffer] = &node;
+    if (node.op != Op::kMap || node.operands.size() > 1) continue;
+    const Value &input = node.operands[0], &output = node.results[0];
+    Node* const routine = routines[input.buffer];
+    if (!routine || uses[input.buffer] > 1 || routine->split != node.split ||
+        activation_of(node.function) == kernels::Activation::kIdentity ||
+        input.numel() != routine->results[0].numel() ||
+        !same_elements({Layout(input), output.buffer}, output)) {
+      continue;
+    }
+    routine->activation = activation_of(node.function);
+    // The map is left with a result that nothing reads.
+    std::swap(routine->results[0].buffer, node.results[0].buffer);
+  }
 }
 
 /// A product takes over the activation, or the activation's slope, that alone reads its result.
 void fuse_activations(Graph& graph) {
-  using kernels::Activation;
-  const std::map<Function, Activation> activations = {{Function::kRelu, Activation::kRelu},
-                                                      {Function::kTanh, Activation::kTanh},
-                                                      {Function::kReluSlope, Activation::kRelu},
-                                                      {Function::kTanhSlope, Activation::kTanh}};
   const std::vector<int> uses = count_uses(graph);
   std::vector<const Node*> products(graph.buffers.size());
   for (Node& node : graph.nodes) {
     if (node.op == Op::kProduct) products[node.results[0].buffer] = &node;
-    if (node.op != Op::kMap || !activations.contains(node.function)) continue;
+    if (node.op != Op::kMap || activation_of(node.function) == kernels::Activation::kIdentity)
+      continue;
     const Value& input = node.operands[0];
     const Node* product = products[input.buffer];
     if (!product || uses[input.buffer] > 1 || !same_elements(input, product->results[0])) continue;
 
     Node fused = *product;
-    fused.activation = activations.at(node.function);
+    fused.activation = activation_of(node.function);
     fused.results = node.results;
     fused.split = node.split;
     if (node.operands.size() == 2) {
@@ -96,6 +118,7 @@ void transpose_weights(Graph& graph, Node& node) {
 }  // namespace
 
 void optimize(Graph& graph, bool repeats) {
+  fuse_routines(graph);
   fuse_activations(graph);
   prune(graph);
   for (Node& node : std::exchange(graph.nodes, {})) {

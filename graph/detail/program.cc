@@ -19,7 +19,8 @@ bool is_reusable(const torch::Tensor& tensor, const Plan::Output& output) {
 }  // namespace
 
 Program::Program(const Rehearsal& rehearsal, const Request& request)
-    : plan_(lower(rehearsal.recording.tape, request.capacity()), thread_count(), request.repeats),
+    : plan_(lower(rehearsal.recording.tape, request.capacity(), Nodes::kTuned), thread_count(),
+            request.repeats),
       model_(rehearsal.results),
       parameters_(rehearsal.parameters),
       outputs_(plan_.outputs().size()),

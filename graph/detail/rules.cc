@@ -83,6 +83,16 @@ Expr Arguments::operator[](std::string_view name) const {
   return as(name, type_);
 }
 
+Value Arguments::matrix(std::string_view name, int64_t axes) const {
+  if (type_ != torch::kFloat) throw NoKernel();
+  const Value x = as(name, type_).value;
+  return graph_.as_matrix(x, axes < 0 ? x.dim() + axes : axes);
+}
+
+Value Arguments::row_or(std::string_view name, double otherwise, int64_t size) const {
+  return has(name) ? matrix(name, 0) : graph_.as_matrix(graph_.scalar(otherwise).expand({size}), 0);
+}
+
 std::vector<Expr> Arguments::list(std::string_view name, std::optional<torch::Dtype> dtype) const {
   std::vector<Expr> all;
   for (const Place& place : at(name).tensors) all.push_back(read(place, dtype.value_or(type_)));

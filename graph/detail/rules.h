@@ -25,6 +25,13 @@ class Arguments {
   std::vector<Expr> list(std::string_view name, std::optional<torch::Dtype> dtype = {}) const;
   torch::Dtype dtype(std::string_view name) const;
 
+  /// A float32 tensor as `Graph::as_matrix` gives it. Negative `axes` count from the end.
+  Value matrix(std::string_view name, int64_t axes = -1) const;
+  /// A float32 tensor as one row. If it is None, `size` copies of a number stand in.
+  Value row_or(std::string_view name, double otherwise, int64_t size) const;
+  Graph& graph() const { return graph_; }
+  Expr expr(Value value) const { return {&graph_, std::move(value)}; }
+
   const c10::IValue& value(std::string_view name) const { return at(name).value; }
   double number(std::string_view name) const { return value(name).toScalar().toDouble(); }
   double number_or(std::string_view name, double otherwise) const {
@@ -65,5 +72,10 @@ Rules activation_rules();
 Rules reduction_rules();
 Rules loss_rules();
 Rules indexing_rules();
+// Plans try these first. Exports do not use them.
+Rules tuned_activation_rules();
+Rules image_rules();
+Rules norm_rules();
+Rules recurrence_rules();
 
 }  // namespace wick::detail::graph

@@ -52,11 +52,6 @@ Results softplus_slope_rule(const Arguments& a) {
   return where(scaled > a["threshold"], grad, grad * sigmoid(scaled));
 }
 
-Results mish_slope_rule(const Arguments& a) {
-  const Expr x = a["self"], t = tanh(log1p(exp(x)));
-  return a["grad_output"] * (t + x * sigmoid(x) * (1 - t * t));
-}
-
 Results silu_slope_rule(const Arguments& a) {
   const Expr x = a["self"];
   return apply(Function::kSiluSlope, {a["grad_output"], x, apply(Function::kSilu, {x})});
@@ -69,6 +64,36 @@ Results threshold_slope_rule(const Arguments& a) {
 
 }  // namespace
 
+Rules tuned_activation_rules() {
+  using A = const Arguments&;
+  return {
+      {"gelu",
+       [](A a) -> Results {
+         if (is_tanh_gelu(a)) throw NoKernel();
+         return apply(Function::kGelu, {a["self"]});
+       }},
+      {"gelu_backward",
+       [](A a) -> Results {
+         if (is_tanh_gelu(a)) throw NoKernel();
+         return apply(Function::kGeluSlope, {a["grad_output"], a["self"]});
+       }},
+      {"elu_backward",
+       [](A a) -> Results {
+         if (a.number("alpha") != 1 || a.number("scale") != 1 || a.number("input_scale") != 1)
+           throw NoKernel();
+         // The forward pass has the same node, so this one costs nothing.
+         const Expr x = a["self_or_result"];
+         const Expr y = a.value("is_result").toBool() ? x : apply(Function::kElu, {x});
+         return apply(Function::kEluSlope, {a["grad_output"], y});
+       }},
+      {"mish", [](A a) -> Results { return apply(Function::kMish, {a["self"]}); }},
+      {"mish_backward",
+       [](A a) -> Results {
+         return apply(Function::kMishSlope, {a["grad_output"], a["self"]});
+       }},
+  };
+}
+
 Rules activation_rules() {
   using A = const Arguments&;
   return {
@@ -79,10 +104,12 @@ Rules activation_rules() {
       {"softplus", softplus_rule},
       {"softplus_backward", softplus_slope_rule},
       {"threshold_backward", threshold_slope_rule},
-      {"mish_backward", mish_slope_rule},
+
       {"mish", [](A a) -> Results { return a["self"] * tanh(log1p(exp(a["self"]))); }},
       {"tanh_backward",
-       [](A a) -> Results { return apply(Function::kTanhSlope, {a["grad_output"], a["output"]}); }},
+       [](A a) -> Results {
+         return apply(Function::kTanhSlope, {a["grad_output"], a["output"]});
+       }},
       {"sigmoid_backward",
        [](A a) -> Results { return a["grad_output"] * (1 - a["output"]) * a["output"]; }},
       {"silu", [](A a) -> Results { return apply(Function::kSilu, {a["self"]}); }},

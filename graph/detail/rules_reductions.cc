@@ -90,17 +90,6 @@ Results layer_norm_rule(const Arguments& a) {
   return {a.has("bias") ? scaled + a["bias"] : scaled, centre, rstd};
 }
 
-Results layer_norm_slope_rule(const Arguments& a) {
-  const Expr grad = a["grad_out"], standard = (a["input"] - a["mean"]) * a["rstd"];
-  const Expr weighted = a.has("weight") ? grad * a["weight"] : grad;
-  const Shape axes = normalized_axes(a);
-  Shape batch = all_axes(grad);
-  batch.resize(batch.size() - axes.size());
-  return {
-      a["rstd"] * (weighted - mean(weighted, axes) - standard * mean(weighted * standard, axes)),
-      sum(grad * standard, batch), sum(grad, batch)};
-}
-
 }  // namespace
 
 Rules reduction_rules() {
@@ -119,12 +108,18 @@ Rules reduction_rules() {
       {"norm", norm_rule},
       {"linalg_vector_norm", norm_rule},
       {"native_layer_norm", layer_norm_rule},
-      {"native_layer_norm_backward", layer_norm_slope_rule},
+
       {"mean", [](A a) -> Results { return mean_of_self(a); }},
       {"var", [](A a) -> Results { return variance_of_self(a); }},
       {"std", [](A a) -> Results { return sqrt(variance_of_self(a)); }},
-      {"var_mean", [](A a) -> Results { return {variance_of_self(a), mean_of_self(a)}; }},
-      {"std_mean", [](A a) -> Results { return {sqrt(variance_of_self(a)), mean_of_self(a)}; }},
+      {"var_mean",
+       [](A a) -> Results {
+         return {variance_of_self(a), mean_of_self(a)};
+       }},
+      {"std_mean",
+       [](A a) -> Results {
+         return {sqrt(variance_of_self(a)), mean_of_self(a)};
+       }},
       {"_softmax",
        [](A a) -> Results {
          const Expr weight = exp(shifted_logits(a));

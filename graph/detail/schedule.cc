@@ -5,7 +5,9 @@
 namespace wick::detail::graph {
 namespace {
 
-bool is_product(const Node& node) { return node.op == Op::kProduct || node.op == Op::kOuterSum; }
+bool is_product(const Node& node) {
+  return node.op == Op::kProduct || node.op == Op::kOuterSum || node.op == Op::kRoutine;
+}
 bool is_check(const Node& node) {
   return node.op == Op::kHost && std::get<HostOp>(node.call->op).is_check;
 }
@@ -67,15 +69,17 @@ int64_t cost_of(const Node& node) {
   constexpr int64_t kPerElement = 8;
   if (node.op == Op::kProduct) return node.operands[0].numel() * node.operands[1].sizes[1];
   if (node.op == Op::kOuterSum) return node.operands[0].sizes[0] * node.results[0].numel();
-  return kPerElement * node.operands[0].numel();
+  return (node.routine ? node.routine->cost : kPerElement) * node.operands[0].numel();
 }
 
 int64_t count_shards(const Stage& stage, int64_t rows, int threads) {
   // A thread must have enough to do to pay for handing over weights and gradients.
-  constexpr int64_t kMinRows = 16, kMinCost = 900'000;
+  // Rows that cost as much as an image does pay for that even when they are few.
+  constexpr int64_t kMinRows = 16, kMinCost = 900'000, kCostOfAnyRows = 8'000'000;
   int64_t cost = 0;
   for (const Node* node : stage.nodes) cost += cost_of(*node);
-  return std::clamp<int64_t>(std::min(rows / kMinRows, cost / kMinCost), 1, threads);
+  const int64_t by_rows = std::clamp(cost / kCostOfAnyRows, rows / kMinRows, rows);
+  return std::clamp<int64_t>(std::min(by_rows, cost / kMinCost), 1, threads);
 }
 
 }  // namespace

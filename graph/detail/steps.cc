@@ -90,6 +90,8 @@ class StepMaker {
         return product();
       case Op::kOuterSum:
         return outer_sum();
+      case Op::kRoutine:
+        return routine();
       case Op::kHost:
         return host_op();
       case Op::kOperator:
@@ -112,7 +114,8 @@ class StepMaker {
     const int64_t row_stride =
         split_axis < 0 ? 0 : value.strides[split_axis] * value.sizes[split_axis] / graph_.rows();
     // Once its stage is over, a sum across rows is an ordinary value.
-    const bool is_share = placement.is_share && &value == node_.results.data();
+    const bool is_share =
+        placement.is_share && std::ranges::count(node_.results, value.buffer, &Value::buffer) > 0;
     return {value.buffer, is_share, placement.is_share && !is_share ? -1 : placement.local,
             value.offset * item_bytes(value), row_stride * item_bytes(value)};
   }
@@ -245,6 +248,23 @@ class StepMaker {
             total = matrix(node_.results[0], false)](const Block& block) {
       kernels::dense_backward_weight(a.in(block), b.in(block), block.accumulate, total.in(block));
     };
+  }
+
+  Step routine() const {
+    std::vector<MatrixAddress> all;
+    for (size_t i = 0; i < node_.operands.size(); ++i)
+      all.push_back(matrix(node_.operands[i], node_.split_axis(i) == 0));
+    for (const Value& result : node_.results)
+      all.push_back(matrix(result, node_.split == Split::kRows));
+    return
+        [all, operands = node_.operands.size(), routine = node_.routine,
+         activation = node_.activation, sums = node_.split == Split::kAcross](const Block& block) {
+          c10::SmallVector<kernels::Matrix, 10> matrices;
+          for (const MatrixAddress& address : all) matrices.push_back(address.in(block));
+          const std::span<const kernels::Matrix> both(matrices);
+          routine->run(
+              {both.first(operands), both.subspan(operands), sums && block.accumulate, activation});
+        };
   }
 
   Step host_op() const {

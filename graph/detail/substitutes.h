@@ -3,8 +3,9 @@
 
 namespace wick::detail::graph {
 
-/// A watcher of calls. A few common operators, or their derivatives, call item() or write through
-/// pointers on the CPU. It runs the same mathematics without that in their place.
+/// A watcher of calls. A few common operators, or their derivatives, call item(), write through
+/// pointers on the CPU, or hide a write to a buffer. It runs the same mathematics without that in
+/// their place.
 void run_or_substitute(const c10::OperatorHandle& op, torch::jit::Stack& stack,
                        c10::function_ref<void()> run);
 

@@ -78,8 +78,9 @@ bool same_outside(const Tape& a, const Tape& b) {
 }
 
 bool has_effects(const c10::OperatorHandle& op) {
+  const std::string& name = op.operator_name().name;
   return op.hasTag(at::Tag::nondeterministic_seeded) || op.schema().returns().empty() ||
-         !op.operator_name().name.starts_with("aten::");
+         !(name.starts_with("aten::") || name.starts_with("wick_kernels::"));
 }
 
 }  // namespace wick::detail::graph

@@ -36,6 +36,8 @@ HWY_INLINE void for_vectors(size_t count, Body body) {
   }
 }
 
+HWY_INLINE V splat(float x) { return hn::Set(d, x); }
+
 // Like LibTorch's, these pass a NaN on.
 HWY_INLINE V relu(V x) { return hn::IfThenZeroElse(hn::Lt(x, hn::Zero(d)), x); }
 
@@ -48,6 +50,27 @@ HWY_INLINE V exp(V x) {
   const V y = hn::IfThenZeroElse(hn::Lt(x, low), hn::Exp(d, hn::Clamp(x, low, high)));
   return hn::IfThenElse(hn::IsNaN(x), x, y);
 }
+
+/// 1 + exp(-x), in half the time of `exp`, since the small end is lost in the sum anyway.
+HWY_INLINE V logistic_denominator(V x) {
+  const V t = hn::IfThenElse(hn::Gt(x, splat(80)), splat(80), x);
+  // Adding 1.5 · 2²³ rounds to a whole number n, which lands in the low bits as an exponent would.
+  const V shift = splat(0x1.8p23F + 127), shifted = hn::MulAdd(t, splat(-1.44269504F), shift);
+  const V n = hn::Sub(shifted, shift);
+  const V r = hn::MulAdd(n, splat(2.12194440e-4F), hn::NegMulSub(n, splat(0.693359375F), t));
+  // exp r, as a Taylor series whose even and odd terms do not wait for each other.
+  const V square = hn::Mul(r, r);
+  const V even =
+      hn::MulAdd(hn::MulAdd(splat(1.0F / 720), square, splat(1.0F / 24)), square, splat(0.5F));
+  const V odd =
+      hn::MulAdd(hn::MulAdd(splat(1.0F / 120), square, splat(1.0F / 6)), square, splat(1));
+  const V series = hn::MulAdd(odd, r, hn::MulAdd(even, square, splat(1)));
+  const V power =
+      hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<D>(), shifted)));
+  return hn::IfThenElse(hn::Lt(x, splat(-88)), hn::Inf(d), hn::MulAdd(series, power, splat(1)));
+}
+
+HWY_INLINE V sigmoid(V x) { return hn::Div(splat(1), logistic_denominator(x)); }
 
 /// x P(x²) / Q(x²), a minimax fit on [0, 9] whose relative error is under float32's rounding.
 /// It takes several vectors through each step together, since one alone waits on its own results.

@@ -9,6 +9,7 @@
 #include <wick/kernels/detail/activations-inl.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <utility>
 
 // A tile stays in registers only if every loop over it unrolls and every lambda inlines.
@@ -33,11 +34,18 @@ struct Product {
   bool accumulate = false;
   Finish finish = Finish::kStore;
   ConstMatrix output;  // Of the activation whose slope is applied.
+  /// For the functions with kByTables, as a convolution needs: a(r, k) is at a_rows[r] + a_cols[k],
+  /// and row r of `c` starts at c_rows[r].
+  const int32_t *a_rows = nullptr, *a_cols = nullptr, *c_rows = nullptr;
 
   /// What adds `count` terms of each sum, from the `first` on, out of `depth`.
   Product terms(size_t first, size_t count, size_t depth) const {
     Product part = *this;
-    part.a += first * a_col;
+    if (a_cols) {
+      part.a_cols += first;
+    } else {
+      part.a += first * a_col;
+    }
     part.b = b_transposed ? b.slice_cols(first, count) : b.slice_rows(first, count);
     part.accumulate = accumulate || first > 0;
     if (first + count < depth) part.finish = Finish::kStore;
@@ -55,7 +63,7 @@ struct Panel {
   size_t column;
 };
 
-template <size_t kRows, size_t kVectors>
+template <size_t kRows, size_t kVectors, bool kByTables>
 HWY_INLINE void tile(const Product& p, const Panel& panel, size_t row) {
   const size_t c_last = panel.c_last, b_last = panel.b_last, c_stride = p.c.stride;
   const auto each = [&](auto body) WICK_INLINE_LAMBDA {
@@ -65,11 +73,14 @@ HWY_INLINE void tile(const Product& p, const Panel& panel, size_t row) {
       }
     }
   };
-  float* const c = p.c.row(row) + panel.column;
+  float* const c = (kByTables ? p.c.data : p.c.row(row)) + panel.column;
+  const int32_t* const c_rows = kByTables ? p.c_rows + row : nullptr;
+  const auto c_row = [&](size_t r)
+                         WICK_INLINE_LAMBDA { return c + (kByTables ? c_rows[r] : r * c_stride); };
   V sums[kRows][kVectors];
   if (p.accumulate) {
     each([&](size_t r, size_t v, size_t at)
-             WICK_INLINE_LAMBDA { sums[r][v] = hn::LoadU(d, c + r * c_stride + at); });
+             WICK_INLINE_LAMBDA { sums[r][v] = hn::LoadU(d, c_row(r) + at); });
   } else if (p.bias) {
     const float* const bias = p.bias + panel.column;
     each([&](size_t r, size_t v, size_t at)
@@ -81,12 +92,14 @@ HWY_INLINE void tile(const Product& p, const Panel& panel, size_t row) {
   const size_t a_col = p.a_col, b_stride = panel.stride;
   const float* a[kRows];
   WICK_UNROLL for (size_t r = 0; r < kRows; ++r) {
-    a[r] = p.a + (row + r) * p.a_row;
+    a[r] = p.a + (kByTables ? p.a_rows[row + r] : (row + r) * p.a_row);
     asm("" : "+r"(a[r]));  // Keeps the compiler from chaining each row's address to the last.
   }
   const float* b = panel.b;
+  const int32_t* a_cols = p.a_cols;
   _Pragma("GCC unroll 1") for (size_t k = panel.depth, at = 0; k != 0;
                                --k, at += a_col, b += b_stride) {
+    if constexpr (kByTables) at = *a_cols++;
     V columns[kVectors];
     WICK_UNROLL for (size_t v = 0; v < kVectors; ++v) {
       columns[v] = hn::LoadU(d, b + (v + 1 == kVectors ? b_last : v * kLanes));
@@ -100,9 +113,8 @@ HWY_INLINE void tile(const Product& p, const Panel& panel, size_t row) {
   }
 
   const auto store = [&](auto finish) WICK_INLINE_LAMBDA {
-    each([&](size_t r, size_t v, size_t at) WICK_INLINE_LAMBDA {
-      hn::StoreU(finish(sums[r][v], r, at), d, c + r * c_stride + at);
-    });
+    each([&](size_t r, size_t v, size_t at)
+             WICK_INLINE_LAMBDA { hn::StoreU(finish(sums[r][v], r, at), d, c_row(r) + at); });
   };
   if (p.finish == Finish::kStore)
     return store([](V sum, size_t, size_t) WICK_INLINE_LAMBDA { return sum; });
@@ -122,11 +134,11 @@ HWY_INLINE void tile(const Product& p, const Panel& panel, size_t row) {
 }
 
 /// Covers the rows from `row` on with tiles of kRows, and the rest with one smaller tile.
-template <size_t kRows, size_t kVectors>
+template <size_t kRows, size_t kVectors, bool kByTables>
 HWY_NOINLINE void tiles(const Product& p, const Panel& panel, size_t row = 0) {
-  for (; row + kRows <= p.c.rows; row += kRows) tile<kRows, kVectors>(p, panel, row);
+  for (; row + kRows <= p.c.rows; row += kRows) tile<kRows, kVectors, kByTables>(p, panel, row);
   if constexpr (kRows > 1) {
-    if (row < p.c.rows) tiles<kRows - 1, kVectors>(p, panel, row);
+    if (row < p.c.rows) tiles<kRows - 1, kVectors, kByTables>(p, panel, row);
   }
 }
 
@@ -175,14 +187,16 @@ HWY_INLINE void transpose_strip(const float* in, size_t in_stride, size_t cols, 
 // A packed panel of this depth stays in the first-level cache.
 constexpr size_t kMaxDepth = 256;
 
-template <size_t kRows, size_t kVectors>
+template <size_t kRows, size_t kVectors, bool kByTables>
 HWY_INLINE void multiply_panel(const Product& p, size_t column) {
   const size_t last = std::min((kVectors - 1) * kLanes, p.c.cols - kLanes - column);
   const size_t depth = p.b_transposed ? p.b.cols : p.b.rows;
   // Rows an even number of cache lines apart crowd into a few cache sets; a copy spreads them.
-  const bool crowded = p.c.rows > 16 && p.b.stride % 32 == 0 && depth * p.b.stride > 8192;
+  const size_t room = kByTables ? 4096 : 8192;
+  const bool crowded = p.c.rows > 16 && p.b.stride % 32 == 0 && depth * p.b.stride > room;
   if (kVectors > 2 || !(p.b_transposed || crowded)) {
-    return tiles<kRows, kVectors>(p, {p.b.data + column, p.b.stride, depth, last, last, column});
+    return tiles<kRows, kVectors, kByTables>(
+        p, {p.b.data + column, p.b.stride, depth, last, last, column});
   }
   constexpr size_t kWidth = std::min<size_t>(kVectors, 2) * kLanes;
   alignas(64) float packed[kMaxDepth * kWidth];
@@ -196,34 +210,38 @@ HWY_INLINE void multiply_panel(const Product& p, size_t column) {
       }
     }
   }
-  tiles<kRows, kVectors>(p, {packed, kWidth, depth, kWidth - kLanes, last, column});
+  tiles<kRows, kVectors, kByTables>(p, {packed, kWidth, depth, kWidth - kLanes, last, column});
 }
 
+template <bool kByTables>
 HWY_NOINLINE void multiply_shallow(const Product& p) {
   size_t vectors = (p.c.cols + kLanes - 1) / kLanes, column = 0;
   const auto take = [&]<size_t kRows, size_t kVectors>() WICK_INLINE_LAMBDA {
     // An overlapping vector must share a tile with its neighbour, so none is left over alone.
     for (; vectors >= kVectors && vectors != kVectors + 1; vectors -= kVectors) {
-      multiply_panel<kRows, kVectors>(p, column);
+      multiply_panel<kRows, kVectors, kByTables>(p, column);
       column += kVectors * kLanes;
     }
   };
   // Few rows need wide tiles to keep eight independent sums in flight.
-  if (!p.b_transposed && p.c.rows == 1) take.operator()<1, 8>();
-  if (!p.b_transposed && p.c.rows <= 3) take.operator()<3, 4>();
+  if constexpr (!kByTables) {
+    if (!p.b_transposed && p.c.rows == 1) take.template operator()<1, 8>();
+    if (!p.b_transposed && p.c.rows <= 3) take.template operator()<3, 4>();
+  }
   if (vectors % 2 == 1) {
-    multiply_panel<8, 1>(p, std::exchange(column, column + kLanes));
+    multiply_panel<8, 1, kByTables>(p, std::exchange(column, column + kLanes));
     --vectors;
   }
-  take.operator()<6, 2>();
+  take.template operator()<6, 2>();
 }
 
+template <bool kByTables = false>
 HWY_INLINE void multiply_dense(const Product& whole, size_t depth) {
-  if (depth <= kMaxDepth) return multiply_shallow(whole);
+  if (depth <= kMaxDepth) return multiply_shallow<kByTables>(whole);
   const size_t blocks = (depth + kMaxDepth - 1) / kMaxDepth;
   const size_t block = std::min(kMaxDepth, ((depth + blocks - 1) / blocks + 3) / 4 * 4);
   for (size_t k = 0; k < depth; k += block)
-    multiply_shallow(whole.terms(k, std::min(block, depth - k), depth));
+    multiply_shallow<kByTables>(whole.terms(k, std::min(block, depth - k), depth));
 }
 
 template <class Tag>
@@ -234,6 +252,12 @@ HWY_INLINE auto sum_blocks(Tag /*tag*/, hn::Vec<Tag> v) {
     constexpr hn::Half<Tag> kHalf;
     return sum_blocks(kHalf, hn::Add(hn::LowerHalf(kHalf, v), hn::UpperHalf(kHalf, v)));
   }
+}
+
+/// The sum of the lanes of each of four vectors.
+HWY_INLINE hn::Vec<hn::Full128<float>> sum_each(V (&v)[4]) {
+  transpose_quads(v);
+  return sum_blocks(d, hn::Add(hn::Add(v[0], v[1]), hn::Add(v[2], v[3])));
 }
 
 /// Calls `emit(r, x · rows[r])` for each row. Here vectors run along the summed dimension, which
@@ -253,10 +277,8 @@ HWY_INLINE void dots(const float* x, ConstMatrix rows, Emit emit) {
         sums[j] = hn::MulAdd(shared, load(row[j] + i), sums[j]);
       }
     });
-    transpose_quads(sums);
     alignas(16) float totals[4];
-    hn::Store(sum_blocks(d, hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]))),
-              hn::Full128<float>(), totals);
+    hn::Store(sum_each(sums), hn::Full128<float>(), totals);
     WICK_UNROLL for (size_t j = 0; j < 4; ++j) {
       if (r + j < rows.rows) emit(r + j, totals[j]);
     }

@@ -31,12 +31,15 @@ std::string layers_in_words(const Json& json) {
 
 int oldest_version_of(const std::string& description) {
   const Json leaves = Json::parse(description).flatten();
+  int version = 1;
   for (const auto& [path, value] : leaves.items()) {
+    // An older reader would leave it out, and the sizes of the weights may still fit.
+    if (path.find("/padding/") != std::string::npos && value != 0) return 3;
     for (const char* addition : {"/start", "/whole", "/parts", "/units"}) {
-      if (path.find(addition) != std::string::npos) return 2;
+      if (path.find(addition) != std::string::npos) version = 2;
     }
   }
-  return 1;
+  return version;
 }
 
 bool has_custom_parts(const std::string& description) {

@@ -2,23 +2,25 @@
 #include <wick/modules/detail/built_in_policies.h>
 #include <wick/modules/detail/layer_types.h>
 #include <wick/modules/encoders.h>
+#include <wick/modules/impala_net.h>
 #include <wick/modules/normalizer.h>
 #include <wick/modules/q_actors.h>
 #include <wick/modules/recurrent.h>
+#include <wick/modules/residual_mlp.h>
 
 namespace wick::detail {
 namespace {
 
-Fields activation_field(Activation& activation) {
-  return {{"activation", activation, activation_names(), ""}};
+Fields hidden_layer_fields(MLPOptions& options) {
+  return select_fields(options.fields(), {"activation", "norm", "dropout"});
 }
 
 void save_mlp(const MLP& mlp, Description& saved) {
   std::vector<int64_t> sizes = {mlp.in_features()};
   for (const auto& layer : mlp.layers()) sizes.push_back(layer->weight().size(0));
-  Activation activation = mlp.activation();
+  MLPOptions options{.activation = mlp.activation(), .norm = mlp.norm(), .dropout = mlp.dropout()};
   saved.set("sizes", sizes);
-  saved.set_fields(activation_field(activation));
+  saved.set_fields(hidden_layer_fields(options));
   saved.set("activate_last", mlp.activate_last());
   saved.set("noisy", !find_modules(mlp, &Module::has_weight_noise).empty());
 }
@@ -32,23 +34,66 @@ std::shared_ptr<MLP> load_mlp(const Description& saved) {
                      .hidden = {sizes.begin() + 1, sizes.end() - 1},
                      .activate_last = saved.flag("activate_last"),
                      .noisy_sigma = saved.flag("noisy") ? 1.0 : 0.0};
-  saved.read_fields(activation_field(options.activation));
+  saved.read_fields(hidden_layer_fields(options));
   Rng unused;
   return mlp(options, unused);
 }
 
-void save_conv(const ConvNet& conv, Description& saved) {
-  ConvNetOptions options = conv.options();
-  saved.set("shape", options.shape);
+void claim_count(const Description& saved, double weights) {
+  saved.claim_weights(static_cast<int64_t>(std::min(weights, 1e18)));
+}
+
+/// For a ConvNet or an ImpalaNet.
+template <class Net, class Options>
+LayerType image_network(const char* name) {
+  const auto save = [](const Net& net, Description& saved) {
+    Options options = net.options();
+    saved.set("shape", options.shape);
+    saved.set_fields(options.fields());
+  };
+  const auto load = [](const Description& saved) {
+    Options options{.shape = saved.integers("shape")};
+    saved.read_fields(options.fields());
+    claim_count(saved, Net::count_weights(options));
+    Rng unused;
+    return std::make_shared<Net>(options, unused);
+  };
+  return layer_type<Net>(name, save, load);
+}
+
+void save_residual(const ResidualMLP& net, Description& saved) {
+  ResidualMLPOptions options = net.options();
+  saved.set_fields(saved_fields(options));
+}
+
+std::shared_ptr<ResidualMLP> load_residual(const Description& saved) {
+  ResidualMLPOptions options;
+  saved.read_fields(saved_fields(options));
+  claim_count(saved, ResidualMLP::count_weights(options));
+  Rng unused;
+  return std::make_shared<ResidualMLP>(options, unused);
+}
+
+void save_norm(const NormLayer& norm, Description& saved) {
+  saved.set("features", norm.weight().numel());
+}
+
+std::shared_ptr<LayerNorm> load_layer_norm(const Description& saved) {
+  saved.claim_weights(saved.integer("features"));
+  return std::make_shared<LayerNorm>(saved.integer("features"));
+}
+
+void save_batch_norm(const BatchNorm& norm, Description& saved) {
+  save_norm(norm, saved);
+  BatchNormOptions options = norm.options();
   saved.set_fields(options.fields());
 }
 
-std::shared_ptr<ConvNet> load_conv(const Description& saved) {
-  ConvNetOptions options{.shape = saved.integers("shape")};
+std::shared_ptr<BatchNorm> load_batch_norm(const Description& saved) {
+  saved.claim_weights(saved.integer("features"));
+  BatchNormOptions options;
   saved.read_fields(options.fields());
-  saved.claim_weights(static_cast<int64_t>(std::min(ConvNet::count_weights(options), 1e18)));
-  Rng unused;
-  return conv_net(options, unused);
+  return std::make_shared<BatchNorm>(saved.integer("features"), options);
 }
 
 Fields recurrent_fields(RecurrentOptions& options) {
@@ -125,7 +170,11 @@ LayerType layer_without_options(const char* name) {
 std::vector<LayerType> list_built_in_layers() {
   std::vector<LayerType> types = {
       layer_type<MLP>("mlp", save_mlp, load_mlp),
-      layer_type<ConvNet>("conv", save_conv, load_conv),
+      layer_type<ResidualMLP>("simba", save_residual, load_residual),
+      image_network<ConvNet, ConvNetOptions>("conv"),
+      image_network<ImpalaNet, ImpalaNetOptions>("impala"),
+      layer_type<LayerNorm>("layer_norm", save_norm, load_layer_norm),
+      layer_type<BatchNorm>("batch_norm", save_batch_norm, load_batch_norm),
       layer_type<Recurrent>("recurrent", save_recurrent, load_recurrent),
       layer_type<Normalizer>("normalizer", save_normalizer, load_normalizer),
       layer_type<Flatten>("flatten", save_flatten, load_flatten),

@@ -16,7 +16,29 @@ TensorDict run_stages(std::span<TensorDictModule* const> stages, TensorDict batc
   return batch;
 }
 
+bool has_memory(const Module& module) {
+  const auto* network = dynamic_cast<const TensorDictModule*>(&module);
+  return network && !network->state_spec().empty();
+}
+
+Sequence::Stages as_networks(const std::vector<std::shared_ptr<Module>>& modules) {
+  Sequence::Stages networks;
+  for (const auto& module : modules)
+    networks.push_back(std::dynamic_pointer_cast<TensorDictModule>(module));
+  return networks;
+}
+
 }  // namespace
+
+Sequence::Stages networks_with_memory(const torch::nn::Module& root) {
+  return as_networks(find_modules(root, has_memory));
+}
+
+Sequence::Stages recurrent_layers(const torch::nn::Module& root) {
+  return as_networks(find_modules(root, [](const Module& module) {
+    return has_memory(module) && find_modules(module, has_memory).empty();
+  }));
+}
 
 std::vector<TensorDictModule*> stages_of(TensorDictModule& network) {
   std::vector<TensorDictModule*> stages;

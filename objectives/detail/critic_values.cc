@@ -13,19 +13,22 @@ std::optional<TensorDict> rows_read_by(const TensorDictModule& network, const Te
   TensorDict rows({}, steps.batch_size());
   for (const Key& key : network.in_keys()) {
     const torch::Tensor* leaf = steps.find(key);
-    if (!leaf || !is_plain(*leaf) || leaf->numel() == 0) return std::nullopt;
+    if (!leaf && steps.contains(key)) return std::nullopt;
+    if (!leaf) continue;  // It is optional, or else the network will ask for it.
+    if (!is_plain(*leaf) || leaf->numel() == 0) return std::nullopt;
     rows.set(key, *leaf);
   }
-  return rows.flatten();
+  return rows.empty() ? std::nullopt : std::optional(rows.flatten());
 }
 
-/// The rows of `after` that differ from the following row of `now`.
+/// The rows of `after` that differ from the following row of `now`. A key that `after` lacks, as it
+/// does a recurrent layer's "is_init", counts as zeros.
 std::vector<int64_t> unseen_rows(const TensorDict& now, const TensorDict& after) {
   const size_t count = now.numel();
   std::vector<char> is_seen(count, true);
   is_seen.back() = false;
   for (const auto& [key, leaf] : now) {
-    const torch::Tensor& other = after.at(key);
+    const torch::Tensor other = after.contains(key) ? after.at(key) : torch::zeros_like(leaf);
     const bool is_alike = leaf.sizes() == other.sizes() && leaf.dtype() == other.dtype();
     const std::byte *const own = bytes(leaf), *const next = bytes(other);
     with_row_size(leaf.nbytes() / count, [&](auto size) {
@@ -40,6 +43,12 @@ std::vector<int64_t> unseen_rows(const TensorDict& now, const TensorDict& after)
     if (!is_seen[r]) unseen.push_back(static_cast<int64_t>(r));
   }
   return unseen;
+}
+
+/// Whether `after` has the keys of `now`, apart from "is_init". Sequences have another key,
+/// "continues", and must stay whole.
+bool are_alike(const TensorDict& now, const TensorDict& after) {
+  return now.exclude({"is_init"}).keys() == after.keys() && !now.contains("continues");
 }
 
 /// As many rows from `first` on as one plan should take.
@@ -58,12 +67,13 @@ TensorDict piece_of(const TensorDict& rows, int64_t first) {
 CriticValues::CriticValues(std::shared_ptr<Critic> critic)
     : critic_(std::move(critic)),
       plans_(*critic_),
-      takes_rows_singly_(graph::ModuleTree(*critic_).is_built_in() &&
-                         critic_->network()->state_spec().empty()) {}
+      takes_rows_singly_(graph::ModuleTree(*critic_).is_built_in()) {}
 
 std::pair<torch::Tensor, torch::Tensor> CriticValues::of(const TensorDict& steps,
                                                          const TensorDict& next) {
   const auto value = [this](const TensorDict& batch) -> TensorDict {
+    const std::scoped_lock lock(modes_mutex_);
+    const EvalScope deployed(*critic_);
     return {{"value", critic_->value(batch)}};
   };
   std::pair<torch::Tensor, torch::Tensor> both;
@@ -77,8 +87,8 @@ std::pair<torch::Tensor, torch::Tensor> CriticValues::of(const TensorDict& steps
     const TensorDictModule& network = *critic_->network();
     const auto now = rows_read_by(network, steps), after = rows_read_by(network, next);
     const auto weights = parameter_options(network);
-    if (!now || !after || !weights || weights->dtype() != torch::kFloat || !takes_rows_singly_ ||
-        !fast_path()) {
+    if (!now || !after || !are_alike(*now, *after) || !weights ||
+        weights->dtype() != torch::kFloat || !takes_rows_singly_ || !fast_path()) {
       both = {planned(steps, false), planned(next, false)};
       return;
     }

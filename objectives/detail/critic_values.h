@@ -15,6 +15,7 @@ class CriticValues {
  private:
   std::shared_ptr<Critic> critic_;
   graph::CompilerPool plans_;
+  std::mutex modes_mutex_;  // Held while the critic is in evaluation mode.
   bool takes_rows_singly_;  // A user's network might look along time, so it gets whole rollouts.
 };
 

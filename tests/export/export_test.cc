@@ -51,7 +51,7 @@ TEST(Export, WritesAUsersOwnPolicies) {
   for (const auto& [name, policy, spec] : test::own_policies()) {
     SCOPED_TRACE(name);
     ASSERT_EQ(detail::export_obstacle(*policy, spec), std::nullopt);
-    if (!name.starts_with("conv")) export_c_header(folder / (name + ".h"), *policy, spec);
+    export_c_header(folder / (name + ".h"), *policy, spec);
 #if WICK_HAS_ONNX
     export_onnx(folder / (name + ".onnx"), *policy, spec);
 #endif
@@ -81,7 +81,9 @@ TEST(Export, NamesWhatItCannotWrite) {
       {"aten::sort", [](X x) { return std::get<0>(x.sort()); }},
       {"aten::lgamma", [](X x) { return x.tanh().lgamma().relu(); }},
       {"ceil_mode",
-       [](X x) { return torch::avg_pool2d(x.view({-1, 1, 1, 3}), {1, 2}, {}, 0, true); }},
+       [](X x) {
+         return torch::avg_pool2d(x.view({-1, 1, 1, 3}), {1, 2}, {}, 0, true);
+       }},
       {"item()", [](X x) { return x * x.max().item<float>(); }},
       {"draws random numbers, with aten::randn_like", [](X x) { return torch::randn_like(x); }},
       {"draws random numbers", [&](X x) { return x + normal(0.0, 1.0, x.sizes(), rng); }},
@@ -188,22 +190,6 @@ TEST(Export, RefusesEncodersAndChoicesThatDoNotFit) {
                  spec, "need 5 logits");
   Rng rng(1);
   expect_refusal(*q_actor(recurrent({.in = 4, .size = 2}, rng)), spec, "takes 4 features");
-}
-
-TEST(Export, OnlyOnnxTakesAConvNet) {
-  Rng rng(1);
-  const ConvNetOptions options = {
-      .shape = {4, 5}, .channels = {2}, .kernels = {3}, .strides = {1}, .features = 2};
-  const auto actor = q_actor(conv_net(options, rng));
-  const EnvSpec spec = {Spec::unbounded({4, 5}, torch::kByte), Spec::categorical(2)};
-  EXPECT_TRUE(test::throws([&] { header_of(*actor, spec); }, {"ConvNet", "ONNX"}));
-#if WICK_HAS_ONNX
-  const test::TempDir temp;
-  export_onnx(temp / "policy.onnx", *actor, spec);
-  EXPECT_TRUE(std::filesystem::exists(temp / "policy.onnx"));
-  EXPECT_TRUE(test::throws([&] { export_onnx(temp / "other.onnx", *actor, exported_spec()); },
-                           {"of shape [4, 5]"}));
-#endif
 }
 
 TEST(Export, StateComesLastAndIsFloat32) {

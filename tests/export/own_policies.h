@@ -175,7 +175,6 @@ struct OwnPolicy {
   EnvSpec spec;
 };
 
-/// One whose name begins with "conv" is only for ONNX.
 inline std::vector<OwnPolicy> own_policies() {
   torch::manual_seed(1);
   const Spec vector = Spec::unbounded({3}), push = Spec::bounded({2}, -1.0, 3.0);
@@ -197,7 +196,10 @@ inline std::vector<OwnPolicy> own_policies() {
       {"indices",
        formula([=](auto& x, auto& step) { return every_index(x, step.at("choices"), table); }),
        chosen},
-      {"constant", formula([](auto& x, auto&) { return torch::full({x.size(0), 1}, 0.5); }), grid},
+      {"constant", formula([](auto& x, auto&) {
+         return torch::full({x.size(0), 1}, 0.5);
+       }),
+       grid},
       {"conv_frames",
        deterministic_actor(std::make_shared<FrameNetwork>(), push),
        {Spec::unbounded({2, 4, 13, 11}), push}},

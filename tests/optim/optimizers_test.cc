@@ -43,6 +43,35 @@ void share_gradients(const Weights& own, const Weights& peer, bool skip_second, 
   }
 }
 
+// LibTorch has no RAdam. These are the weights under torch.optim.RAdam of PyTorch 2.10, in float64.
+TEST(RAdam, TakesPyTorchsStepsBeforeAndAfterItsWarmUp) {
+  constexpr std::array kGradients = {1.0, -2.0, 3.0, 0.5, -1.0, 2.0, 2.0, -3.0, 1.0, 4.0};
+  struct Case {
+    double weight_decay;
+    std::array<double, 10> weights;
+  };
+  constexpr Case kCases[] = {
+      {0,
+       {0.9, 0.9578947, 0.883725, 0.8165834, 0.7902568, 0.787365, 0.7822693, 0.7809792, 0.7785079,
+        0.7722405}},
+      {0.1,
+       {0.89, 0.9384737, 0.8548963, 0.7785967, 0.7434472, 0.7402232, 0.7347695, 0.7329978,
+        0.7299762, 0.7232473}},
+  };
+  for (const Case& c : kCases) {
+    for (const bool fast : {true, false}) {
+      const FastPathScope gear(fast);
+      const Weights weight = lone_weight(1);
+      const auto optimizer = make_optimizer(
+          weight, RAdamOptions{.lr = 0.1, .beta2 = 0.99, .weight_decay = c.weight_decay});
+      for (size_t step = 0; step < kGradients.size(); ++step) {
+        step_with_gradient(*optimizer, kGradients[step]);
+        EXPECT_TRUE(test::close(weight[0], {c.weights[step]}, 1e-6)) << "step " << step + 1;
+      }
+    }
+  }
+}
+
 template <class Peer, class PeerOptions>
 void expect_libtorch_steps(const OptimizerOptions& options, const PeerOptions& peer_options) {
   for (const bool fast : {true, false}) {

@@ -38,6 +38,22 @@ TEST(ReplaySequences, StartAtEveryStepAlikeEvenInABufferShorterThanThey) {
   EXPECT_TRUE(test::close(starts.bincount() / 10'000.0, {0.25, 0.25, 0.25, 0.25}, 0.015));
 }
 
+TEST(ReplaySequences, NStepReturnsEndWithTheEpisodeOrTheWindow) {
+  ReplayBuffer replay({.capacity = 10, .n_step = 2, .gamma = 0.5});
+  TensorDict steps = lanes(1, 9);
+  steps.set("next.reward", steps.at("observation").to(torch::kFloat));
+  replay.extend(steps.set("next.observation", steps.at("observation") + 1));
+  const TensorDict batch = replay.sample_sequences(200, 4);
+  const auto from_one =
+      std::ranges::find(replay.sampled_slots(), 1) - replay.sampled_slots().begin();
+  ASSERT_LT(from_one, 200);
+  // Steps 1 to 4. The episode ends with 2, and 5 is beyond the window.
+  const TensorDict window = batch[from_one];
+  EXPECT_TRUE(test::close(window.at("steps_to_next_obs"), {2, 1, 2, 1}));
+  EXPECT_TRUE(test::close(window.at("next.reward"), {1 + 0.5 * 2, 2, 3 + 0.5 * 4, 4}));
+  EXPECT_TRUE(test::close(window.at("next.observation"), {3, 3, 5, 5}));
+}
+
 TEST(ReplaySequences, AWindowHasThePriorityAndTheWeightOfItsFirstStep) {
   ReplayBuffer replay(
       {.capacity = 2, .priority = PriorityOptions{.alpha = 1, .beta = 1, .eps = 0}});
@@ -55,11 +71,10 @@ TEST(ReplaySequences, AWindowHasThePriorityAndTheWeightOfItsFirstStep) {
   EXPECT_TRUE(test::throws([&] { replay.update_priorities(torch::ones({64, 2})); }, {"[64, 2]"}));
 }
 
-TEST(ReplaySequences, RefuseNStepReturnsAndEmptyWindows) {
-  ReplayBuffer n_step({.capacity = 10, .n_step = 2}), plain({.capacity = 10});
-  n_step.extend(lanes(1, 4));
+TEST(ReplaySequences, RefuseEmptyWindows) {
+  ReplayBuffer plain({.capacity = 10});
   plain.extend(lanes(1, 4));
-  EXPECT_TRUE(test::throws([&] { n_step.sample_sequences(1, 2); }, {"n_step"}));
+
   EXPECT_TRUE(test::throws([&] { plain.sample_sequences(1, 0); }, {"positive"}));
 }
 

@@ -20,7 +20,8 @@ from sample_runs import SEED
 
 ROOT = Path(__file__).resolve().parents[2]
 CARTPOLE = ROOT / "examples/configs/ppo_cartpole.yaml"
-RECIPES = sorted([*ROOT.glob("examples/configs/*.yaml"), *ROOT.glob("benchmarks/configs/*.yaml")])
+WORKLOADS = ROOT.glob("benchmarks/configs/w[!67].yaml")  # Those two need a program of their own.
+RECIPES = sorted([*ROOT.glob("examples/configs/*.yaml"), *WORKLOADS])
 MINIMAL = "env: {name: CartPole-v1}\nloss: {name: clip_ppo}\n"
 SHORT = ["total_frames=1024", "eval.episodes=2"]
 
@@ -345,24 +346,26 @@ def test_bar_on_a_terminal(build, tmp_path):
 
 def listed(wick):
     """The lines of `wick list`: environments, losses, networks, estimators and optimizers."""
-    return [section.splitlines()[1:] for section in wick("list").stdout.split("\n\n")]
+    return [section.splitlines()[1:] for section in wick("list").stdout.split("\n\n")[:5]]
 
 
 def off_policy_task(line):
     """An environment that fits a listed loss, or None if the loss is on-policy."""
+    if line.split()[0] == "pqn":
+        return None
     kind = re.search(r"; (discrete|bounded continuous) actions$", line)
     return kind and ("CartPole-v1" if kind[1] == "discrete" else "Pendulum-v1")
 
 
 def test_every_listed_name_trains(wick, train):
     tasks, losses, networks, estimators, optimizers = listed(wick)
-    assert [line.split()[0] for line in networks] == ["mlp"]
+    assert [line.split()[0] for line in networks] == ["mlp", "simba"]
     tasks = tasks[:5]  # The others have files of tests to themselves.
     names = [
         [f"env.name={line.split()[0]}" for line in tasks],
-        [f"loss={{name: {line.split()[0]}}}" for line in losses if not off_policy_task(line)],
-        [f"estimator={{name: {name}}}" for name in estimators[0].replace(",", "").split()],
-        [f"optimizer={{name: {name}}}" for name in optimizers[0].replace(",", "").split()],
+        [f"loss={{name: {line.split()[0]}}}" for line in losses if line.endswith("any action")],
+        [f"estimator={{name: {line.split()[0]}}}" for line in estimators],
+        [f"optimizer={{name: {line.split()[0]}}}" for line in optimizers],
     ]
     assert all(len(kind) >= 4 for kind in names)
     for overrides in itertools.zip_longest(*names):

@@ -65,12 +65,9 @@ def test_a_run_records_the_key_and_names_its_gear(wick, tmp_path, overrides, val
 
 def test_operators_without_a_kernel_are_named(wick, tmp_path):
     brief = ["total_frames=256", "trainer.warmup_frames=128", "eval.episodes=0"]
-    output = wick("train", CONFIGS / "dqn_catch.yaml", *brief, "--out", tmp_path).stdout
-    assert gear(output) == (
-        3,
-        "plan",
-        "no kernel for aten::convolution, aten::convolution_backward",
-    )
+    catch = [CONFIGS / "dqn_catch.yaml", *brief, "network.hidden=[8]", "network.dropout=0.1"]
+    output = wick("train", *catch, "--out", tmp_path).stdout
+    assert gear(output) == (3, "plan", "no kernel for aten::bernoulli_")
 
 
 def test_a_resume_may_change_it_and_is_then_inexact(wick, copy_of):

@@ -53,6 +53,21 @@ RUNS = {
     "recall_q_lstm": ["dqn_recall", "total_frames=1280"],
     # Its first updates would give one action the lead on every image.
     "conv_q": ["dqn_catch", *OFF_POLICY, "optimizer.lr=1e-5"],
+    "layer_norm_mish": [
+        "ppo_pendulum",
+        *ON_POLICY,
+        "network.norm=layer",
+        "network.activation=mish",
+    ],
+    "batch_norm_dropout": [
+        "td3_pendulum",
+        *OFF_POLICY,
+        "network.norm=batch",
+        "network.dropout=0.1",
+    ],
+    "batch_renorm": ["sac_pendulum", *OFF_POLICY, "network.norm=batch_renorm"],
+    "simba": ["ppo_pendulum", *ON_POLICY, "network={name: simba, width: 13, blocks: 2}"],
+    "recurrent_sac": ["sac_pendulum_novel", *OFF_POLICY],
 }
 
 
@@ -167,11 +182,8 @@ def examples(build, policy_file, tmp_path_factory):
 readers = pytest.mark.parametrize("reader", [onnx_outputs, c_outputs], ids=["onnx", "c"])
 
 
-@pytest.mark.parametrize(
-    ("name", "reader"),
-    [(name, onnx_outputs) for name in [*RUNS, *WRITTEN]]
-    + [(name, c_outputs) for name in [*RUNS, *WRITTEN] if not name.startswith("conv")],
-)
+@readers
+@pytest.mark.parametrize("name", [*RUNS, *WRITTEN])
 def test_reader_gives_wicks_outputs(wick, policy_file, examples, tmp_path, name, reader):
     inputs, expected = examples(name)
     outputs = reader(wick, policy_file(name), tmp_path, inputs, expected)
@@ -208,11 +220,8 @@ def own_example(policy, folder):
     return inputs, outputs
 
 
-@pytest.mark.parametrize(
-    ("name", "reader"),
-    [(name, onnx_outputs) for name in OWN]
-    + [(name, c_outputs) for name in OWN if not name.startswith("conv")],
-)
+@readers
+@pytest.mark.parametrize("name", OWN)
 def test_reader_gives_the_outputs_of_a_users_policy(own_exports, tmp_path, name, reader):
     policy = own_exports / f"{name}.safetensors"
     inputs, expected = own_example(policy, tmp_path)
@@ -302,10 +311,28 @@ def test_header_updates_a_state_in_place(wick, policy_file, examples, tmp_path, 
     np.testing.assert_allclose(state, expected["next.recurrent_state"], rtol=0, atol=1e-5)
 
 
-def test_header_refuses_a_conv_net(wick, policy_file, tmp_path):
-    result = wick("export", policy_file("conv_grey"), "--out", tmp_path / "policy.h", status=2)
-    assert "ConvNet" in result.stderr
-    assert not list(tmp_path.iterdir())
+IMAGE_ENCODERS = {
+    "padded_pooled_layer_norm": "{name: conv, channels: [5, 3], kernels: [3, 2], strides: [1, 1], "
+    "padding: [1, 0], pooling: [2, 1], features: 9, norm: layer}",
+    "batch_norm": "{name: conv, channels: [5], kernels: [3], strides: [2], features: 9, "
+    "norm: batch}",
+    "impala": "{name: impala, channels: [3, 5], features: 9}",
+}
+
+
+@readers
+@pytest.mark.parametrize("encoder", IMAGE_ENCODERS.values(), ids=IMAGE_ENCODERS)
+def test_reader_gives_an_image_encoders_features(build, wick, train, tmp_path, encoder, reader):
+    """The state of a recurrent layer shows the features as numbers, which a choice would not."""
+    network = f"network={{recurrent: {{size: 7}}, encoders: {{observation: {encoder}}}}}"
+    folder = train(CONFIGS / "dqn_catch.yaml", *OFF_POLICY, "eval.episodes=0", network)
+    policy, key = folder / "policy.safetensors", "next.recurrent_state"
+    inputs = random_inputs(policy, 50)
+    inputs["recurrent_state"] *= 0
+    expected = loaded_outputs(build, policy, tmp_path, inputs)
+    assert expected[key].std(axis=0).max() > 1e-3
+    outputs = reader(wick, policy, tmp_path, inputs, expected)
+    np.testing.assert_allclose(outputs[key], expected[key], rtol=0, atol=1e-5)
 
 
 def test_header_has_no_state_and_calls_only_mathematics(wick, policy_file, tmp_path):

@@ -106,7 +106,12 @@ VARIANTS = {
             "replay.prioritized=true",
         ],
     ),
-    "pixels": (CATCH, ["network.recurrent={size: 8}", "replay.n_step=1"]),
+    "pixels": (CATCH, ["network.recurrent={size: 8}", "replay.n_step=3"]),
+    "burn_in": (DQN, ["trainer.burn_in=3", "replay.n_step=2", "replay.prioritized=true"]),
+    "discrete_sac": (DQN, ["loss={name: discrete_sac}", "exploration=null"]),
+    "own_critic": (PPO, ["network.critic.recurrent={name: lstm, size: 5}"]),
+    "own_critic_workers": (PPO, ["network.critic.recurrent.size=5", "collector.workers=2"]),
+    "pqn": (PPO, ["loss={name: pqn}"]),
 }
 
 
@@ -119,11 +124,14 @@ def test_memory_works_with_other_options(wick, train, recipe, overrides):
 
 
 MISTAKES = {
-    "sac_with_memory": (
-        [CONFIGS / "sac_pendulum.yaml", "network.recurrent.name=gru"],
-        ["network.recurrent", "qvalue", "PPO"],
+    "padding_for_other_layers": (
+        [CATCH, "network.encoders.observation.padding=[1, 1]"],
+        ["network.encoders.observation", "padding", "each of the 1 convolutions"],
     ),
-    "n_step_with_memory": ([DQN, "replay.n_step=3"], ["replay.n_step", "must be 1"]),
+    "pool_too_large": (
+        [CATCH, "network.encoders.observation.pooling=[6]"],
+        ["network.encoders.observation", "pool of 6", "only 5"],
+    ),
     "unknown_cell": ([PPO, "network.recurrent.name=rnn"], ["network.recurrent.name", "gru, lstm"]),
     "kernel_too_large": (
         [CATCH, "network.encoders.observation.kernels=[13]"],

@@ -11,6 +11,7 @@ import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file
 
+from export_readers import loaded_outputs
 from task_runs import printed_return
 
 FIXTURES = Path(__file__).resolve().parents[1] / "data"
@@ -55,6 +56,16 @@ def test_eval_gives_the_score_of_the_first_release(wick, folder, name):
     assert re.fullmatch(r"return -?[\d,.]+ ± [\d,.]+ over 12 episodes\n", output)
     # A swinging pendulum magnifies another processor's rounding.
     assert printed_return(output) == pytest.approx(RETURNS[name], rel=0.005)
+
+
+def test_a_policy_with_padding_has_version_3_and_acts_as_pytorch_did(build, tmp_path):
+    policy = FIXTURES / "version3/padded_conv/policy.safetensors"
+    with safe_open(policy, "numpy") as file:
+        assert file.metadata()["wick.version"] == "3"
+    example = load_file(policy.with_name("example.safetensors"))
+    inputs = {key: example[key] for key in ("observation", "recurrent_state")}
+    state = loaded_outputs(build, policy, tmp_path, inputs)["next.recurrent_state"]
+    np.testing.assert_allclose(state, example["next.recurrent_state"], rtol=0, atol=1e-5)
 
 
 @runs_of_one_rank

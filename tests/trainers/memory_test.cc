@@ -229,17 +229,11 @@ TEST(RecurrentDQN, LearnsFromSequencesWithTheStatesThatActed) {
   }
 }
 
-TEST(RecurrentDQN, RefusesNStepReturns) {
+TEST(RecurrentDQN, RefusesNStepReturnsOutsideSequences) {
   const Agent agent = remembering_dqn();
   TensorDict batch = Collector(masked_wanderers(1), agent.acting(), {.steps = 2}).collect();
   batch.set("steps_to_next_obs", torch::ones({1, 2}, torch::kLong));
-  EXPECT_TRUE(test::throws([&] { agent.loss->forward(batch); }, {"Set n_step to 1"}));
-
-  OffPolicyOptions options = short_sequences();
-  options.replay.n_step = 2;
-  const Environments envs{.training = masked_wanderers(1)};
-  EXPECT_TRUE(
-      test::throws([&] { OffPolicyTrainer(envs, agent, options).train(); }, {"n_step of 1"}));
+  EXPECT_TRUE(test::throws([&] { agent.loss->forward(batch); }, {"sample_sequences"}));
 }
 
 struct TallyStage {

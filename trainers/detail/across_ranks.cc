@@ -71,6 +71,18 @@ void copy_from_first_rank(const std::vector<torch::Tensor>& tensors) {
   }
 }
 
+void average_in_place(const std::vector<torch::Tensor>& tensors) {
+  if (tensors.empty()) return;
+  const torch::NoGradGuard no_grad;
+  std::vector<double> numbers;
+  for (const torch::Tensor& tensor : tensors) pack_into(numbers, tensor);
+  communicator().sum(numbers);
+  for (double& number : numbers) number /= communicator().size();
+  double* next = numbers.data();
+  for (const torch::Tensor& tensor : tensors)
+    unpack_from(std::exchange(next, next + tensor.numel()), tensor);
+}
+
 TensorDict average_over_ranks(const std::vector<torch::Tensor>& parameters,
                               const TensorDict& terms) {
   const torch::NoGradGuard no_grad;

@@ -1,6 +1,5 @@
 #include <wick/trainers/detail/normalizers.h>
 
-#include <wick/collectors/detail/acting.h>
 #include <wick/modules/detail/stages.h>
 
 #include <algorithm>
@@ -55,7 +54,7 @@ void Normalizers::update(const TensorDict& batch) const {
 
 void Normalizers::update_inner(const Inner& inner, TensorDict batch) {
   const torch::NoGradGuard no_grad;
-  const ActingScope acting(*inner.network);
+  const EvalScope acting(*inner.network);
   const std::vector<torch::Tensor> tensors = parameters_and_buffers(*inner.network);
   if (!tensors.empty()) batch = batch.to(tensors.front().device());
   const auto inputs = reported_inputs([&] {

@@ -18,7 +18,7 @@ std::shared_ptr<Policy> reloaded(Policy& policy, const std::string& description)
 
 /// The network's output, since a discrete action hides most differences.
 torch::Tensor response(Policy& policy, const TensorDict& steps) {
-  const ActingScope acting(policy);
+  const EvalScope acting(policy);
   const auto* actor = dynamic_cast<const NetworkPolicy*>(&policy);
   return actor ? actor->network()->output(steps) : policy.act(steps).at(policy.action_key());
 }
