@@ -13,8 +13,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace wick::kernels::HWY_NAMESPACE {
 
-/// Room for the transpose of a matrix that is narrower than a vector.
-Matrix narrow_scratch(size_t rows, size_t cols) {
+/// Room for the transpose of a matrix.
+Matrix transpose_scratch(size_t rows, size_t cols) {
   thread_local std::vector<float> storage;
   if (storage.size() < rows * cols) storage.resize(rows * cols);
   return {storage.data(), rows, cols};
@@ -121,7 +121,7 @@ void dense_forward(ConstMatrix x, ConstMatrix weight, const float* bias, Activat
 void dense_forward_transposed(ConstMatrix x, ConstMatrix weight_t, const float* bias,
                               Activation activation, Matrix y) {
   if (y.cols >= kLanes) return forward_by_tiles(x, weight_t, false, bias, activation, y);
-  const Matrix weight = narrow_scratch(weight_t.cols, weight_t.rows);
+  const Matrix weight = transpose_scratch(weight_t.cols, weight_t.rows);
   HWY_NAMESPACE::transpose(weight_t, weight);
   forward_by_dots(x, weight, bias, y);
   HWY_NAMESPACE::activate(activation, y);
@@ -146,17 +146,37 @@ void dense_backward_input(ConstMatrix dy, ConstMatrix weight, ConstMatrix x, Act
   if (finish == Finish::kStore) HWY_NAMESPACE::activation_backward(x, activation, dx, dx);
 }
 
+/// Behind a norm, dy has no zeros, but a ReLU's output still does. The transposed product skips
+/// those, if there are enough rows to pay for turning it back. False if it does not suit.
+bool weight_gradient_by_sparse_input(ConstMatrix dy, ConstMatrix x, bool accumulate,
+                                     Matrix dweight) {
+  constexpr size_t kMinRows = 128;
+  Product flipped{
+      .a = x.data, .a_row = 1, .a_col = x.stride, .b = dy, .c = {nullptr, x.cols, dy.cols}};
+  if (x.rows < kMinRows || !suits_sparse(flipped, x.rows)) return false;
+  flipped.c = transpose_scratch(x.cols, dy.cols);
+  flipped.accumulate = accumulate;
+  if (accumulate) HWY_NAMESPACE::transpose(dweight, flipped.c);
+  multiply_sparse(flipped, x.rows);
+  HWY_NAMESPACE::transpose(flipped.c, dweight);
+  return true;
+}
+
 void dense_backward_weight(ConstMatrix dy, ConstMatrix x, bool accumulate, Matrix dweight) {
   if (x.cols >= kLanes) {
-    return multiply({.a = dy.data,
-                     .a_row = 1,
-                     .a_col = dy.stride,
-                     .b = x,
-                     .c = dweight,
-                     .accumulate = accumulate});
+    const Product product{.a = dy.data,
+                          .a_row = 1,
+                          .a_col = dy.stride,
+                          .b = x,
+                          .c = dweight,
+                          .accumulate = accumulate};
+    if (suits_sparse(product, x.rows)) return multiply_sparse(product, x.rows);
+    if (!weight_gradient_by_sparse_input(dy, x, accumulate, dweight))
+      multiply_dense(product, x.rows);
+    return;
   }
   // Few inputs: take the transposed product, whose rows are long.
-  const Matrix transposed = narrow_scratch(x.cols, dy.cols);
+  const Matrix transposed = transpose_scratch(x.cols, dy.cols);
   if (dy.cols >= kLanes) {
     multiply({.a = x.data, .a_row = 1, .a_col = x.stride, .b = dy, .c = transposed});
   } else {

@@ -17,40 +17,68 @@ constexpr hn::Full128<float> kQuad;
 // The rows that go through each pass together, so that none waits for its own sums.
 constexpr size_t kChunk = 16;
 
-/// Four rows, whose sums are finished together. Past the end, the last row stands in.
+/// Four rows, which share the loads of weights and the end of their sums. Past the end of the
+/// matrix, its last row stands in.
+template <class T>
 struct Quad {
-  Quad(size_t first, size_t rows) {
-    for (size_t j = 0; j < 4; ++j) row[j] = std::min(first + j, rows - 1);
+  Quad(MatrixView<T> matrix, size_t first) {
+    for (size_t j = 0; j < 4; ++j) row[j] = matrix.row(std::min(first + j, matrix.rows - 1));
   }
-  size_t row[4];
+  T* row[4];
+};
+
+template <class Body>
+HWY_INLINE void for_quad(Body body) {
+  WICK_UNROLL for (size_t j = 0; j < 4; ++j) body(j);
+}
+
+struct Splats {
+  HWY_INLINE explicit Splats(const float* four)
+      : of{splat(four[0]), splat(four[1]), splat(four[2]), splat(four[3])} {}
+  HWY_INLINE explicit Splats(const Quad<const float>& column)
+      : of{splat(*column.row[0]), splat(*column.row[1]), splat(*column.row[2]),
+           splat(*column.row[3])} {}
+  V of[4];
+};
+
+struct QuadSums {
+  HWY_INLINE QuadSums() : of{hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)} {}
+  HWY_INLINE auto means(size_t count) {
+    return hn::Mul(sum_each(of), hn::Set(kQuad, 1 / static_cast<float>(count)));
+  }
+  V of[4];
 };
 
 HWY_INLINE void find_means(ConstMatrix x, float* means) {
-  const auto share = hn::Set(kQuad, 1 / static_cast<float>(x.cols));
   for (size_t r = 0; r < x.rows; r += 4) {
-    const Quad quad(r, x.rows);
-    V sums[4] = {hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};
+    const Quad in(x, r);
+    QuadSums sums;
     for_vectors(x.cols, [&](size_t i, auto load, auto) WICK_INLINE_LAMBDA {
-      WICK_UNROLL for (size_t j = 0; j < 4; ++j) sums[j] =
-          hn::Add(sums[j], load(x.row(quad.row[j]) + i));
+      for_quad([&](size_t j)
+                   WICK_INLINE_LAMBDA { sums.of[j] = hn::Add(sums.of[j], load(in.row[j] + i)); });
     });
-    hn::StoreU(hn::Mul(sum_each(sums), share), kQuad, means + r);
+    hn::StoreU(sums.means(x.cols), kQuad, means + r);
   }
 }
 
 HWY_INLINE void find_rstds(ConstMatrix x, const float* means, float eps, float* rstds) {
-  const auto share = hn::Set(kQuad, 1 / static_cast<float>(x.cols));
+  const size_t whole = x.cols / kLanes * kLanes;
   for (size_t r = 0; r < x.rows; r += 4) {
-    const Quad quad(r, x.rows);
-    V sums[4] = {hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};
-    for_vectors(x.cols, [&](size_t i, auto load, auto) WICK_INLINE_LAMBDA {
-      WICK_UNROLL for (size_t j = 0; j < 4; ++j) {
-        V offset = hn::Sub(load(x.row(quad.row[j]) + i), splat(means[r + j]));
-        if (i + kLanes > x.cols) offset = hn::IfThenElseZero(hn::FirstN(d, x.cols - i), offset);
-        sums[j] = hn::MulAdd(offset, offset, sums[j]);
-      }
-    });
-    const auto deviation = hn::Sqrt(hn::MulAdd(sum_each(sums), share, hn::Set(kQuad, eps)));
+    const Quad in(x, r);
+    const Splats mean(means + r);
+    QuadSums sums;
+    const auto add_square = [&](size_t j, V value) WICK_INLINE_LAMBDA {
+      const V offset = hn::Sub(value, mean.of[j]);
+      sums.of[j] = hn::MulAdd(offset, offset, sums.of[j]);
+    };
+    for (size_t i = 0; i < whole; i += kLanes)
+      for_quad([&](size_t j) WICK_INLINE_LAMBDA { add_square(j, hn::LoadU(d, in.row[j] + i)); });
+    if (whole < x.cols) {
+      for_quad([&](size_t j) WICK_INLINE_LAMBDA {
+        add_square(j, hn::LoadNOr(mean.of[j], d, in.row[j] + whole, x.cols - whole));
+      });
+    }
+    const auto deviation = hn::Sqrt(hn::Add(sums.means(x.cols), hn::Set(kQuad, eps)));
     hn::StoreU(hn::Div(hn::Set(kQuad, 1), deviation), kQuad, rstds + r);
   }
 }
@@ -58,14 +86,17 @@ HWY_INLINE void find_rstds(ConstMatrix x, const float* means, float eps, float* 
 template <bool kRelu>
 HWY_INLINE void normalize(ConstMatrix x, const float* means, const float* rstds,
                           const float* weight, const float* bias, Matrix y) {
-  for (size_t r = 0; r < x.rows; ++r) {
-    const V mean = splat(means[r]), rstd = splat(rstds[r]);
-    const float* const in = x.row(r);
-    float* const out = y.row(r);
+  for (size_t r = 0; r < x.rows; r += 4) {
+    const Quad in(x, r);
+    const Quad out(y, r);
+    const Splats mean(means + r), rstd(rstds + r);
     for_vectors(x.cols, [&](size_t i, auto load, auto store) WICK_INLINE_LAMBDA {
-      const V standard = hn::Mul(hn::Sub(load(in + i), mean), rstd);
-      const V result = hn::MulAdd(standard, load(weight + i), load(bias + i));
-      store(kRelu ? relu(result) : result, out + i);
+      const V scale = load(weight + i), shift = load(bias + i);
+      for_quad([&](size_t j) WICK_INLINE_LAMBDA {
+        const V standard = hn::Mul(hn::Sub(load(in.row[j] + i), mean.of[j]), rstd.of[j]);
+        const V result = hn::MulAdd(standard, scale, shift);
+        store(kRelu ? relu(result) : result, out.row[j] + i);
+      });
     });
   }
 }
@@ -94,60 +125,63 @@ void layer_norm(ConstMatrix x, const float* weight, const float* bias, float eps
 }
 
 // With g = dy · weight and u = x - mean: dx = rstd · (g - mean(g) - u · rstd² · mean(g · u)).
-void layer_norm_backward_input(ConstMatrix dy, const NormalizedRows& rows, const float* weight,
+void layer_norm_backward_input(ConstMatrix dy, const NormalizedRows& given, const float* weight,
                                Matrix dx) {
-  const auto [x, mean, rstd] = rows;
-  const auto share = hn::Set(kQuad, 1 / static_cast<float>(dx.cols));
-  float slopes[kChunk], products[kChunk];
+  const NormalizedRows rows = given;  // A copy cannot alias the result.
+  float g_means[kChunk], gu_means[kChunk];
   for (size_t first = 0; first < dx.rows; first += kChunk) {
     const size_t count = std::min(kChunk, dx.rows - first);
     for (size_t r = 0; r < count; r += 4) {
-      const Quad quad(first + r, dx.rows);
-      V g_sums[4] = {hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};
-      V gu_sums[4] = {hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};
-      WICK_UNROLL for (size_t j = 0; j < 4; ++j) {
-        const float *const slope = dy.row(quad.row[j]), *const in = rows.x.row(quad.row[j]);
-        const V centre = splat(rows.mean(quad.row[j], 0));
-        for_vectors(dx.cols, [&](size_t i, auto load, auto) WICK_INLINE_LAMBDA {
-          const V g = hn::Mul(load(slope + i), load(weight + i));
-          g_sums[j] = hn::Add(g_sums[j], g);
-          gu_sums[j] = hn::MulAdd(g, hn::Sub(load(in + i), centre), gu_sums[j]);
+      const Quad slope(dy, first + r), in(rows.x, first + r);
+      const Splats mean(Quad(rows.mean, first + r));
+      QuadSums g_sums, gu_sums;
+      for_vectors(dx.cols, [&](size_t i, auto load, auto) WICK_INLINE_LAMBDA {
+        const V scale = load(weight + i);
+        for_quad([&](size_t j) WICK_INLINE_LAMBDA {
+          const V g = hn::Mul(load(slope.row[j] + i), scale);
+          g_sums.of[j] = hn::Add(g_sums.of[j], g);
+          gu_sums.of[j] = hn::MulAdd(g, hn::Sub(load(in.row[j] + i), mean.of[j]), gu_sums.of[j]);
         });
-      }
-      hn::StoreU(hn::Mul(sum_each(g_sums), share), kQuad, slopes + r);
-      hn::StoreU(hn::Mul(sum_each(gu_sums), share), kQuad, products + r);
+      });
+      hn::StoreU(g_sums.means(dx.cols), kQuad, g_means + r);
+      hn::StoreU(gu_sums.means(dx.cols), kQuad, gu_means + r);
     }
     for (size_t r = 0; r < count; ++r) {
-      const float inverse = rstd(first + r, 0);
-      const V centre = splat(mean(first + r, 0)), scale = splat(inverse);
-      const V g_mean = splat(slopes[r]), tilt = splat(products[r] * inverse * inverse);
-      const float *const slope = dy.row(first + r), *const in = x.row(first + r);
+      const float rstd = rows.rstd(first + r, 0);
+      const V mean = splat(rows.mean(first + r, 0)), scale = splat(rstd);
+      const V g_mean = splat(g_means[r]), tilt = splat(gu_means[r] * rstd * rstd);
+      const float *const slope = dy.row(first + r), *const in = rows.x.row(first + r);
       float* const out = dx.row(first + r);
       for_vectors(dx.cols, [&](size_t i, auto load, auto store) WICK_INLINE_LAMBDA {
         const V g = hn::MulSub(load(slope + i), load(weight + i), g_mean);
-        store(hn::Mul(hn::NegMulAdd(hn::Sub(load(in + i), centre), tilt, g), scale), out + i);
+        store(hn::Mul(hn::NegMulAdd(hn::Sub(load(in + i), mean), tilt, g), scale), out + i);
       });
     }
   }
 }
 
-void layer_norm_backward_weight(ConstMatrix dy, const NormalizedRows& rows, bool accumulate,
+void layer_norm_backward_weight(ConstMatrix dy, const NormalizedRows& given, bool accumulate,
                                 float* dweight, float* dbias) {
-  const ConstMatrix x = rows.x, mean = rows.mean, rstd = rows.rstd;
-  for (size_t first = 0; first < dy.rows; first += kChunk, accumulate = true) {
-    const size_t end = std::min(first + kChunk, dy.rows);
+  const NormalizedRows rows = given;
+  if (!accumulate) std::fill_n(dweight, dy.cols, 0.0F);
+  if (!accumulate) std::fill_n(dbias, dy.cols, 0.0F);
+  const auto add_rows = [&]<size_t kRows>(size_t first) WICK_INLINE_LAMBDA {
+    const Quad slope(dy, first), in(rows.x, first);
+    const Splats mean(Quad(rows.mean, first)), rstd(Quad(rows.rstd, first));
     for_vectors(dy.cols, [&](size_t i, auto load, auto store) WICK_INLINE_LAMBDA {
-      V scale = hn::Zero(d), shift = hn::Zero(d);
-      for (size_t r = first; r < end; ++r) {
-        const V slope = load(dy.row(r) + i),
-                offset = hn::Sub(load(x.row(r) + i), splat(mean(r, 0)));
-        scale = hn::MulAdd(hn::Mul(slope, splat(rstd(r, 0))), offset, scale);
-        shift = hn::Add(shift, slope);
+      V scale = load(dweight + i), shift = load(dbias + i);
+      WICK_UNROLL for (size_t j = 0; j < kRows; ++j) {
+        const V each = load(slope.row[j] + i), offset = hn::Sub(load(in.row[j] + i), mean.of[j]);
+        scale = hn::MulAdd(hn::Mul(each, rstd.of[j]), offset, scale);
+        shift = hn::Add(shift, each);
       }
-      store(accumulate ? hn::Add(scale, load(dweight + i)) : scale, dweight + i);
-      store(accumulate ? hn::Add(shift, load(dbias + i)) : shift, dbias + i);
+      store(scale, dweight + i);
+      store(shift, dbias + i);
     });
-  }
+  };
+  size_t r = 0;
+  for (; r + 4 <= dy.rows; r += 4) add_rows.operator()<4>(r);
+  for (; r < dy.rows; ++r) add_rows.operator()<1>(r);
 }
 
 }  // namespace wick::kernels::HWY_NAMESPACE
