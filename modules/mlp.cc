@@ -89,9 +89,7 @@ torch::Tensor MLP::forward(const torch::Tensor& input) const {
                     in_features(), " features, and its input has shape ", input.sizes(),
                     ". Set MLPOptions::in.");
   torch::Tensor x = input.dtype() == first.dtype() ? input : input.to(first.scalar_type());
-  const bool is_plain = norms_.empty() && dropout_ == 0;
-  if (is_plain && x.is_cpu() && x.numel() > 0 && detail::is_fusable(*this))
-    return detail::fused_mlp(*this, x);
+  if (x.is_cpu() && x.numel() > 0 && detail::is_fusable(*this)) return detail::fused_mlp(*this, x);
   for (size_t i = 0; i < layers_.size(); ++i) {
     x = layers_[i]->forward(x);
     if (i + 1 == layers_.size() && !activate_last_) break;

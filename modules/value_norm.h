@@ -1,4 +1,5 @@
 #pragma once
+#include <wick/core/key.h>
 #include <wick/core/module.h>
 
 namespace wick {
@@ -30,5 +31,8 @@ class ValueNorm final : public Module {
 
   torch::Tensor mean_, variance_, batches_;
 };
+
+/// Such as "state_value_normalized".
+inline Key normalized_key(const Key& value) { return value.str() + "_normalized"; }
 
 }  // namespace wick

@@ -8,7 +8,8 @@
 namespace wick {
 
 ValueEstimator::ValueEstimator(std::shared_ptr<Critic> critic, double gamma, EstimatorKeys keys)
-    : critic_(critic ? std::make_shared<detail::CriticValues>(std::move(critic)) : nullptr),
+    : norm_(critic ? critic->norm() : nullptr),
+      critic_(critic ? std::make_shared<detail::CriticValues>(std::move(critic)) : nullptr),
       gamma_(checked(TDOptions{gamma}).gamma),
       keys_(std::move(keys)) {}
 
@@ -24,6 +25,7 @@ TensorDict ValueEstimator::operator()(TensorDict batch) const {
   check_device(batch.select({keys_.reward, keys_.terminated, keys_.done}), value.device());
   const Estimate result = estimate(steps, batch);
   batch.set(keys_.value, value.unsqueeze(-1)).set(keys_.next_value, next_value.unsqueeze(-1));
+  if (norm_) batch.set(normalized_key(keys_.value), norm_->normalize(value).unsqueeze(-1));
   batch.set(keys_.advantage, result.advantage.unsqueeze(-1));
   batch.set(keys_.value_target, result.value_target.unsqueeze(-1));
   return batch;

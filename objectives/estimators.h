@@ -30,6 +30,8 @@ class ValueEstimator {
   virtual ~ValueEstimator() = default;
 
   /// The batch with values, next values, advantages and value targets, each [*B, 1] and detached.
+  /// For a critic with a ValueNorm it also has the values as the network gave them, under their
+  /// `normalized_key`.
   TensorDict operator()(TensorDict batch) const;
   double gamma() const { return gamma_; }
 
@@ -39,6 +41,7 @@ class ValueEstimator {
   virtual Estimate estimate(const Trajectory& steps, const TensorDict& batch) const = 0;
 
  private:
+  std::shared_ptr<ValueNorm> norm_;
   std::shared_ptr<detail::CriticValues> critic_;
   double gamma_;
   EstimatorKeys keys_;

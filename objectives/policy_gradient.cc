@@ -83,21 +83,23 @@ torch::Tensor PolicyGradientLoss::entropy(const Distribution& policy, const Tens
 torch::Tensor PolicyGradientLoss::critic_loss(const torch::Tensor& value, const TensorDict& batch,
                                               TensorDict& terms) const {
   const ValueNorm* norm = critic_->norm().get();
-  const auto in_its_units = [&](const Key& key) {
-    const torch::Tensor estimate = per_step(batch, key, kEstimator);
-    return norm ? norm->normalize(estimate) : estimate;
-  };
-  const torch::Tensor target = in_its_units(options_.keys.value_target);
+  torch::Tensor target = per_step(batch, options_.keys.value_target, kEstimator);
   if (norm) {
+    target = norm->normalize(target);
     terms.set("normalized_target_mean", target.mean());
     terms.set("normalized_target_square", target.square().mean());
   }
   terms.set("explained_variance", explained_variance(value, target));
   if (!clip_value_.defined()) return distance(value, target, options_.loss_critic_type);
-  const torch::Tensor old_value = in_its_units(options_.keys.value);
+  const torch::Tensor old_value = per_step(batch, old_value_key(), kEstimator);
   terms.set("value_clip_fraction",
             ((value.detach() - old_value).abs() > clip_value_).mean(value.scalar_type()));
   return clipped_value_loss(value, old_value, target, clip_value_, options_.loss_critic_type);
+}
+
+// A norm moves after each update, so the old value cannot be normalised again here.
+Key PolicyGradientLoss::old_value_key() const {
+  return critic_->norm() ? normalized_key(options_.keys.value) : options_.keys.value;
 }
 
 void PolicyGradientLoss::adapt(const TensorDict& terms) {
@@ -124,7 +126,7 @@ Keys PolicyGradientLoss::built_in_keys() const {
   Keys keys = {policy.keys().action,    policy.keys().log_prob,    policy.mask_key(), "noise",
                options_.keys.advantage, options_.keys.value_target};
   if (dynamic_cast<const TanhNormalActor*>(&policy)) keys.push_back(policy.keys().unsquashed());
-  if (clip_value_.defined()) keys.push_back(options_.keys.value);
+  if (clip_value_.defined()) keys.push_back(old_value_key());
   std::ranges::copy(policy.network()->in_keys(), std::back_inserter(keys));
   if (critic_) std::ranges::copy(critic_->network()->in_keys(), std::back_inserter(keys));
   return keys;

@@ -119,6 +119,8 @@ class PolicyGradientLoss : public LossModule {
   torch::Tensor critic_loss(const torch::Tensor& value, const TensorDict& batch,
                             TensorDict& terms) const;
 
+  Key old_value_key() const;
+
   PolicyGradientOptions options_;
   std::shared_ptr<Actor> actor_;
   std::shared_ptr<Critic> critic_;

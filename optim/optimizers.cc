@@ -32,6 +32,25 @@ void average_squares(const Tensors& average, const Tensors& grads, double keep) 
   at::_foreach_addcmul_(average, grads, grads, 1 - keep);
 }
 
+/// A step is -step_size · mean / (sqrt(square) / root_divisor + eps), for the two moments.
+struct AdamRule {
+  double step_size, root_divisor, eps;
+};
+
+AdamRule adam_rule(const AdamOptions& options, double lr, double step) {
+  const double decayed = std::pow(options.beta2, step);
+  const AdamRule adam{lr / (1 - std::pow(options.beta1, step)), std::sqrt(1 - decayed),
+                      options.eps};
+  if (!options.rectified) return adam;
+  // The length of the plain average that the second moment is like, now and in the end.
+  const double limit = 2 / (1 - options.beta2) - 1,
+               rho = limit - 2 * step * decayed / (1 - decayed);
+  if (rho <= 5) return {adam.step_size, INFINITY, 1};
+  const double rectifier =
+      std::sqrt((rho - 4) * (rho - 2) * limit / ((limit - 4) * (limit - 2) * rho));
+  return {adam.step_size * rectifier * adam.root_divisor, 1, adam.eps};
+}
+
 }  // namespace
 
 Adam::Adam(const Tensors& parameters, const AdamOptions& options, bool decoupled)
@@ -44,25 +63,10 @@ Adam::Adam(const Tensors& parameters, const AdamOptions& options, bool decoupled
   check_fields(options_.fields());
 }
 
-Adam::StepRule Adam::step_rule(double step) const {
-  return {lr() / (1 - std::pow(options_.beta1, step)),
-          std::sqrt(1 - std::pow(options_.beta2, step)), options_.eps};
-}
-
-Adam::StepRule RAdam::step_rule(double step) const {
-  const StepRule adam = Adam::step_rule(step);
-  const double beta2 = options().beta2, decayed = std::pow(beta2, step);
-  // The length of the plain average that the second moment is like, now and in the end.
-  const double limit = 2 / (1 - beta2) - 1, rho = limit - 2 * step * decayed / (1 - decayed);
-  if (rho <= 5) return {adam.step_size, INFINITY, 1};
-  const double rectifier =
-      std::sqrt((rho - 4) * (rho - 2) * limit / ((limit - 4) * (limit - 2) * rho));
-  return {adam.step_size * rectifier * adam.root_divisor, 1, adam.eps};
-}
-
 void Adam::update(const Cohort& cohort) {
   const Tensors &weights = cohort.weights, &mean = cohort.moments[0], &square = cohort.moments[1];
-  const auto [step_size, correction, eps] = step_rule(static_cast<double>(cohort.step));
+  const auto [step_size, correction, eps] =
+      adam_rule(options_, lr(), static_cast<double>(cohort.step));
   const double l2 = decoupled_ ? 0 : options_.weight_decay;
   const double decay = decoupled_ ? 1 - lr() * options_.weight_decay : 1;
 
@@ -182,8 +186,7 @@ std::unique_ptr<Optimizer> make_optimizer(const Tensors& parameters,
     return std::make_unique<Adam>(parameters, *o);
   if (const auto* o = std::get_if<AdamWOptions>(&options))
     return std::make_unique<AdamW>(parameters, *o);
-  if (const auto* o = std::get_if<RAdamOptions>(&options))
-    return std::make_unique<RAdam>(parameters, *o);
+
   if (const auto* o = std::get_if<SGDOptions>(&options))
     return std::make_unique<SGD>(parameters, *o);
   return std::make_unique<RMSprop>(parameters, std::get<RMSpropOptions>(options));

@@ -29,6 +29,7 @@ struct AdamOptions {
   double eps = 1e-8;
   double weight_decay = 0;
   bool amsgrad = false;
+  bool rectified = false;  // Makes it RAdam, which a config names as "radam".
 
   Fields fields() { return detail::adam_fields(*this, "Added to the gradient, times the weight."); }
 };
@@ -42,13 +43,6 @@ class Adam : public Optimizer {
 
  protected:
   Adam(const std::vector<torch::Tensor>& parameters, const AdamOptions& options, bool decoupled);
-
-  /// A step is -step_size · mean / (sqrt(square) / root_divisor + eps), for the two moments.
-  struct StepRule {
-    double step_size, root_divisor, eps;
-  };
-  virtual StepRule step_rule(double step) const;
-  const AdamOptions& options() const { return options_; }
 
  private:
   void update(const Cohort& cohort) override;
@@ -76,32 +70,12 @@ class AdamW final : public Adam {
       : Adam(parameters, {o.lr, o.beta1, o.beta2, o.eps, o.weight_decay, o.amsgrad}, true) {}
 };
 
-struct RAdamOptions {
-  double lr = 1e-3;
-  double beta1 = 0.9;
-  double beta2 = 0.999;
-  double eps = 1e-8;
-  double weight_decay = 0;
-
-  Fields fields() {
-    return {
-        {"lr", lr, kNotNegative, "The learning rate."},
-        {"beta1", beta1, kUnderOne, "The decay of the gradient's running mean."},
-        {"beta2", beta2, kUnderOne, "The decay of its square's."},
-        {"eps", eps, kPositive, "Added to the denominator."},
-        {"weight_decay", weight_decay, kNotNegative, "Added to the gradient, times the weight."}};
-  }
-};
-
 /// Liu et al. 2020 (arXiv:1908.03265), as in PyTorch: Adam with a warm-up that follows from how
 /// little its second moment has seen. The first five steps use momentum alone.
 class RAdam final : public Adam {
  public:
-  explicit RAdam(const std::vector<torch::Tensor>& parameters, const RAdamOptions& o = {})
-      : Adam(parameters, {o.lr, o.beta1, o.beta2, o.eps, o.weight_decay}, false) {}
-
- private:
-  StepRule step_rule(double step) const override;
+  explicit RAdam(const std::vector<torch::Tensor>& parameters, const AdamOptions& o = {})
+      : Adam(parameters, {o.lr, o.beta1, o.beta2, o.eps, o.weight_decay, o.amsgrad, true}) {}
 };
 
 struct RMSpropOptions {
@@ -162,8 +136,7 @@ class SGD final : public Optimizer {
 };
 
 /// The choice of an optimizer, by the type of its options.
-using OptimizerOptions =
-    std::variant<AdamOptions, AdamWOptions, RMSpropOptions, SGDOptions, RAdamOptions>;
+using OptimizerOptions = std::variant<AdamOptions, AdamWOptions, RMSpropOptions, SGDOptions>;
 
 std::unique_ptr<Optimizer> make_optimizer(const std::vector<torch::Tensor>& parameters,
                                           const OptimizerOptions& options);

@@ -35,6 +35,9 @@ struct Agent {
   Hooks hooks;
 
   const std::shared_ptr<Policy>& acting() const { return explorer ? explorer : policy; }
+  /// The states that its networks learn with: the policy's, and those of any other recurrent
+  /// network that the explorer runs. What an explorer remembers only for itself is not among them.
+  CompositeSpec memory_spec() const;
 };
 
 }  // namespace wick

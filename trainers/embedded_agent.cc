@@ -8,7 +8,7 @@ namespace {
 
 /// N-step returns and sequences stop where a piece of an episode does, so pieces are longer.
 int64_t piece_length(const Agent& agent, const OffPolicyOptions& loop) {
-  const bool is_recurrent = agent.policy && !agent.acting()->state_spec().empty();
+  const bool is_recurrent = agent.policy && !agent.memory_spec().empty();
   return std::max<int64_t>(
       is_recurrent ? 2 * (loop.burn_in + loop.sequence_length) : 8 * (loop.replay.n_step - 1), 1);
 }
@@ -24,7 +24,7 @@ EmbeddedAgent::EmbeddedAgent(EnvSpec spec, const Agent& agent, int64_t steps, in
   TORCH_CHECK_VALUE(communicator().size() == 1,
                     "An EmbeddedAgent learns alone. Make it outside the CommunicatorScope.");
   detail::RecorderOptions own{options.agents, min_length, seed, options.simulator_resumes,
-                              agent.acting()->state_spec()};
+                              agent.memory_spec()};
   if (options.learning == Learning::kBackground)
     own.max_waiting =
         options.max_waiting_batches.value_or(std::max<int64_t>(1000 / batch_frames_, 2)) *

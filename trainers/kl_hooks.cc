@@ -41,6 +41,7 @@ AfterUpdate KLAdaptiveLR::after_update(TrainingRun& run, const TensorDict& /*bat
                                        const TensorDict& terms) {
   constexpr double kFactor = 1.5, kLowest = 1e-5, kHighest = 1e-2;
   const double kl = agreed_divergence(run, terms);
+  if (std::exchange(is_first_update_, false)) return AfterUpdate::kGoOn;
   Learner& learner = run.learner();
   for (const std::string& group : learner.group_names()) {
     if (group == "critic") continue;

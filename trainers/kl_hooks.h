@@ -22,15 +22,18 @@ class KLEarlyStop final : public Hook {
 
 /// After each update, divides the learning rate by 1.5 if the divergence is above twice
 /// `desired_kl`, and multiplies it by 1.5 if that is below half of it. Neither takes the rate
-/// beyond 1e-5 or 1e-2. A parameter group named "critic" keeps its own rate.
+/// beyond 1e-5 or 1e-2. A parameter group named "critic" keeps its own rate. A batch's first
+/// update changes nothing, since the policy has not moved yet when that measures it.
 class KLAdaptiveLR final : public Hook {
  public:
   explicit KLAdaptiveLR(double desired_kl);
+  void before_batch(TrainingRun& /*run*/) override { is_first_update_ = true; }
   AfterUpdate after_update(TrainingRun& run, const TensorDict& batch,
                            const TensorDict& terms) override;
 
  private:
   double desired_kl_;
+  bool is_first_update_ = true;
 };
 
 }  // namespace wick

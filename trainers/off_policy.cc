@@ -83,9 +83,9 @@ OffPolicyTrainer::OffPolicyTrainer(Environments envs, Agent agent, const OffPoli
       loop_(options),
       replay_(fitted(replay_for(options.replay, *this->agent().loss, this->spec(), loss_device(),
                                 ranks().own_seed(this->options().seed)))),
-      stored_(transition_keys(spec(), *this->agent().acting())),
+      stored_(transition_keys(spec(), *this->agent().policy)),
       starts_(detail::choice_starts(spec())),
-      is_recurrent_(!this->agent().acting()->state_spec().empty()),
+      memory_(this->agent().memory_spec()),
       takes_root_(options.priority == Priority::kAbsolute &&
                   this->agent().loss->squares_td_error()),
       learning_starts_(options.offline ? 0 : options.warmup_frames) {
@@ -98,13 +98,15 @@ OffPolicyTrainer::OffPolicyTrainer(Environments envs, Agent agent, const OffPoli
   TORCH_CHECK_VALUE(
       n_step == 1 || !this->options().learner.schedules.contains("gamma"),
       "gamma cannot have a schedule with n-step returns, whose rewards the buffer discounts.");
-  TORCH_CHECK_VALUE(!is_recurrent_ || options.sequence_length > 0,
+  TORCH_CHECK_VALUE(memory_.empty() || options.sequence_length > 0,
                     "A recurrent policy needs a positive sequence_length.");
-  TORCH_CHECK_VALUE(is_recurrent_ || options.burn_in == 0, "burn_in needs a recurrent network.");
+  TORCH_CHECK_VALUE(!memory_.empty() || options.burn_in == 0, "burn_in needs a recurrent network.");
   if (options.burn_in > 0)
     burn_in_plans_ = std::make_shared<detail::graph::Compiler>(*this->agent().acting());
-  for (const Key& key : options.extra_keys) {
-    if (std::ranges::count(stored_, key) == 0) stored_.push_back(key);
+  for (const Keys& keys : {memory_.keys(), options.extra_keys}) {
+    for (const Key& key : keys) {
+      if (std::ranges::count(stored_, key) == 0) stored_.push_back(key);
+    }
   }
 }
 
@@ -184,8 +186,15 @@ int64_t OffPolicyTrainer::updates_due() {
 }
 
 TensorDict OffPolicyTrainer::draw(ReplayBuffer& buffer, int64_t rows) const {
-  return is_recurrent_ ? buffer.sample_sequences(rows, loop_.burn_in + loop_.sequence_length)
-                       : buffer.sample(rows);
+  if (memory_.empty()) return buffer.sample(rows);
+  TensorDict sequences = buffer.sample_sequences(rows, loop_.burn_in + loop_.sequence_length);
+  // Steps that another agent took have no state of these networks.
+  for (const auto& [key, spec] : memory_) {
+    if (sequences.contains(key)) continue;
+    const DeviceScope beside_steps(buffer.storage().device());
+    sequences.set(key, spec.zero(sequences.batch_size()));
+  }
+  return sequences;
 }
 
 TensorDict OffPolicyTrainer::burnt_in(const TensorDict& sample) const {
@@ -194,7 +203,7 @@ TensorDict OffPolicyTrainer::burnt_in(const TensorDict& sample) const {
   const auto states = [&](const TensorDict& sequences) {
     const EvalScope as_collected(acting);
     return burn_in(sequences, loop_.burn_in, detail::networks_with_memory(acting))
-        .select(acting.state_spec().keys());
+        .select(memory_.keys());
   };
   const torch::NoGradGuard no_grad;
   using at::indexing::Slice;
@@ -203,7 +212,7 @@ TensorDict OffPolicyTrainer::burnt_in(const TensorDict& sample) const {
 }
 
 AfterUpdate OffPolicyTrainer::update() {
-  const int64_t rows = is_recurrent_
+  const int64_t rows = !memory_.empty()
                            ? std::max<int64_t>(loop_.batch_size / loop_.sequence_length, 1)
                            : loop_.batch_size;
   ReplayBuffer* second = loop_.second_replay ? loop_.second_replay->buffer.get() : nullptr;

@@ -91,7 +91,7 @@ class OffPolicyTrainer final : public Trainer {
   ReplayBuffer replay_;
   Keys stored_;
   std::vector<int64_t> starts_;  // Of every choice in the observations and the action.
-  bool is_recurrent_;
+  CompositeSpec memory_;         // Empty unless a network is recurrent.
   std::shared_ptr<detail::graph::Compiler> burn_in_plans_;  // Null without a burn-in.
   bool takes_root_;                                         // Of td_error, for a priority.
   // Updates are counted from this frame on, on top of these earlier ones.

@@ -73,7 +73,7 @@ void OnPolicyTrainer::iterate() {
 }
 
 TensorDict OnPolicyTrainer::rows_to_learn(const TensorDict& batch) const {
-  const bool is_recurrent = !agent().acting()->state_spec().empty();
+  const bool is_recurrent = !agent().memory_spec().empty();
   TensorDict steps = batch;
   if (is_recurrent) {
     steps = cut_sequences(batch, loop_.sequence_length);

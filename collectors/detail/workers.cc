@@ -6,11 +6,22 @@
 namespace wick::detail {
 namespace {
 
+/// All but the buffers of wrappers that only explore, such as the drift of a noise, which are each
+/// worker's own.
 std::vector<torch::Tensor> learnt_tensors(const Policy& policy) {
-  if (const auto* wrapper = dynamic_cast<const Exploration*>(&policy);
-      wrapper && policy.parameters(false).empty() && policy.children().size() == 1)
-    return learnt_tensors(*wrapper->policy());
-  std::vector<torch::Tensor> tensors = parameters_and_buffers(policy);
+  const auto* wrapper = dynamic_cast<const Exploration*>(&policy);
+  std::vector<torch::Tensor> tensors =
+      wrapper ? learnt_tensors(*wrapper->policy()) : parameters_and_buffers(policy);
+  const auto add = [&](const std::vector<torch::Tensor>& more) {
+    tensors.insert(tensors.end(), more.begin(), more.end());
+  };
+  if (wrapper && (!policy.parameters(false).empty() || policy.children().size() > 1)) {
+    add(policy.parameters(false));
+    add(policy.buffers(false));
+    for (const auto& child : policy.children()) {
+      if (child != wrapper->policy()) add(parameters_and_buffers(*child));
+    }
+  }
   std::erase_if(tensors, [](const torch::Tensor& tensor) { return !tensor.defined(); });
   return tensors;
 }

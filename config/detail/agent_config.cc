@@ -41,11 +41,16 @@ void check_starts(const Config& loss, const Policy& policy, const Spec& action,
   in_this_edition(reason, [&] { loss.fail("name", reason + "."); });
 }
 
-void check_adaptive_rate(const Config& root, const AgentSetup& setup) {
+void check_kl_keys(const Config& root, const AgentSetup& setup) {
+  const auto& loop = std::get<OnPolicyOptions>(setup.loop);
+  if (loop.epochs == 1 && loop.minibatch_size.value_or(INT64_MAX) / setup.num_envs >= loop.steps) {
+    for (const char* key : {"target_kl", "desired_kl"})
+      root.section("trainer").note_unused(key, "with only one update for each batch");
+  }
   const LearnerOptions& learner = setup.run.learner;
   const UpdateOptions& actor =
       learner.groups.contains("actor") ? learner.groups.at("actor") : learner.update;
-  if (std::get<OnPolicyOptions>(setup.loop).desired_kl && actor.lr_schedule) {
+  if (loop.desired_kl && actor.lr_schedule) {
     root.section("trainer").fail(
         "desired_kl",
         "adapts the learning rate, which has a schedule too. Give optimizer.lr one number.");
@@ -110,7 +115,7 @@ std::filesystem::path read_agent(const Config& root, const Registry& registry, c
     read_on_policy(root, algorithm, setup);
   }
   read_optimizers(root.section("optimizer"), *setup.agent.loss, run);
-  if (algorithm.loop == Loop::kOnPolicy) check_adaptive_rate(root, setup);
+  if (algorithm.loop == Loop::kOnPolicy) check_kl_keys(root, setup);
   read_hooks(context, setup.agent);
 
   read_evaluation(root.section("eval"), run.eval);

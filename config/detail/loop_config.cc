@@ -18,7 +18,7 @@ bool has_td_loss(const Module& loss) {
 void read_trainer(const Config& root, Fields fields, const Agent& agent) {
   for (Field& field : fields) {
     if (field.name != "sequence_length" && field.name != "burn_in") continue;
-    field.applies = [&agent] { return !agent.acting()->state_spec().empty(); };
+    field.applies = [&agent] { return !agent.memory_spec().empty(); };
     field.why_unused = "without network.recurrent";
   }
   root.section("trainer").read(fields);

@@ -27,6 +27,8 @@ MLPOptions read_all_layers(const NetworkRequest& request) {
 }
 
 Network residual_network(ResidualMLPOptions options, const NetworkRequest& request) {
+  if (request.layers.noisy_sigma > 0)
+    request.sections.front().fail("noisy_sigma", "needs the network \"mlp\", found \"simba\".");
   options.in = request.layers.in;
   options.out = request.layers.out;
   options.init = request.layers.init;
@@ -72,9 +74,10 @@ void NetworkBuilder::require_mlp(const Config& own, const std::string& key) cons
     section().fail(key, "works only with the network \"mlp\", found \"" + name + "\".");
 }
 
-FeatureExtractor NetworkBuilder::encoded() {
+FeatureExtractor NetworkBuilder::encoded(const Config* role) {
   MLPOptions options = defaults_;
   if (kind_of(section()).name == "mlp") read_layers(section(), options);
+  if (role && kind_of(*role).name == "mlp") read_some(*role, options, {"norm", "dropout"});
   FeatureExtractor extractor = encoders_.start();
   encoders_.add_encoders(extractor, options, rng_);
   return extractor;
@@ -92,20 +95,47 @@ void NetworkBuilder::add_trunk(FeatureExtractor& extractor, const std::vector<Co
                 options.out);
 }
 
-bool NetworkBuilder::add_recurrent(FeatureExtractor& extractor, const Config& parent,
-                                   const std::string& role) {
-  const bool given = parent.has_value("recurrent");
-  const Config own = given ? parent.section("recurrent") : parent.overrides("recurrent");
+RecurrentLayerKeys NetworkBuilder::shared_recurrent_keys() const {
   using Kind = RecurrentLayerKeys::Kind;
+  const bool given = section().has_value("recurrent");
+  const Config own = given ? section().section("recurrent") : section().overrides("recurrent");
   RecurrentLayerKeys keys{.name = given ? Kind::kGRU : Kind::kNone};
   read_some(own, keys, {"name"});
-  const bool is_recurrent = keys.name != Kind::kNone;
-  read_some(is_recurrent ? own : parent.overrides("recurrent"), keys, {"size"});
-  if (!is_recurrent) {
-    own.note_unused("size", "without a recurrent layer");
-    return false;
-  }
+  read_some(keys.name != Kind::kNone ? own : section().overrides("recurrent"), keys, {"size"});
+  if (keys.name == Kind::kNone) own.note_unused("size", "without a recurrent layer");
+  return keys;
+}
 
+std::optional<RecurrentLayerKeys> NetworkBuilder::own_recurrent_keys(const Config& role) const {
+  using Kind = RecurrentLayerKeys::Kind;
+  // The key is a network's own if that lists it, or does not say what its keys are.
+  const std::vector<OptionInfo>& options = kind_of(role).options;
+  const auto has_that_name = [](const OptionInfo& option) {
+    return Key(option.name).levels()[0] == "recurrent";
+  };
+  if (!role.has_value("recurrent") || options.empty() ||
+      std::ranges::any_of(options, has_that_name))
+    return std::nullopt;
+
+  RecurrentLayerKeys keys = shared_recurrent_keys();
+  const bool is_shared = keys.name != Kind::kNone;
+  if (!is_shared) keys.name = Kind::kGRU;
+  const Config own = role.section("recurrent");
+  if (own.unread_keys().empty()) role.keep("recurrent");
+  own.read(keys.fields());
+  if (keys.name == Kind::kNone) own.note_unused("size", "without a recurrent layer");
+  if (keys.name == Kind::kNone && is_shared && has_trunk_) {
+    own.fail("name",
+             "cannot take away the memory in a shared trunk. Move network.recurrent to the "
+             "network that needs it.");
+  }
+  return keys;
+}
+
+void NetworkBuilder::add_recurrent(FeatureExtractor& extractor, const RecurrentLayerKeys& keys,
+                                   const Config& parent, const std::string& role) {
+  using Kind = RecurrentLayerKeys::Kind;
+  if (keys.name == Kind::kNone) return;
   RecurrentOptions options{.cell = keys.name == Kind::kGRU ? Cell::kGRU : Cell::kLSTM,
                            .in = extractor.features,
                            .size = keys.size,
@@ -113,10 +143,11 @@ bool NetworkBuilder::add_recurrent(FeatureExtractor& extractor, const Config& pa
   if (!memories_.empty())
     options.keys.state = Key::literal(c10::str(role, "_state", memories_.size()));
   const bool is_second = std::ranges::count(extractor.names, "recurrent") > 0;
-  extractor.add(is_second ? "own_recurrent" : "recurrent",
-                report_errors_at(own, "", [&] { return recurrent(options, rng_); }), keys.size);
+  extractor.add(
+      is_second ? "own_recurrent" : "recurrent",
+      report_errors_at(parent.overrides("recurrent"), "", [&] { return recurrent(options, rng_); }),
+      keys.size);
   memories_.push_back(std::make_shared<Sequence>(extractor.stages, extractor.names));
-  return true;
 }
 
 void NetworkBuilder::share_trunk() {
@@ -133,22 +164,49 @@ void NetworkBuilder::share_trunk() {
                           [](const auto& stage) { return stage->parameters().empty(); }))
     section().fail("shared_trunk", "a trunk needs at least one hidden layer.");
   defaults_.hidden.clear();
-  add_recurrent(extractor, section(), "trunk");
+  add_recurrent(extractor, shared_recurrent_keys(), section(), "trunk");
   shared_ = std::move(extractor);
 }
 
 FeatureExtractor NetworkBuilder::extractor_for(const Role& role) {
   const Config own = section().overrides(role.name);
-  // A network of the user's own may have an option of that name.
-  if (own.has_mapping("recurrent") || (own.has_value("recurrent") && kind_of(own).name == "mlp")) {
-    FeatureExtractor extractor = has_trunk_ ? *shared_ : encoded();
-    add_recurrent(extractor, own, role.name);
+  if (const auto keys = own_recurrent_keys(own)) {
+    FeatureExtractor extractor = has_trunk_ ? *shared_ : encoded(&own);
+    add_recurrent(extractor, *keys, own, role.name);
     return extractor;
   }
   if (shared_) return *shared_;
-  FeatureExtractor extractor = encoded();
-  if (add_recurrent(extractor, section(), role.name) && may_share_) shared_ = extractor;
+  const bool will_be_shared = may_share_ && section().has_value("recurrent") &&
+                              shared_recurrent_keys().name != RecurrentLayerKeys::Kind::kNone;
+  FeatureExtractor extractor = encoded(will_be_shared ? nullptr : &own);
+  add_recurrent(extractor, shared_recurrent_keys(), section(), role.name);
+  if (will_be_shared) shared_ = extractor;
   return extractor;
+}
+
+void NetworkBuilder::note_idle_layers(const Role& role, const NetworkRequest& request,
+                                      const torch::nn::Module& whole) const {
+  const Config own = request.sections.back();
+  if (kind_of(own).name != "mlp") return;
+  const MLPOptions options = read_all_layers(request);
+  if (!options.hidden.empty()) return;
+  const auto note_unless = [&](const char* key,
+                               const std::function<bool(const Module&)>& takes_it) {
+    const bool is_own = own.has_value(key);
+    if ((is_own && shared_) || find_modules(whole, takes_it).empty())
+      (is_own ? own : section())
+          .note_unused(key, "on \"" + role.name + "\", which has no hidden layer");
+  };
+  if (options.norm != Norm::kNone)
+    note_unless("norm", [](const Module& part) {
+      return dynamic_cast<const NormLayer*>(&part) != nullptr;
+    });
+  if (options.dropout > 0) {
+    note_unless("dropout", [](const Module& part) {
+      const auto* layers = dynamic_cast<const MLP*>(&part);
+      return layers && layers->activate_last() && layers->dropout() > 0;
+    });
+  }
 }
 
 NetworkRequest NetworkBuilder::request_for(const Role& role, const Config& own,
@@ -174,7 +232,8 @@ std::shared_ptr<TensorDictModule> NetworkBuilder::network(const Role& role) {
                         StandardAction::changes(spec_.action);
   Keys inputs = {extractor.key};
   if (role.reads_action) inputs.emplace_back(standard ? "standard_action" : "action");
-  const auto head = kind.build(request_for(role, own, extractor)).reading(inputs);
+  const NetworkRequest request = request_for(role, own, extractor);
+  const auto head = kind.build(request).reading(inputs);
   if (standard && std::ranges::count(head->in_keys(), inputs.back()) > 0)
     extractor.add(
         "units", keyed(std::make_shared<StandardAction>(spec_.action), {"action"}, {inputs.back()}),
@@ -182,6 +241,7 @@ std::shared_ptr<TensorDictModule> NetworkBuilder::network(const Role& role) {
   auto whole = extractor.before(head);
   whole->to(default_device());  // LibTorch's own layers start on the CPU.
   count_weights(*whole);
+  note_idle_layers(role, request, *whole);
   return whole;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 #include <wick/config/detail/encoder_recipe.h>
+#include <wick/config/detail/sections.h>
 
 namespace wick::detail {
 
@@ -23,13 +24,21 @@ class NetworkBuilder {
   void require_mlp(const Config& own, const std::string& key) const;
   NetworkRequest request_for(const Role& role, const Config& own,
                              const FeatureExtractor& extractor);
-  /// The normalisers and new encoders.
-  FeatureExtractor encoded();
+  /// The normalisers and new encoders. With a `role`, they are for that network alone.
+  FeatureExtractor encoded(const Config* role = nullptr);
   /// Adds a stage of these hidden layers.
   void add_trunk(FeatureExtractor& extractor, const std::vector<Config>& sections,
                  MLPOptions options);
-  /// Adds the layer of the `recurrent` section in `parent`. False if there is none.
-  bool add_recurrent(FeatureExtractor& extractor, const Config& parent, const std::string& role);
+  /// network.recurrent.
+  RecurrentLayerKeys shared_recurrent_keys() const;
+  /// That, as network.<role>.recurrent overrides it; or nothing without such a section.
+  std::optional<RecurrentLayerKeys> own_recurrent_keys(const Config& role) const;
+  /// Adds the layer, if there is one. Its section is in `parent`.
+  void add_recurrent(FeatureExtractor& extractor, const RecurrentLayerKeys& keys,
+                     const Config& parent, const std::string& role);
+  /// Says so if no layer of the network has taken its norm or its dropout.
+  void note_idle_layers(const Role& role, const NetworkRequest& request,
+                        const torch::nn::Module& whole) const;
   /// What comes before the next network's own layers.
   FeatureExtractor extractor_for(const Role& role);
   /// Fails once all the networks so far cannot be trained in this machine's memory.

@@ -29,6 +29,14 @@ struct CriticKeys {
   }
 };
 
+void refuse_kl_keys(const Config& root) {
+  const Config trainer = root.section("trainer");
+  for (const char* key : {"target_kl", "desired_kl"}) {
+    if (trainer.has_value(key))
+      trainer.fail(key, "needs a loss that measures its divergence. Remove it, or use clip_ppo.");
+  }
+}
+
 /// Whether optimizer.actor or optimizer.critic sets anything.
 bool has_optimizer_for_each(const Config& root) {
   return std::ranges::any_of(std::array{"actor", "critic"}, [&](const char* group) {
@@ -40,6 +48,7 @@ template <class Loss, class Options>
 Agent policy_gradient_agent(const Options& options, CriticKeys keys, Context& context,
                             const char* estimator) {
   context.default_network({.activation = Activation::kTanh, .init = Init::kOrthogonal});
+  if (std::derived_from<Loss, A2CLoss>) refuse_kl_keys(context.root());
   context.share_trunk();
   const auto actor = context.actor();
   const auto network = context.network({"critic", 1});
@@ -68,6 +77,7 @@ void add_policy_gradient(Registry& registry, const char* name, const char* summa
 }
 
 Agent pqn_agent(const PQNOptions& options, Context& context) {
+  refuse_kl_keys(context.root());
   context.default_network({.activation = Activation::kRelu, .norm = Norm::kLayer});
   const auto actor = q_actor(context.q_network(), for_action<QValueActorOptions>(context));
   const Config section = context.root().section("estimator");

@@ -13,10 +13,17 @@ void check_momentum(const Config& section, const SGDOptions& options) {
     section.fail("nesterov", "needs a positive momentum and no dampening.");
 }
 
+/// Its place among the `optimizer_entries`.
+size_t optimizer_index(const OptimizerOptions& options) {
+  const auto* adam = std::get_if<AdamOptions>(&options);
+  return adam && adam->rectified ? std::variant_size_v<OptimizerOptions> : options.index();
+}
+
 void read_update(const Config& section, UpdateOptions& update, int64_t total_frames) {
   const std::vector<OptimizerEntry> kinds = optimizer_entries();
-  const OptimizerOptions& defaults = pick_named(section, kinds, update.optimizer.index()).defaults;
-  if (defaults.index() != update.optimizer.index()) update.optimizer = defaults;
+  const OptimizerOptions& defaults =
+      pick_named(section, kinds, optimizer_index(update.optimizer)).defaults;
+  if (optimizer_index(defaults) != optimizer_index(update.optimizer)) update.optimizer = defaults;
   section.read(optimizer_fields(update), {total_frames});
   if (const auto* sgd = std::get_if<SGDOptions>(&update.optimizer)) check_momentum(section, *sgd);
   read_some(section, update, {"max_grad_norm"});
@@ -29,7 +36,7 @@ std::vector<OptimizerEntry> optimizer_entries() {
           {"adamw", "Adam with decoupled weight decay", AdamWOptions()},
           {"rmsprop", "RMSprop", RMSpropOptions()},
           {"sgd", "stochastic gradient descent", SGDOptions()},
-          {"radam", "rectified Adam, which warms up by itself", RAdamOptions()}};
+          {"radam", "rectified Adam, which warms up by itself", AdamOptions{.rectified = true}}};
 }
 
 Fields optimizer_fields(UpdateOptions& update) {

@@ -101,6 +101,7 @@ struct FusedMlp : torch::autograd::Function<FusedMlp> {
 
 bool is_fusable(const MLP& mlp) {
   if (!fast_path() || !kernel_for(mlp.activation())) return false;
+  if (mlp.norm() != Norm::kNone || mlp.dropout() > 0) return false;
   int64_t width = mlp.in_features();
   // Shapes are checked each time because set_data can change them.
   return std::ranges::all_of(mlp.layers(), [&](const auto& layer) {

@@ -126,6 +126,19 @@ TEST(DenseKernels, ProductsThatSkipZerosMatchScalarTwins) {
   });
 }
 
+TEST(DenseKernels, AWeightsGradientMaySkipTheZerosOfItsInputInstead) {
+  test::on_every_instruction_set([] {
+    Rng rng(2);
+    GuardedMatrix x(130, 128, rng, Gaps::kOdd), dy(130, 64, rng), dweight(64, 128, rng, Gaps::kOdd);
+    thin_out(x, rng);
+    const Twin once = test::twin_product(test::twin_transpose(dy.twin()), x.twin());
+    kernels::dense_backward_weight(dy.view(), x.view(), false, dweight.view());
+    EXPECT_TRUE(dweight.matches(once));
+    kernels::dense_backward_weight(dy.view(), x.view(), true, dweight.view());
+    EXPECT_TRUE(dweight.matches(test::twin_sum(once, once)));
+  });
+}
+
 TEST(DenseKernels, ZeroTimesInfinityIsStillNaN) {
   test::on_every_instruction_set([] {
     Rng rng(3);

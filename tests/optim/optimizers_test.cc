@@ -62,10 +62,9 @@ TEST(RAdam, TakesPyTorchsStepsBeforeAndAfterItsWarmUp) {
     for (const bool fast : {true, false}) {
       const FastPathScope gear(fast);
       const Weights weight = lone_weight(1);
-      const auto optimizer = make_optimizer(
-          weight, RAdamOptions{.lr = 0.1, .beta2 = 0.99, .weight_decay = c.weight_decay});
+      RAdam optimizer(weight, {.lr = 0.1, .beta2 = 0.99, .weight_decay = c.weight_decay});
       for (size_t step = 0; step < kGradients.size(); ++step) {
-        step_with_gradient(*optimizer, kGradients[step]);
+        step_with_gradient(optimizer, kGradients[step]);
         EXPECT_TRUE(test::close(weight[0], {c.weights[step]}, 1e-6)) << "step " << step + 1;
       }
     }

@@ -1,5 +1,7 @@
 """Norms, dropout, residual networks and the options of PPO and PQN, from configs."""
 
+import re
+
 import pytest
 from safetensors.numpy import load_file
 
@@ -84,11 +86,56 @@ def test_the_network_wide_norm_reaches_an_encoder(wick, config, tmp_path):
     assert weights["network.encoder_observation.5.weight"].shape == (7,)
 
 
-def test_an_adaptive_rate_with_a_schedule_is_refused(wick, config):
-    both = ["trainer.desired_kl=0.01", "optimizer.lr={start: 1e-3, end: 0}"]
-    message = wick("check", config(PPO), *both, status=2).stderr
-    assert "trainer.desired_kl" in message
-    assert "Give optimizer.lr one number" in message
+def test_a_role_overrides_the_shared_memory_key_by_key(wick, config, tmp_path):
+    memory = "network={recurrent: {name: lstm, size: 4}, actor: {recurrent: {size: 6}}}"
+    wick("train", config(PPO), "total_frames=64", memory, "--out", tmp_path / "run")
+    assert load_file(tmp_path / "run" / POLICY)["network.recurrent.weight_hh"].shape == (4 * 6, 6)
+
+
+def test_a_recurrent_loss_learns_offline_from_steps_that_have_no_states(wick, config, tmp_path):
+    wick("train", config(SAC), "total_frames=256", "--out", tmp_path / "data")
+    offline = ["loss.name=iql", "network.recurrent.size=4", f"replay.from={tmp_path / 'data'}"]
+    offline += ["trainer={offline: true, burn_in: 2}", "total_frames=20"]
+    wick("train", config(SAC), *offline, "--out", tmp_path / "run")
+    assert summary(tmp_path / "run")["updates"] > 0
+
+
+MISTAKES = {
+    "two_rates": (
+        ["trainer.desired_kl=0.01", "optimizer.lr={start: 1e-3, end: 0}"],
+        ["trainer.desired_kl", "Give optimizer.lr one number"],
+    ),
+    "no_divergence": (["loss.name=a2c", "trainer.target_kl=0.01"], ["target_kl", "use clip_ppo"]),
+    "memory_of_the_trunk": (
+        ["network={shared_trunk: true, recurrent: {}, actor: {recurrent: {name: none}}}"],
+        ["network.actor.recurrent.name", "shared trunk"],
+    ),
+    "noisy_simba": (
+        ["loss.name=dqn", "network={name: simba, noisy_sigma: 0.5}"],
+        ["network.noisy_sigma", "mlp"],
+    ),
+}
+
+
+@pytest.mark.parametrize(("overrides", "parts"), MISTAKES.values(), ids=MISTAKES)
+def test_a_mistake_is_refused(wick, config, overrides, parts):
+    message = wick("check", config(PPO), *overrides, status=2).stderr
+    for part in parts:
+        assert part in message
+
+
+@pytest.mark.parametrize(
+    ("override", "key"),
+    [
+        ("network={hidden: [], norm: layer}", "network.norm"),
+        ("network={hidden: [], dropout: 0.1}", "network.dropout"),
+        ("network={shared_trunk: true, norm: layer, critic: {norm: batch}}", "network.critic.norm"),
+        ("trainer={epochs: 1, desired_kl: 0.01}", "trainer.desired_kl"),
+    ],
+)
+def test_an_option_without_effect_says_so(wick, config, override, key):
+    notes = wick("check", config(PPO), override).stderr
+    assert re.search(rf"{key}\b.*has no effect", notes)
 
 
 def test_pqn_learns_cartpole(wick, config, tmp_path):

@@ -69,12 +69,12 @@ TEST(DesiredKL, MovesTheRateOfAllButTheCriticWithinLimits) {
     double end;
   };
   const std::vector<Case> cases = {
-      {"within a factor of two", 1e-3, {0.006, 0.019}, 1e-3},
-      {"twice too low", 1e-3, {0.004, 0}, 2.25e-3},
-      {"too high", 3e-3, {0.021}, 2e-3},
-      {"at the ceiling", 9e-3, {0, 0}, 1e-2},
-      {"at the floor", 1.2e-5, {1, 1}, 1e-5},
-      {"started under the floor", 1e-6, {1}, 1e-6},
+      {"the first update, and then within a factor of two", 1e-3, {0, 0.006, 0.019}, 1e-3},
+      {"twice too low", 1e-3, {0, 0.004, 0}, 2.25e-3},
+      {"too high", 3e-3, {0, 0.021}, 2e-3},
+      {"at the ceiling", 9e-3, {0, 0, 0}, 1e-2},
+      {"at the floor", 1.2e-5, {0, 1, 1}, 1e-5},
+      {"started under the floor", 1e-6, {0, 1}, 1e-6},
   };
   for (const Case& c : cases) {
     SCOPED_TRACE(c.name);
@@ -99,6 +99,18 @@ TEST(NormalizedValues, TheEstimatorGetsReturnsAndTheLossStandardUnits) {
   // The network gives 1, and the targets are now 100 ± 20, or ∓1.
   EXPECT_TRUE(test::close(critic->value(batch), {120, 120}));
   EXPECT_TRUE(test::close(loss.backward(batch).at("loss_critic"), {(4 + 0) / 2.0}));
+}
+
+TEST(NormalizedValues, AreNotClippedBecauseTheNormHasMoved) {
+  Rng rng(1);
+  const auto actor = categorical_actor(mlp({.in = 1, .out = 2}, rng));
+  const auto critic = normalized_value_critic(mlp({.in = 1, .out = 1}, rng));
+  ClipPPOLoss loss(actor, critic, {.clip_value = 0.01});
+  const TensorDict batch =
+      GAE(critic)(Collector(test::counters(2), actor, {.steps = 20}).collect());
+  loss.after_update(loss.backward(batch));
+  EXPECT_FALSE(test::close(critic->value(batch), batch.at("state_value").squeeze(-1), 1));
+  EXPECT_TRUE(test::close(loss.backward(batch).at("value_clip_fraction"), {0.0}));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <tests/support/gears.h>
 #include <tests/support/testing.h>
 #include <tests/support/toy_envs.h>
+#include <wick/collectors/detail/workers.h>
 #include <wick/wick.h>
 
 namespace wick {
@@ -66,6 +67,33 @@ TEST(MemoryKeeper, RefusesTwoLayersWithOneKey) {
   const auto actor = q_actor(std::make_shared<RunningSum>("state"));
   EXPECT_TRUE(test::throws([&] { MemoryKeeper(actor, {std::make_shared<RunningSum>("state")}); },
                            {"Two recurrent layers", "state", "RecurrentKeys::state"}));
+}
+
+TEST(MemoryKeeper, GivesAWorkerItsWeightsButNotTheNoiseOfTheLearner) {
+  const Spec action = Spec::bounded({1}, -1, 1);
+  const auto actor = deterministic_actor(std::make_shared<RunningSum>("actor_sum"), action);
+  const auto learner =
+      std::make_shared<MemoryKeeper>(std::make_shared<OrnsteinUhlenbeckNoise>(actor, action),
+                                     Sequence::Stages{std::make_shared<RunningSum>("critic_sum")});
+  const auto worker = clone(learner);
+  const torch::Tensor drift = worker->policy()->named_buffers(false)["drift"].fill_(0.5);
+  for (const torch::Tensor& weight : learner->parameters()) weight.detach().fill_(2);
+  detail::WeightSnapshot(*learner).copy_into(*worker);
+  EXPECT_TRUE(test::close(drift, {0.5}));
+  EXPECT_TRUE(test::close(torch::cat(worker->parameters()), {2, 2}));
+}
+
+TEST(AgentMemory, LeavesOutWhatAnExplorerRemembersForItself) {
+  struct Holding final : Policy {
+    TensorDict act(const TensorDict& step) override { return step; }
+    CompositeSpec state_spec() const override { return {{"held_action", Spec::unbounded({1})}}; }
+  };
+  const auto holding = std::make_shared<Holding>();
+  Agent agent{.policy = std::make_shared<RandomPolicy>(Spec::categorical(2)), .explorer = holding};
+  EXPECT_TRUE(agent.memory_spec().empty());
+  agent.explorer = std::make_shared<MemoryKeeper>(
+      holding, Sequence::Stages{std::make_shared<RunningSum>("sum_so_far")});
+  EXPECT_EQ(agent.memory_spec().keys(), Keys{"sum_so_far"});
 }
 
 TEST(RecurrentTD3, TheCriticBootstrapsFromItsOwnStateAfterEachReturn) {
