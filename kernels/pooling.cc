@@ -60,7 +60,7 @@ HWY_INLINE Winner find_winner(Pixels pixels, const float* first, size_t channels
   return best;
 }
 
-template <V Winner::*kPart>
+template <V Winner::* kPart>
 HWY_INLINE void pool(const Window& window, ConstMatrix x, Matrix y) {
   const size_t channels = window.channels;
   for_windows(window, x.rows, [&](size_t image, size_t pixel, Pixels covered) HWY_ATTR {

@@ -9,7 +9,8 @@
 namespace wick {
 namespace {
 constexpr const char* kEstimator = "an estimator such as wick::GAE";
-}
+constexpr double kLargestTarget = 10;  // In deviations.
+}  // namespace
 
 PolicyGradientLoss::PolicyGradientLoss(std::shared_ptr<Actor> actor, std::shared_ptr<Critic> critic,
                                        PolicyGradientOptions options)
@@ -88,6 +89,9 @@ torch::Tensor PolicyGradientLoss::critic_loss(const torch::Tensor& value, const 
     target = norm->normalize(target);
     terms.set("normalized_target_mean", target.mean());
     terms.set("normalized_target_square", target.square().mean());
+    // The statistics do not hold this minibatch yet. Far from them, as at first, one gradient would
+    // swamp Adam's moments.
+    target = target.clamp(-kLargestTarget, kLargestTarget);
   }
   terms.set("explained_variance", explained_variance(value, target));
   if (!clip_value_.defined()) return distance(value, target, options_.loss_critic_type);

@@ -100,7 +100,8 @@ OffPolicyTrainer::OffPolicyTrainer(Environments envs, Agent agent, const OffPoli
       "gamma cannot have a schedule with n-step returns, whose rewards the buffer discounts.");
   TORCH_CHECK_VALUE(memory_.empty() || options.sequence_length > 0,
                     "A recurrent policy needs a positive sequence_length.");
-  TORCH_CHECK_VALUE(!memory_.empty() || options.burn_in == 0, "burn_in needs a recurrent network.");
+  TORCH_CHECK_VALUE(!memory_.empty() || options.burn_in == 0,
+                    "burn_in needs a recurrent network. Add one, or remove burn_in.");
   if (options.burn_in > 0)
     burn_in_plans_ = std::make_shared<detail::graph::Compiler>(*this->agent().acting());
   for (const Keys& keys : {memory_.keys(), options.extra_keys}) {

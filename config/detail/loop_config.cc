@@ -24,6 +24,13 @@ void read_trainer(const Config& root, Fields fields, const Agent& agent) {
   root.section("trainer").read(fields);
 }
 
+void note_whole_sequences(const Config& trainer, const OffPolicyOptions& options) {
+  const int64_t length = options.sequence_length;
+  if (options.batch_size % length == 0) return;
+  const int64_t steps = std::max<int64_t>(options.batch_size / length, 1) * length;
+  trainer.note("batch_size", c10::str("becomes ", steps, ", in whole sequences of ", length));
+}
+
 void check_n_step(const Config& replay, const Agent& agent) {
   if (!has_td_loss(*agent.loss))
     replay.fail("n_step",
@@ -75,6 +82,7 @@ void read_on_policy(const Config& root, const LossInfo& loss, AgentSetup& setup)
 void read_off_policy(const Config& root, const Registry& registry, AgentSetup& setup) {
   auto& options = setup.loop.emplace<OffPolicyOptions>();
   read_trainer(root, options.fields(), setup.agent);
+  if (!setup.agent.memory_spec().empty()) note_whole_sequences(root.section("trainer"), options);
   if (options.offline) {
     root.section("trainer").note_unused("warmup_frames", "in an offline run");
     root.note_unused("exploration", "in an offline run");

@@ -37,6 +37,12 @@ Network residual_network(ResidualMLPOptions options, const NetworkRequest& reque
                           [&] { return std::make_shared<ResidualMLP>(options, request.rng); });
 }
 
+/// The part, if it is a trunk or an encoder of fully connected layers; otherwise null.
+const MLP* as_hidden_layers(const Module& part) {
+  const auto* layers = dynamic_cast<const MLP*>(&part);
+  return layers && layers->activate_last() ? layers : nullptr;
+}
+
 std::shared_ptr<MLP> checked_mlp(const std::vector<Config>& sections, const MLPOptions& options,
                                  Rng& rng) {
   return report_errors_at(sections.back().has("hidden") ? sections.back() : sections.front(),
@@ -203,8 +209,14 @@ void NetworkBuilder::note_idle_layers(const Role& role, const NetworkRequest& re
     });
   if (options.dropout > 0) {
     note_unless("dropout", [](const Module& part) {
-      const auto* layers = dynamic_cast<const MLP*>(&part);
-      return layers && layers->activate_last() && layers->dropout() > 0;
+      const MLP* layers = as_hidden_layers(part);
+      return layers && layers->dropout() > 0;
+    });
+  }
+  if (options.activation != default_activation_) {
+    note_unless("activation", [&](const Module& part) {
+      const MLP* layers = as_hidden_layers(part);
+      return layers && layers->activation() == options.activation;
     });
   }
 }

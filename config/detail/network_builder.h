@@ -10,7 +10,10 @@ class NetworkBuilder {
   NetworkBuilder(Config root, const Registry& registry, EnvSpec spec, uint64_t seed);
 
   Rng& rng() { return rng_; }
-  void set_defaults(const MLPOptions& options) { defaults_ = options; }
+  void set_defaults(const MLPOptions& options) {
+    defaults_ = options;
+    default_activation_ = options.activation;
+  }
   void share_trunk();
   std::shared_ptr<TensorDictModule> network(const Role& role);
   std::shared_ptr<TensorDictModule> dueling_network(const Role& role, int64_t atoms);
@@ -36,7 +39,7 @@ class NetworkBuilder {
   /// Adds the layer, if there is one. Its section is in `parent`.
   void add_recurrent(FeatureExtractor& extractor, const RecurrentLayerKeys& keys,
                      const Config& parent, const std::string& role);
-  /// Says so if no layer of the network has taken its norm or its dropout.
+  /// Says so if no layer of the network has taken its norm, dropout or activation.
   void note_idle_layers(const Role& role, const NetworkRequest& request,
                         const torch::nn::Module& whole) const;
   /// What comes before the next network's own layers.
@@ -50,6 +53,7 @@ class NetworkBuilder {
   Rng rng_;
   EncoderRecipe encoders_;
   MLPOptions defaults_;
+  Activation default_activation_ = defaults_.activation;  // A trunk's options overwrite the above.
   std::vector<torch::Tensor> weights_;
   std::optional<FeatureExtractor> shared_;  // Once there is a trunk, or a memory to share.
   bool may_share_ = false, has_trunk_ = false;

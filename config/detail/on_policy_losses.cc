@@ -20,6 +20,20 @@ void check_entropy_keys(const Config& loss, const PolicyGradientOptions& options
     loss.note_unused("samples_mc_entropy", "where the entropy has a closed form");
 }
 
+/// The loss compares the policy in training mode with the one that collected, in evaluation mode.
+void note_layers_with_modes(const Config& network, const Actor& actor) {
+  const auto has_modes = [](const Module& part) {
+    const auto* layers = dynamic_cast<const MLP*>(&part);
+    const bool drops =
+        layers && layers->dropout() > 0 && (layers->activate_last() || layers->layers().size() > 1);
+    return drops || !part.batch_statistics().empty();
+  };
+  if (find_modules(actor, has_modes).empty()) return;
+  network.note("actor",
+               "has dropout or batch norm, so it learns as another policy than the one that acts. "
+               "Use norm: layer, or set them under network.critic alone");
+}
+
 struct CriticKeys {
   bool normalize_value = false;
 
@@ -51,6 +65,7 @@ Agent policy_gradient_agent(const Options& options, CriticKeys keys, Context& co
   if (std::derived_from<Loss, A2CLoss>) refuse_kl_keys(context.root());
   context.share_trunk();
   const auto actor = context.actor();
+  note_layers_with_modes(context.root().section("network"), *actor);
   const auto network = context.network({"critic", 1});
   const auto critic =
       keys.normalize_value ? normalized_value_critic(network) : value_critic(network);

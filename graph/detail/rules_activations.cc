@@ -88,9 +88,7 @@ Rules tuned_activation_rules() {
        }},
       {"mish", [](A a) -> Results { return apply(Function::kMish, {a["self"]}); }},
       {"mish_backward",
-       [](A a) -> Results {
-         return apply(Function::kMishSlope, {a["grad_output"], a["self"]});
-       }},
+       [](A a) -> Results { return apply(Function::kMishSlope, {a["grad_output"], a["self"]}); }},
   };
 }
 
@@ -107,9 +105,7 @@ Rules activation_rules() {
 
       {"mish", [](A a) -> Results { return a["self"] * tanh(log1p(exp(a["self"]))); }},
       {"tanh_backward",
-       [](A a) -> Results {
-         return apply(Function::kTanhSlope, {a["grad_output"], a["output"]});
-       }},
+       [](A a) -> Results { return apply(Function::kTanhSlope, {a["grad_output"], a["output"]}); }},
       {"sigmoid_backward",
        [](A a) -> Results { return a["grad_output"] * (1 - a["output"]) * a["output"]; }},
       {"silu", [](A a) -> Results { return apply(Function::kSilu, {a["self"]}); }},

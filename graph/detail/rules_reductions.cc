@@ -112,14 +112,8 @@ Rules reduction_rules() {
       {"mean", [](A a) -> Results { return mean_of_self(a); }},
       {"var", [](A a) -> Results { return variance_of_self(a); }},
       {"std", [](A a) -> Results { return sqrt(variance_of_self(a)); }},
-      {"var_mean",
-       [](A a) -> Results {
-         return {variance_of_self(a), mean_of_self(a)};
-       }},
-      {"std_mean",
-       [](A a) -> Results {
-         return {sqrt(variance_of_self(a)), mean_of_self(a)};
-       }},
+      {"var_mean", [](A a) -> Results { return {variance_of_self(a), mean_of_self(a)}; }},
+      {"std_mean", [](A a) -> Results { return {sqrt(variance_of_self(a)), mean_of_self(a)}; }},
       {"_softmax",
        [](A a) -> Results {
          const Expr weight = exp(shifted_logits(a));

@@ -21,8 +21,9 @@ bool are_sizes(c10::IntArrayRef numbers, int64_t least) {
 Planes planes_of_image(c10::IntArrayRef shape, bool channels_last) {
   const size_t back = channels_last ? 3 : 2;
   TORCH_CHECK_VALUE(shape.size() >= back && shape.size() <= 4 && are_sizes(shape),
-                    "A ConvNet needs images [..., height, width", channels_last ? ", colours" : "",
-                    "] of up to 4 dimensions, found the shape ", shape, ".");
+                    "Convolutions need images [..., height, width",
+                    channels_last ? ", colours" : "", "] of up to 4 dimensions, found the shape ",
+                    shape, ".");
   const size_t front = shape.size() - back;
   return {c10::multiply_integers(shape.slice(0, front)) * (channels_last ? shape.back() : 1),
           shape[front], shape[front + 1]};

@@ -81,9 +81,7 @@ TEST(Export, NamesWhatItCannotWrite) {
       {"aten::sort", [](X x) { return std::get<0>(x.sort()); }},
       {"aten::lgamma", [](X x) { return x.tanh().lgamma().relu(); }},
       {"ceil_mode",
-       [](X x) {
-         return torch::avg_pool2d(x.view({-1, 1, 1, 3}), {1, 2}, {}, 0, true);
-       }},
+       [](X x) { return torch::avg_pool2d(x.view({-1, 1, 1, 3}), {1, 2}, {}, 0, true); }},
       {"item()", [](X x) { return x * x.max().item<float>(); }},
       {"draws random numbers, with aten::randn_like", [](X x) { return torch::randn_like(x); }},
       {"draws random numbers", [&](X x) { return x + normal(0.0, 1.0, x.sizes(), rng); }},

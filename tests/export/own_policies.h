@@ -196,10 +196,7 @@ inline std::vector<OwnPolicy> own_policies() {
       {"indices",
        formula([=](auto& x, auto& step) { return every_index(x, step.at("choices"), table); }),
        chosen},
-      {"constant", formula([](auto& x, auto&) {
-         return torch::full({x.size(0), 1}, 0.5);
-       }),
-       grid},
+      {"constant", formula([](auto& x, auto&) { return torch::full({x.size(0), 1}, 0.5); }), grid},
       {"conv_frames",
        deterministic_actor(std::make_shared<FrameNetwork>(), push),
        {Spec::unbounded({2, 4, 13, 11}), push}},

@@ -62,8 +62,7 @@ void expect_same_as(const std::shared_ptr<Net>& original, const std::shared_ptr<
 
 template <class Net>
 void expect_same_as(const std::shared_ptr<Net>& own, nn::Sequential peer, c10::IntArrayRef shape) {
-  expect_same_as(
-      own, peer.ptr(), [&](const torch::Tensor& x) { return peer->forward(x); }, shape);
+  expect_same_as(own, peer.ptr(), [&](const torch::Tensor& x) { return peer->forward(x); }, shape);
 }
 
 nn::LayerNorm torch_layer_norm(int64_t width) {

@@ -130,12 +130,24 @@ def test_a_mistake_is_refused(wick, config, overrides, parts):
         ("network={hidden: [], norm: layer}", "network.norm"),
         ("network={hidden: [], dropout: 0.1}", "network.dropout"),
         ("network={shared_trunk: true, norm: layer, critic: {norm: batch}}", "network.critic.norm"),
+        ("network={hidden: [], activation: mish}", "network.activation"),
         ("trainer={epochs: 1, desired_kl: 0.01}", "trainer.desired_kl"),
     ],
 )
 def test_an_option_without_effect_says_so(wick, config, override, key):
     notes = wick("check", config(PPO), override).stderr
     assert re.search(rf"{key}\b.*has no effect", notes)
+
+
+@pytest.mark.parametrize("setting", ["dropout=0.1", "norm=batch"])
+def test_ppo_warns_of_an_actor_that_has_two_modes(wick, config, setting):
+    assert "network.actor has dropout" in wick("check", config(PPO), f"network.{setting}").stderr
+    assert not wick("check", config(PPO), f"network.critic.{setting}").stderr
+
+
+def test_a_batch_of_broken_sequences_says_its_size(wick, config):
+    notes = wick("check", config(SAC), "network.recurrent={}", "trainer.sequence_length=10").stderr
+    assert "trainer.batch_size becomes 20" in notes
 
 
 def test_pqn_learns_cartpole(wick, config, tmp_path):

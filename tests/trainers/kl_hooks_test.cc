@@ -48,11 +48,8 @@ TEST(PolicyDivergence, PrefersTheExactOneAndThenTheEstimateThatIsNeverNegative) 
   EXPECT_EQ(policy_divergence(terms), 0);
   EXPECT_EQ(policy_divergence(terms.set("mean_ratio", torch::tensor(1.25))), 0.25);
   EXPECT_EQ(policy_divergence(terms.set("kl", torch::tensor({0.5, 1.0}))), 0.75);
-  EXPECT_TRUE(test::throws(
-      [] {
-        policy_divergence({{"loss", torch::tensor(0.0)}});
-      },
-      {"target_kl", "clip_ppo"}));
+  EXPECT_TRUE(test::throws([] { policy_divergence({{"loss", torch::tensor(0.0)}}); },
+                           {"target_kl", "clip_ppo"}));
 }
 
 TEST(TargetKL, EndsTheEpochsAboveOneAndAHalfTimesIt) {
@@ -95,7 +92,10 @@ TEST(NormalizedValues, TheEstimatorGetsReturnsAndTheLossStandardUnits) {
                           {"advantage", torch::zeros(2)},
                           {"value_target", torch::tensor({80.0F, 120.0F})}},
                          {2});
-  loss.after_update(loss.backward(batch));
+  const TensorDict first = loss.backward(batch);
+  // Without statistics so far, both targets are clipped to 10.
+  EXPECT_TRUE(test::close(first.at("loss_critic"), {9.0 * 9.0}));
+  loss.after_update(first);
   // The network gives 1, and the targets are now 100 ± 20, or ∓1.
   EXPECT_TRUE(test::close(critic->value(batch), {120, 120}));
   EXPECT_TRUE(test::close(loss.backward(batch).at("loss_critic"), {(4 + 0) / 2.0}));
