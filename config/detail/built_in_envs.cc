@@ -5,18 +5,33 @@
 namespace wick::detail {
 namespace {
 
-template <class E, class... Options>
-void add_described(Registry& registry, const char* name) {
+template <class E>
+std::string summary_of() {
   const EnvSpec spec = E().spec();
-  registry.add_env<E, Options...>(name, c10::str(spec.observation.begin()->spec.numel(),
-                                                 " observations; action ", spec.action));
+  return c10::str(spec.observation.begin()->spec.numel(), " observations; action ", spec.action);
+}
+
+template <class E>
+void add_described(Registry& registry, const std::string& name) {
+  registry.add_env<E>(name, summary_of<E>());
+}
+
+/// The key is resolved only if it is given, so that a saved config still suits another env.name.
+template <class E>
+void add_with_velocity(Registry& registry, const std::string& name) {
+  const auto read = [](const Config& env) -> EnvBatchFactory {
+    VelocityOptions options;
+    if (env.has("hide_velocity")) env.read(options.fields());
+    return [options](const EnvBatchOptions& batch) { return make_envs<E>(batch, options); };
+  };
+  registry.add_env(name, summary_of<E>(), read, describe_options<VelocityOptions>());
 }
 
 }  // namespace
 
 void add_built_in_envs(Registry& registry) {
-  add_described<CartPole, VelocityOptions>(registry, "CartPole-v1");
-  add_described<Pendulum, VelocityOptions>(registry, "Pendulum-v1");
+  add_with_velocity<CartPole>(registry, "CartPole-v1");
+  add_with_velocity<Pendulum>(registry, "Pendulum-v1");
   add_described<Acrobot>(registry, "Acrobot-v1");
   add_described<MountainCar>(registry, "MountainCar-v0");
   add_described<MountainCarContinuous>(registry, "MountainCarContinuous-v0");

@@ -12,7 +12,8 @@ import pytest
         ("vtrace", ["estimator.rho_thresh = 1"]),
         ("trainer", ["trainer.steps = 128", "trainer.steps = 1\n"]),
         ("gym:LunarLander-v3", ["env.atari.frame_skip = 4"]),
-        ("CartPole-v1", ["no keys of its own"]),
+        ("CartPole-v1", ["env.hide_velocity = false"]),
+        ("Acrobot-v1", ["no keys of its own"]),
     ],
 )
 def test_it_gives_keys_with_their_defaults(wick, name, lines):

@@ -108,7 +108,7 @@ VARIANTS = {
     ),
     "pixels": (CATCH, ["network.recurrent={size: 8}", "replay.n_step=3"]),
     "burn_in": (DQN, ["trainer.burn_in=3", "replay.n_step=2", "replay.prioritized=true"]),
-    "discrete_sac": (DQN, ["loss={name: discrete_sac}", "exploration=null"]),
+    "discrete_sac": (PPO, ["loss={name: discrete_sac}", "trainer={warmup_frames: 256}"]),
     "own_critic": (PPO, ["network.critic.recurrent={name: lstm, size: 5}"]),
     "own_critic_workers": (PPO, ["network.critic.recurrent.size=5", "collector.workers=2"]),
     "pqn": (PPO, ["loss={name: pqn}"]),
