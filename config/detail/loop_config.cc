@@ -82,7 +82,11 @@ void read_on_policy(const Config& root, const LossInfo& loss, AgentSetup& setup)
 void read_off_policy(const Config& root, const Registry& registry, AgentSetup& setup) {
   auto& options = setup.loop.emplace<OffPolicyOptions>();
   read_trainer(root, options.fields(), setup.agent);
-  if (!setup.agent.memory_spec().empty()) note_whole_sequences(root.section("trainer"), options);
+  if (setup.agent.memory_spec().empty()) {
+    options.burn_in = 0;
+  } else {
+    note_whole_sequences(root.section("trainer"), options);
+  }
   if (options.offline) {
     root.section("trainer").note_unused("warmup_frames", "in an offline run");
     root.note_unused("exploration", "in an offline run");

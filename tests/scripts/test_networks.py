@@ -150,6 +150,13 @@ def test_a_batch_of_broken_sequences_says_its_size(wick, config):
     assert "trainer.batch_size becomes 20" in notes
 
 
+def test_a_recipe_with_burn_in_runs_without_its_memory(wick, tmp_path):
+    recipe, plain = CONFIGS / "sac_pendulum_novel.yaml", "network.recurrent.name=none"
+    notes = wick("train", recipe, plain, "total_frames=1100", "--out", tmp_path).stderr
+    assert "trainer.burn_in has no effect" in notes
+    assert summary(tmp_path)["updates"] > 0
+
+
 def test_pqn_learns_cartpole(wick, config, tmp_path):
     settings = [SEED, "total_frames=150_000", ON_POLICY, "optimizer.lr={start: 5e-4, end: 0}"]
     wick("train", config(PQN), *settings, "--out", tmp_path / "run")
