@@ -6,6 +6,7 @@
 #include <wick/config/detail/spelling.h>
 #include <wick/config/detail/unknown_key.h>
 
+#include <c10/util/Exception.h>
 #include <c10/util/StringUtil.h>
 
 #include <algorithm>
