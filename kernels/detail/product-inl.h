@@ -184,8 +184,12 @@ HWY_INLINE void transpose_strip(const float* in, size_t in_stride, size_t cols, 
   }
 }
 
-// A packed panel of this depth stays in the first-level cache.
+// A packed panel of this depth and two vectors stays in the first-level cache.
 constexpr size_t kMaxDepth = 256;
+// AVX-512 has the registers for four. Such a panel spills, but `a` is read half as often.
+constexpr size_t kWidestPanel = kLanes >= 16 ? 4 : 2;
+// So few rows do not repay packing a panel.
+constexpr size_t kFewRows = 3;
 
 template <size_t kRows, size_t kVectors, bool kByTables>
 HWY_INLINE void multiply_panel(const Product& p, size_t column) {
@@ -194,11 +198,11 @@ HWY_INLINE void multiply_panel(const Product& p, size_t column) {
   // Rows an even number of cache lines apart crowd into a few cache sets; a copy spreads them.
   const size_t room = kByTables ? 4096 : 8192;
   const bool crowded = p.c.rows > 16 && p.b.stride % 32 == 0 && depth * p.b.stride > room;
-  if (kVectors > 2 || !(p.b_transposed || crowded)) {
+  if (kRows <= kFewRows || !(p.b_transposed || crowded)) {
     return tiles<kRows, kVectors, kByTables>(
         p, {p.b.data + column, p.b.stride, depth, last, last, column});
   }
-  constexpr size_t kWidth = std::min<size_t>(kVectors, 2) * kLanes;
+  constexpr size_t kWidth = std::min(kVectors, kWidestPanel) * kLanes;
   alignas(64) float packed[kMaxDepth * kWidth];
   for (size_t v = 0; v * kLanes < kWidth; ++v) {
     const size_t from = column + (v + 1 == kVectors ? last : v * kLanes);
@@ -226,12 +230,13 @@ HWY_NOINLINE void multiply_shallow(const Product& p) {
   // Few rows need wide tiles to keep eight independent sums in flight.
   if constexpr (!kByTables) {
     if (!p.b_transposed && p.c.rows == 1) take.template operator()<1, 8>();
-    if (!p.b_transposed && p.c.rows <= 3) take.template operator()<3, 4>();
+    if (!p.b_transposed && p.c.rows <= kFewRows) take.template operator()<kFewRows, 4>();
   }
   if (vectors % 2 == 1) {
     multiply_panel<8, 1, kByTables>(p, std::exchange(column, column + kLanes));
     --vectors;
   }
+  if constexpr (kWidestPanel == 4) take.template operator()<6, 4>();
   take.template operator()<6, 2>();
 }
 
