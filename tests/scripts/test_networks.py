@@ -152,7 +152,7 @@ def test_a_batch_of_broken_sequences_says_its_size(wick, config):
 
 def test_a_recipe_with_burn_in_runs_without_its_memory(wick, tmp_path):
     recipe, plain = CONFIGS / "sac_pendulum_novel.yaml", "network.recurrent.name=none"
-    notes = wick("train", recipe, plain, "total_frames=1100", "--out", tmp_path).stderr
+    notes = wick("train", recipe, plain, "total_frames=1100", "--out", tmp_path).stdout
     assert "trainer.burn_in has no effect" in notes
     assert summary(tmp_path)["updates"] > 0
 
