@@ -19,8 +19,8 @@ class LayerLoss final : public LossModule {
     Rng rng(1);
     if (like.is_floating_point()) input_ = register_parameter("input", normal_like(like[0], rng));
     for (const auto& shape : shapes) {
-      const double scale =
-          1 / std::sqrt(static_cast<double>(c10::multiply_integers(shape) / shape[0]));
+      const int64_t fan_in = c10::multiply_integers(shape) / shape[0];
+      const double scale = 1 / std::sqrt(static_cast<double>(fan_in));
       weights_.push_back(
           register_parameter(c10::str("weight", weights_.size()), normal(0.0, scale, shape, rng)));
     }

@@ -37,7 +37,8 @@ void TrainingRun::add_episodes(Metrics& row) {
 // These add to the row. They cannot change what the run itself has counted.
 void TrainingRun::add_own_metrics(Metrics& row) {
   for (const auto& [name, learner] : added_learners_) {
-    for (const auto& [term, value] : learner->take_metrics()) row[name + "/" + term] = value;
+    for (const auto& [term, value] : learner->take_metrics())
+      row[c10::str(name, "/", term)] = value;
   }
   const auto add = [&](const Metrics& columns) {
     for (const auto& [name, value] : columns) {
