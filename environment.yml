@@ -21,6 +21,11 @@ dependencies:
   - libonnx=1.22
   - libmujoco=3.12.0
   - openmpi=5.0
+  - plutovg=1.3
+  - libzip=1.12
+  - ffmpeg=9
+  - libegl-devel=1.7
+  - mesa-llvmpipe=26  # Draws MuJoCo with no display or GPU.
   - gtest=1.17
   - gmock=1.17
   - rapidcheck=2023.4.13

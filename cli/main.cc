@@ -43,75 +43,123 @@ std::string argument_advice(CLI::App& app, const std::string& unexpected) {
          c10::Join(", ", names) + ".";
 }
 
-void add_commands(CLI::App& app, detail::Arguments& arguments, detail::PlotArguments& plot) {
-  const auto add_config = [&](CLI::App* command) {
-    command->add_option("config", arguments.config, "A YAML file, such as one in examples/configs")
-        ->type_name("FILE")
-        ->required();
-    command
-        ->add_option("overrides", arguments.overrides,
-                     "Changes to it, such as seed=2 optimizer.lr=3e-4")
-        ->type_name("KEY=VALUE")
-        ->allow_extra_args()
-        ->expected(0, -1);
-    return command;
-  };
-  CLI::App* train = add_config(app.add_subcommand("train", "Train an agent from a config"));
+using detail::Arguments;
+
+CLI::App* add_config(CLI::App* command, Arguments& arguments, const char* overrides) {
+  command->add_option("config", arguments.config, "A YAML file, such as one in examples/configs")
+      ->type_name("FILE")
+      ->required();
+  command->add_option("overrides", arguments.overrides, overrides)
+      ->type_name("KEY=VALUE")
+      ->allow_extra_args()
+      ->expected(0, -1);
+  return command;
+}
+
+CLI::App* add_folder(CLI::App* command, Arguments& arguments) {
+  command->add_option("folder", arguments.folder, "The folder of a run")
+      ->type_name("DIR")
+      ->required();
+  return command;
+}
+
+std::string refuse_empty(const std::string& text) {
+  return text.empty() ? "the list is empty" : "";
+}
+
+/// They need the option `seeds`, if that is given.
+void add_placement(CLI::App* command, Arguments& arguments, CLI::Option* seeds = nullptr) {
+  CLI::Option* jobs = command
+                          ->add_option("--jobs", arguments.jobs,
+                                       "Runs at once (default: what the cores or devices allow)")
+                          ->type_name("N");
+  CLI::Option* devices = command
+                             ->add_option("--devices", arguments.devices,
+                                          "Devices to spread the runs over, such as cuda:0,cuda:1")
+                             ->type_name("LIST");
+  if (!seeds) return;
+  jobs->needs(seeds);
+  devices->needs(seeds);
+}
+
+void add_training_commands(CLI::App& app, Arguments& arguments) {
+  constexpr const char* kChanges = "Changes to it, such as seed=2 optimizer.lr=3e-4";
+  CLI::App* train =
+      add_config(app.add_subcommand("train", "Train an agent from a config"), arguments, kChanges);
   train->callback([&] { detail::train_command(arguments); })
       ->add_option("--out", arguments.folder,
                    "A new folder for the run (default: runs/<config name>)")
       ->type_name("DIR");
+  CLI::Option* seeds = train
+                           ->add_option("--seeds", arguments.seeds,
+                                        "Train each of these in DIR/seed_N, such as 1-5 or 1,3,7")
+                           ->type_name("LIST")
+                           ->check(refuse_empty);
+  add_placement(train, arguments, seeds);
+
   add_config(
-      app.add_subcommand("check", "Check a config, and print it with its defaults filled in"))
+      app.add_subcommand("check", "Check a config, and print it with its defaults filled in"),
+      arguments, kChanges)
       ->callback([&] { detail::check_command(arguments); });
-  const auto add_folder = [&](CLI::App* command) {
-    command->add_option("folder", arguments.folder, "The folder of a run")
-        ->type_name("DIR")
-        ->required();
-    return command;
-  };
+
   CLI::App* resume = add_folder(
-      app.add_subcommand("resume", "Continue a run, or a set of seeds, from its checkpoint"));
+      app.add_subcommand("resume", "Continue a run, a set of seeds or a sweep"), arguments);
   resume->callback([&] { detail::resume_command(arguments); })
       ->add_option("overrides", arguments.overrides,
                    "Changes, such as total_frames=2e5 device=cuda")
       ->type_name("KEY=VALUE");
-  CLI::Option* seeds =
-      train
-          ->add_option("--seeds", arguments.seeds,
-                       "Train each of these in DIR/seed_N, such as 1-5 or 1,3,7")
-          ->type_name("LIST")
-          ->check([](const std::string& list) { return list.empty() ? "the list is empty" : ""; });
-  for (CLI::App* command : {train, resume}) {
-    CLI::Option* jobs =
-        command
-            ->add_option("--jobs", arguments.jobs,
-                         "Seeds to run at once (default: what the cores or devices allow)")
-            ->type_name("N");
-    CLI::Option* devices =
-        command
-            ->add_option("--devices", arguments.devices,
-                         "Devices to spread the seeds over, such as cuda:0,cuda:1")
-            ->type_name("LIST");
-    if (command != train) continue;
-    jobs->needs(seeds);
-    devices->needs(seeds);
-  }
-  CLI::App* eval =
-      add_folder(app.add_subcommand("eval", "Score a run's saved policy on fresh environments"));
-  eval->callback([&] { detail::eval_command(arguments); });
-  eval->add_option("overrides", arguments.overrides,
-                   "Changes, such as seed=2 env.max_episode_steps=500")
-      ->type_name("KEY=VALUE");
-  eval->add_option("--episodes", arguments.episodes, "How many (default: the run's eval.episodes)")
-      ->type_name("N");
-  eval->add_option("--device", arguments.device, "Where the policy runs (default: cpu)")
-      ->type_name("D");
-  constexpr const char* kBest = "Use the best policy of the periodic evaluations, not the last";
-  eval->add_flag("--best", arguments.best, kBest);
+  add_placement(resume, arguments);
 
-  CLI::App* ship =
-      add_folder(app.add_subcommand("export", "Write a run's policy as ONNX or as a C header"));
+  CLI::App* sweep = add_config(
+      app.add_subcommand("sweep", "Train a config with many settings, and rank them"), arguments,
+      "Values to try, as in loss.gamma=[0.9,0.99]; with --random also ranges, as in "
+      "loss.gamma=0.9..1 or optimizer.lr=log:1e-4..1e-2; or plain changes");
+  sweep->callback([&] { detail::sweep_command(arguments); })
+      ->add_option("--out", arguments.folder, "A new folder for it (default: runs/<config name>)")
+      ->type_name("DIR");
+  sweep->add_option("--seeds", arguments.seeds, "Train each setting with these, such as 1-3")
+      ->type_name("LIST")
+      ->check(refuse_empty);
+  sweep
+      ->add_option("--random", arguments.random,
+                   "Draw this many settings, instead of the whole grid")
+      ->type_name("N");
+  sweep->add_flag("--keep-all", arguments.keep_all, "Do not stop hopeless trials early");
+  add_placement(sweep, arguments);
+}
+
+constexpr const char* kBestHelp = "Use the best policy of the periodic evaluations, not the last";
+
+CLI::App* add_playback(CLI::App* command, Arguments& arguments, const char* episodes) {
+  add_folder(command, arguments)
+      ->add_option(
+          "overrides", arguments.overrides,
+          "Changes to the seed or the environment, such as seed=2 env.max_episode_steps=500")
+      ->type_name("KEY=VALUE");
+  command->add_option("--episodes", arguments.episodes, episodes)->type_name("N");
+  command->add_option("--device", arguments.device, "Where the policy runs (default: cpu)")
+      ->type_name("D");
+  command->add_flag("--best", arguments.best, kBestHelp);
+  command->add_flag("--explore", arguments.explore,
+                    "Act as at the end of training, with randomness");
+  return command;
+}
+
+void add_policy_commands(CLI::App& app, Arguments& arguments) {
+  add_playback(app.add_subcommand("eval", "Score a run, or a set of seeds, in fresh environments"),
+               arguments, "How many (default: the run's eval.episodes)")
+      ->callback([&] { detail::eval_command(arguments); })
+      ->add_flag("--json", arguments.json, "Print the result as JSON");
+
+  add_playback(app.add_subcommand("rollout", "Write a policy's episodes as trajectories or a film"),
+               arguments, "How many (default: 10, or 1 for a film)")
+      ->callback([&] { detail::rollout_command(arguments); })
+      ->add_option("--out", arguments.out, "The file to write")
+      ->type_name("FILE.npz|.safetensors|.gif|.mp4")
+      ->required();
+
+  CLI::App* ship = add_folder(
+      app.add_subcommand("export", "Write a run's policy as ONNX or as a C header"), arguments);
   ship->callback([&] { detail::export_command(arguments); });
   ship->add_option("--out", arguments.out, "The file to write")
       ->type_name("FILE.onnx|FILE.h")
@@ -119,7 +167,12 @@ void add_commands(CLI::App& app, detail::Arguments& arguments, detail::PlotArgum
   ship->add_option("--prefix", arguments.prefix,
                    "What the header's names start with (default: its own)")
       ->type_name("NAME");
-  ship->add_flag("--best", arguments.best, kBest);
+  ship->add_flag("--best", arguments.best, kBestHelp);
+}
+
+void add_commands(CLI::App& app, Arguments& arguments, detail::PlotArguments& plot) {
+  add_training_commands(app, arguments);
+  add_policy_commands(app, arguments);
 
   CLI::App* draw =
       app.add_subcommand("plot", "Draw learning curves, with the median and spread of seeds");
@@ -151,7 +204,9 @@ void add_commands(CLI::App& app, detail::Arguments& arguments, detail::PlotArgum
 
 /// A run's results are in its folder, but those of the other commands are what they print.
 void check_output_written(const CLI::App& app) {
-  if (app.got_subcommand("train") || app.got_subcommand("resume") || std::cout.flush()) return;
+  const bool trains =
+      app.got_subcommand("train") || app.got_subcommand("resume") || app.got_subcommand("sweep");
+  if (trains || std::cout.flush()) return;
   throw std::system_error(errno, std::generic_category(), "Could not write to standard output");
 }
 

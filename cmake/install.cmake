@@ -22,6 +22,7 @@ configure_package_config_file(cmake/wick-config.cmake.in package/wick-config.cma
 write_basic_package_version_file(package/wick-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/package/wick-config.cmake
               ${PROJECT_BINARY_DIR}/package/wick-config-version.cmake cmake/libtorch.cmake
+              cmake/plain_libraries.cmake
         DESTINATION ${package_dir})
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -13,9 +13,9 @@ add_library(wick::headers INTERFACE IMPORTED GLOBAL)
 set_target_properties(wick::headers PROPERTIES SYSTEM OFF
   INTERFACE_INCLUDE_DIRECTORIES "${wick_links};${wick_generated}")
 
-set(WICK_HAS_ONNX ${wick_has_ONNX})
-set(WICK_HAS_MPI ${wick_has_MPI})
-set(WICK_HAS_MUJOCO ${wick_has_MUJOCO})
+foreach(name ONNX MPI MUJOCO PLUTOVG LIBZIP EGL)
+  set(WICK_HAS_${name} ${wick_has_${name}})
+endforeach()
 configure_file(cmake/version.h.in ${wick_generated}/wick/version.h)
 
 list(TRANSFORM wick_folders APPEND /*.h OUTPUT_VARIABLE wick_public_includes)
@@ -26,7 +26,8 @@ configure_file(cmake/wick.h.in ${wick_generated}/wick/wick.h)
 
 # The program carries the Gymnasium worker's text, so that it needs no file beside it.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS envs/detail/gym_worker.py
-  envs/detail/wick_spaces.py)
+  envs/detail/wick_spaces.py envs/detail/wick_reports.py)
+file(READ envs/detail/wick_reports.py gym_reports)
 file(READ envs/detail/wick_spaces.py gym_spaces)
 file(READ envs/detail/gym_worker.py gym_worker)
 file(CONFIGURE OUTPUT ${wick_generated}/wick/envs/detail/gym_worker_source.h @ONLY CONTENT [[
@@ -34,6 +35,13 @@ file(CONFIGURE OUTPUT ${wick_generated}/wick/envs/detail/gym_worker_source.h @ON
 namespace wick::detail {
 constexpr const char* kGymWorker = R"python(@gym_worker@)python";
 constexpr const char* kGymSpaces = R"python(@gym_spaces@)python";
+constexpr const char* kGymReports = R"python(@gym_reports@)python";
+}
+]])
+file(CONFIGURE OUTPUT ${wick_generated}/wick/report/detail/found_ffmpeg.h @ONLY CONTENT [[
+#pragma once
+namespace wick::detail {
+constexpr const char* kFoundFfmpeg = R"path(@WICK_FFMPEG_PROGRAM@)path";
 }
 ]])
 
@@ -60,6 +68,9 @@ endforeach()
 # The parser of arguments takes long to compile and seldom changes.
 set_source_files_properties(cli/main.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
+foreach(name IN LISTS wick_linked_libraries)
+  target_link_libraries(wick PRIVATE wick::${name})
+endforeach()
 if(wick_has_MUJOCO)
   # Public, because a task of the user's own calls MuJoCo too.
   target_link_libraries(wick PUBLIC mujoco::mujoco)

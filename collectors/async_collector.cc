@@ -62,7 +62,7 @@ void AsyncCollector::ask_for_batch() {
   const auto weights = std::make_shared<const detail::WeightSnapshot>(*policy_);
   for (int64_t index = 0; index < options_.workers; ++index)
     workers_->ask(index, {copies_[index], weights, frames_ + asked_ * options_.steps * num_envs(),
-                          fast_path()});
+                          fast_path(), progress_});
   ++asked_;
 }
 

@@ -45,6 +45,8 @@ class AsyncCollector final : public BatchSource {
   int64_t frames() const override { return frames_; }
   std::vector<Episode> take_episodes() override { return episodes_.take(); }
   Metrics take_metrics() override;
+  /// Like `set_policy`, it applies from the first batch that has not been asked for yet.
+  void set_run_progress(const RunProgress& progress) override { progress_ = progress; }
 
   /// It acts from the first batch that has not been asked of the workers yet.
   void set_policy(std::shared_ptr<Policy> policy) override;
@@ -63,6 +65,7 @@ class AsyncCollector final : public BatchSource {
   int64_t frames_ = 0, asked_ = 0;
   detail::EpisodeQueue episodes_;
   detail::MetricTotals metrics_;
+  std::optional<RunProgress> progress_;
 };
 
 }  // namespace wick

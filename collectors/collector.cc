@@ -84,14 +84,14 @@ void Collector::collect_into(TensorDict& batch, std::optional<int64_t> steps) {
   // After an exception the environments are part-way through a step, so they start afresh.
   if (!std::exchange(started_, false)) start();
 
-  policy_->set_frames(frames_ * ranks_);
+  policy_->set_frames(options_.earlier_frames + frames_ * ranks_);
   detail::StepRecord record;
   const bool on_host = collect_rows(batch, length, record);
   if (!on_host) batch = collect_tensors(length, record);
   if (!on_host) raise_faults();  // The rollout has waited for the device already.
   count_episodes(batch, record);
   frames_ += length * envs_->size();
-  policy_->set_frames(frames_ * ranks_);
+  policy_->set_frames(options_.earlier_frames + frames_ * ranks_);
   started_ = true;
 
   if (options_.storage_device) {

@@ -22,6 +22,7 @@ struct CollectorOptions {
   uint64_t seed = 0;                     // For the policy's exploration.
   bool explore = true;                   // If false, the policy acts without randomness.
   std::optional<Device> storage_device;  // Of the batch. By default, the policy's.
+  int64_t earlier_frames = 0;            // Where the policy's schedules of exploration start.
 };
 
 /// Runs a policy in environments, and resets each as its episode ends. The policy and the
@@ -51,6 +52,7 @@ class Collector final : public BatchSource {
     return started_ ? Episode{returns_.at(env), lengths_.at(env), env} : Episode{0, 0, env};
   }
   Metrics take_metrics() override { return envs_->take_metrics(); }
+  void set_run_progress(const RunProgress& now) override { envs_->set_run_progress(now); }
   void synchronize() override { envs_->synchronize(); }
 
   void set_policy(std::shared_ptr<Policy> policy) override;

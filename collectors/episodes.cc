@@ -14,7 +14,10 @@ EpisodeStats summarize(const std::vector<Episode>& episodes) {
   }
   for (const Episode& episode : episodes)
     squares += std::pow(episode.total_reward - returns / count, 2);
-  return {std::ssize(episodes), returns / count, std::sqrt(squares / count), lengths / count};
+  EpisodeStats stats{std::ssize(episodes), returns / count, std::sqrt(squares / count),
+                     lengths / count};
+  for (const Episode& episode : episodes) stats.returns.push_back(episode.total_reward);
+  return stats;
 }
 
 }  // namespace wick

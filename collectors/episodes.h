@@ -1,5 +1,7 @@
 #pragma once
 #include <cstdint>
+#include <map>
+#include <string>
 #include <vector>
 
 namespace wick {
@@ -24,6 +26,9 @@ struct EpisodeStats {
   int64_t episodes;
   double return_mean, return_std, length_mean;
   int64_t cut = 0;  // How many of them an evaluation cut short, because they did not end.
+  /// Of an evaluation: what the environments logged, as means over the episodes of each one's mean.
+  std::map<std::string, double, std::less<>> logged = {};
+  std::vector<double> returns = {};  // Of each episode.
 };
 
 EpisodeStats summarize(const std::vector<Episode>& episodes);

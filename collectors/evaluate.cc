@@ -16,7 +16,11 @@ class Scoring {
   Scoring(const std::shared_ptr<BatchedEnv>& envs, const std::shared_ptr<Policy>& policy,
           const EvaluateOptions& options)
       : options_(options),
-        collector_(envs, policy, {.steps = kEvaluationSteps, .explore = false}),
+        collector_(envs, policy,
+                   {.steps = kEvaluationSteps,
+                    .seed = options.seed,
+                    .explore = options.explore,
+                    .earlier_frames = options.earlier_frames}),
         owed_(envs->size(), options.episodes / envs->size()),
         waiting_(envs->size()) {
     for (int64_t env = 0; env < options.episodes % envs->size(); ++env) ++owed_[env];
@@ -27,6 +31,7 @@ class Scoring {
   EpisodeStats result() const {
     EpisodeStats stats = summarize(scored_);
     stats.cut = cut_;
+    stats.logged = detail::metric_means(logged_);
     return stats;
   }
 
@@ -37,7 +42,8 @@ class Scoring {
     collector_.collect_into(batch_, steps);
     waited_ += steps;
     for (const Episode& episode : collector_.take_episodes()) {
-      if (is_playing(episode.env)) add(episode);
+      const Metrics logged = collector_.envs().take_episode_metrics(episode.env);
+      if (is_playing(episode.env)) add(episode, logged);
     }
     bool any_playing = false;
     for (size_t env = 0; env < owed_.size(); ++env) {
@@ -57,14 +63,16 @@ class Scoring {
     return *options_.cut_after - collector_.under_way(static_cast<int64_t>(env)).length;
   }
 
-  void add(const Episode& episode) {
+  void add(const Episode& episode, const Metrics& logged) {
+    for (const auto& [name, mean] : logged) logged_[name].add({mean, 1});
     scored_.push_back(episode);
     --owed_[episode.env];
     waited_ = 0;
   }
 
   void cut(size_t env) {
-    add(collector_.under_way(static_cast<int64_t>(env)));
+    const Episode episode = collector_.under_way(static_cast<int64_t>(env));
+    add(episode, collector_.envs().take_episode_metrics(episode.env));
     ++cut_;
     waiting_[env] = true;
     if (*options_.cut_after >= kEndlessSteps) owed_[env] = 0;
@@ -88,6 +96,7 @@ class Scoring {
   std::vector<int64_t> owed_;
   std::vector<bool> waiting_;  // Its episode was cut. It starts the next when all are reset.
   std::vector<Episode> scored_;
+  detail::MetricTotals logged_;
   int64_t waited_ = 0, cut_ = 0;
 };
 
@@ -106,6 +115,15 @@ EpisodeStats evaluate(const std::shared_ptr<BatchedEnv>& envs,
     scoring.play();
   }
   return scoring.result();
+}
+
+EpisodeStats detail::evaluate_and_take_log(const std::shared_ptr<BatchedEnv>& envs,
+                                           const std::shared_ptr<Policy>& policy,
+                                           const EvaluateOptions& options) {
+  EpisodeStats stats = evaluate(envs, policy, options);
+  Metrics overall = envs->take_metrics();
+  if (stats.logged.empty()) stats.logged = std::move(overall);
+  return stats;
 }
 
 std::optional<int64_t> detail::evaluation_limit(const EnvSpec& spec, double training_length) {

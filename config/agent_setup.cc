@@ -32,7 +32,7 @@ AgentSetup make_agent(const Config& config, const EnvSpec& spec, const Registry&
     read_some(env, keys, {"clip_actions"});
     setup.clip_actions = keys.clip_actions;
   }
-  const std::filesystem::path initial_policy = detail::read_agent(config, registry, spec, setup);
+  const detail::WarmStart warm_start = detail::read_agent(config, registry, spec, setup);
   note_unread_keys(env);
   note_unread_keys(config.section("collector"));
   config.section("eval").note_unused("fresh_envs", "here: the program makes its own environments");
@@ -42,9 +42,7 @@ AgentSetup make_agent(const Config& config, const EnvSpec& spec, const Registry&
   setup.run.check_saved_config = [config, resolved](const std::string& saved) {
     check_resumable(config, resolved, detail::parse_document(saved, "the checkpoint's config"));
   };
-  if (!initial_policy.empty())
-    detail::load_initial_policy(config.section("init"), setup.agent, initial_policy,
-                                config.has("edition"));
+  detail::load_warm_start(config, registry, warm_start, setup.agent, spec, nullptr);
   setup.notes = config.notes();
   return setup;
 }

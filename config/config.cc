@@ -3,6 +3,7 @@
 #include <wick/config/detail/document.h>
 #include <wick/config/detail/edition.h>
 #include <wick/config/detail/key_advice.h>
+#include <wick/config/detail/moving_keys.h>
 #include <wick/config/detail/spelling.h>
 #include <wick/config/detail/unknown_key.h>
 
@@ -86,6 +87,10 @@ bool Config::has_mapping(const std::string& key) const {
   return has(key) && node_->find(key)->kind == Node::Kind::kMap;
 }
 
+bool Config::has_list(const std::string& key) const {
+  return has(key) && node_->find(key)->kind == Node::Kind::kList;
+}
+
 const Node* Config::take(const std::string& key) const {
   std::vector<std::string>& valid = shared_->valid[path("")];
   if (std::ranges::count(valid, key) == 0) valid.push_back(key);
@@ -129,6 +134,7 @@ int64_t Config::edition() const {
   root.node_ = &shared_->root;
   root.path_.clear();
   root.sparse_ = false;
+  root.moving_ = nullptr;
   int64_t edition = kEdition;
   root.read("edition", edition, {.low = 1, .high = kEdition});
   return edition;
@@ -138,6 +144,8 @@ int64_t Config::total_frames() const {
   const Node* frames = shared_->resolved.find("total_frames");
   return frames ? std::stoll(frames->text) : 1;
 }
+
+Config Config::unread_root() const { return Config(shared_->root); }
 
 Config Config::section(const std::string& key) const {
   Config child = *this;
@@ -230,12 +238,20 @@ void Config::read_path(const std::string& key, std::string& path, bool or_name) 
 }
 
 void Config::read(const std::string& key, double& value, Range range) const {
+  if (moving_ && has_mapping(key)) {
+    value = moving_->read(*this, key, range, false);
+    return;
+  }
   if (const Node* node = take_scalar(key, "a number"))
     value = number(key, node->text, range, false);
   resolve(key, scalar(number_text(value)));
 }
 
 void Config::read(const std::string& key, int64_t& value, Range range) const {
+  if (moving_ && has_mapping(key)) {
+    value = std::llround(moving_->read(*this, key, range, true));
+    return;
+  }
   if (const Node* node = take_scalar(key, "a whole number")) {
     value = static_cast<int64_t>(number(key, node->text, range, true));
   }
@@ -309,6 +325,7 @@ std::string Config::read_json(const std::string& key) const {
   Node mapping = has_mapping(key) ? *node : Node{.kind = Node::Kind::kMap};
   respell(mapping);
   resolve(key, mapping);
+  if (moving_) moving_->read_kwargs(*this, key, mapping);
   return json_text(mapping);
 }
 
@@ -320,6 +337,7 @@ void Config::read_scheduled(const std::string& key, double& value,
     return read(key, value, range);
   }
   Config curve = section(key);
+  curve.moving_ = nullptr;
   if (node) curve.sparse_ = false;
   for (const char* end : {"start", "end"}) {
     if (!schedule && !curve.has(end))

@@ -15,7 +15,8 @@ namespace wick {
 
 namespace detail {
 struct Node;
-}
+class MovingKeys;
+}  // namespace detail
 
 /// What reading a field with a schedule needs to know.
 struct Scheduling {
@@ -37,6 +38,7 @@ class Config {
   /// Whether the key is there and is not null.
   bool has_value(const std::string& key) const;
   bool has_mapping(const std::string& key) const;
+  bool has_list(const std::string& key) const;
 
   /// Every field of a table. Context::read also takes schedules for a loss's coefficients.
   void read(const Fields& fields, const Scheduling& given = {}) const;
@@ -102,6 +104,7 @@ class Config {
   detail::Node finish() const;
 
  private:
+  friend class detail::MovingKeys;
   using Node = detail::Node;
   struct Shared;
   /// Marks the key as valid, and returns its value if it has one.
@@ -111,6 +114,8 @@ class Config {
   void read_list(const std::string& key, std::vector<T>& values, Range range) const;
   void read_field(const Field& field, const Scheduling& scheduling) const;
   int64_t total_frames() const;
+  /// The whole config again, as it was before anything read it.
+  Config unread_root() const;
   void resolve(const std::string& key, Node value) const;
   std::string path(const std::string& key) const;
   double number(const std::string& key, const std::string& text, Range range, bool whole) const;
@@ -119,6 +124,7 @@ class Config {
   const Node* node_;  // Null if the section is absent.
   std::vector<std::string> path_;
   bool sparse_ = false;
+  std::shared_ptr<detail::MovingKeys> moving_;  // Set if its numbers may have a curriculum.
 };
 
 /// A YAML file, with overrides such as "optimizer.lr=3e-4". Mistakes, here and when it is read, are

@@ -65,6 +65,8 @@ std::shared_ptr<TensorDictModule> Context::dueling_network(const Role& role, int
   return networks_->dueling_network(role, atoms);
 }
 
+const Context::Networks& Context::networks() const { return networks_->built(); }
+
 const Sequence::Stages& Context::memories() const { return networks_->memories(); }
 
 std::shared_ptr<Actor> Context::actor() {

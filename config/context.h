@@ -56,6 +56,9 @@ class Context {
   /// it. `atoms` of the outputs belong to each action. Only the streams are noisy.
   std::shared_ptr<TensorDictModule> dueling_network(const Role& role, int64_t atoms);
 
+  using Networks = std::vector<std::pair<Role, std::shared_ptr<TensorDictModule>>>;
+  /// Those so far, in order.
+  const Networks& networks() const;
   /// Each recurrent layer that those have been given, after the stages that lead to it. A config's
   /// agent collects with a MemoryKeeper for any that its policy does not run.
   const Sequence::Stages& memories() const;

@@ -3,6 +3,12 @@
 
 namespace wick {
 
+/// What a run tells its training environments before each batch.
+struct RunProgress {
+  double fraction = 0;  // Of the run's frames.
+  Metrics settings;     // The value of each key of a curriculum, for the episodes that start now.
+};
+
 /// Several environments that step together. Implement it directly for a simulator that works on
 /// tensors, on any device; such a one counts its own time limit.
 ///
@@ -27,6 +33,12 @@ class BatchedEnv : public Stateful {
   virtual void set_evaluation(bool /*evaluation*/) {}
   /// The means of what the environments have logged since the last call.
   virtual Metrics take_metrics() { return {}; }
+  /// In an evaluation: the means of what one environment logged in the oldest of its ended episodes
+  /// that has not been asked for, or else in the one under way. Discarded episodes do not count.
+  virtual Metrics take_episode_metrics(int64_t /*env*/) { return {}; }
+  virtual void set_run_progress(const RunProgress& /*progress*/) {}
+  /// Whether it obeys RunProgress::settings. A config's curriculum needs that.
+  virtual bool follows_settings() const { return false; }
   /// Agrees any running statistics with the other ranks. Trainers call it after each batch.
   virtual void synchronize() {}
 

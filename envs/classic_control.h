@@ -1,5 +1,6 @@
 #pragma once
 #include <wick/core/fields.h>
+#include <wick/envs/canvas.h>
 #include <wick/envs/env.h>
 
 #include <array>
@@ -11,7 +12,7 @@ namespace wick {
 namespace detail {
 /// A task whose whole state is a few numbers.
 template <size_t kSize>
-class ClassicControl : public Env, public Stateful {
+class ClassicControl : public Env, public Stateful, public Renderable {
  public:
   std::array<double, kSize> state{};
   void expose(State& all) override { all.add("state", state); }
@@ -36,6 +37,8 @@ class CartPole final : public detail::ClassicControl<4> {
   EnvSpec spec() const override;
   void reset(const ResetInput& in, EnvOutput& out) override;
   void step(const StepInput& in, EnvOutput& out) override;
+  void render(Canvas& canvas) override;
+  double steps_per_second() const override { return 50; }
 
  private:
   void observe(EnvOutput& out) const;
@@ -52,6 +55,8 @@ class Pendulum final : public detail::ClassicControl<2> {
   EnvSpec spec() const override;
   void reset(const ResetInput& in, EnvOutput& out) override;
   void step(const StepInput& in, EnvOutput& out) override;
+  void render(Canvas& canvas) override;
+  double steps_per_second() const override { return 20; }
 
  private:
   void observe(EnvOutput& out);
@@ -68,6 +73,8 @@ class Acrobot final : public detail::ClassicControl<4> {
   EnvSpec spec() const override;
   void reset(const ResetInput& in, EnvOutput& out) override;
   void step(const StepInput& in, EnvOutput& out) override;
+  void render(Canvas& canvas) override;
+  double steps_per_second() const override { return 15; }
 };
 
 /// MountainCar-v0 (Moore 1990). State: position and velocity.
@@ -76,6 +83,7 @@ class MountainCar final : public detail::ClassicControl<2> {
   EnvSpec spec() const override;
   void reset(const ResetInput& in, EnvOutput& out) override;
   void step(const StepInput& in, EnvOutput& out) override;
+  void render(Canvas& canvas) override;
 };
 
 /// MountainCarContinuous-v0. State: position and velocity.
@@ -84,6 +92,7 @@ class MountainCarContinuous final : public detail::ClassicControl<2> {
   EnvSpec spec() const override;
   void reset(const ResetInput& in, EnvOutput& out) override;
   void step(const StepInput& in, EnvOutput& out) override;
+  void render(Canvas& canvas) override;
 };
 
 }  // namespace wick

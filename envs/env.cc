@@ -49,10 +49,27 @@ void detail::check_observation_names(const EnvSpec& spec) {
   }
 }
 
+bool detail::has_same_layout(const Spec& first, const Spec& second) {
+  return first.shape() == second.shape() && first.dtype() == second.dtype() &&
+         first.counts() == second.counts() && first.starts() == second.starts();
+}
+
+bool detail::has_same_layout(const EnvSpec& first, const EnvSpec& second) {
+  const auto is_alike = [](const auto& one, const auto& other) {
+    return one.key == other.key && has_same_layout(one.spec, other.spec);
+  };
+  return has_same_layout(first.action, second.action) &&
+         std::ranges::equal(first.observation, second.observation, is_alike);
+}
+
 Metrics detail::metric_means(const MetricTotals& totals) {
   Metrics means;
   for (const auto& [name, total] : totals) means[name] = total.sum / total.count;
   return means;
+}
+
+void detail::add_totals(MetricTotals& totals, const MetricTotals& more) {
+  for (const auto& [name, total] : more) totals[name].add(total);
 }
 
 Action Action::operator[](const Key& name) const {

@@ -42,9 +42,10 @@ class Action {
 };
 
 struct ResetInput {
-  Rng& rng;         // This environment's own stream. Draw from nothing else, and runs repeat.
-  int64_t index;    // Its place in the batch.
-  bool evaluation;  // Whether the episode scores a policy, instead of training it.
+  Rng& rng;             // This environment's own stream. Draw from nothing else, and runs repeat.
+  int64_t index;        // Its place in the batch.
+  bool evaluation;      // Whether the episode scores a policy, instead of training it.
+  double progress = 0;  // The share of the run's frames that is done. It is 1 in an evaluation.
 };
 
 struct StepInput : ResetInput {
@@ -58,6 +59,10 @@ namespace detail {
 /// Throws if an observation has a name that batches use for something else, or that a file would
 /// not keep.
 void check_observation_names(const EnvSpec& spec);
+/// Whether the two differ in nothing but bounds.
+bool has_same_layout(const Spec& first, const Spec& second);
+/// The same for each observation, and for the action.
+bool has_same_layout(const EnvSpec& first, const EnvSpec& second);
 
 struct ObservationColumn {
   Key key;
@@ -67,9 +72,15 @@ struct ObservationColumn {
 };
 struct MetricTotal {
   double sum = 0, count = 0;
+
+  void add(const MetricTotal& more) {
+    sum += more.sum;
+    count += more.count;
+  }
 };
 using MetricTotals = std::map<std::string, MetricTotal, std::less<>>;
 Metrics metric_means(const MetricTotals& totals);
+void add_totals(MetricTotals& totals, const MetricTotals& more);
 }  // namespace detail
 
 /// Where `reset` and `step` put their results. Observations go straight into the batch.
@@ -95,7 +106,8 @@ class EnvOutput {
   }
   std::span<bool> action_mask() { return observation<bool>("action_mask"); }
 
-  /// Adds a value to the run's log, which shows its mean as "env/<name>".
+  /// Adds a value to the run's log, which shows its mean as "env/<name>". Evaluations report it
+  /// too.
   void log(std::string_view name, double value);
 
  private:
@@ -114,7 +126,7 @@ class EnvOutput {
 };
 
 /// A single environment, in plain C++. EnvBatch batches it, counts its time limit and resets it.
-/// To have its state in checkpoints, also derive it from Stateful.
+/// To have its state in checkpoints, also derive it from Stateful; to film it, from Renderable.
 class Env {
  public:
   virtual ~Env() = default;

@@ -60,7 +60,8 @@ EnvBatch::EnvBatch(const EnvFactory& make, const EnvBatchOptions& options)
 
 EnvBatch::EnvBatch(std::vector<Slot> slots, const EnvBatchOptions& options)
     : HostEnvs(limited_spec(*slots[0].env, options), options.num_envs), slots_(std::move(slots)) {
-  for (const Slot& slot : slots_) {
+  for (Slot& slot : slots_) {
+    slot.limit = spec().max_episode_steps;
     const EnvSpec own = slot.env->spec();
     TORCH_CHECK_VALUE(own.observation == spec().observation && own.action == spec().action,
                       "The environments of a batch need the same specs, found ", spec().observation,
@@ -73,14 +74,46 @@ EnvBatch::EnvBatch(std::vector<Slot> slots, const EnvBatchOptions& options)
   }
 }
 
+void EnvBatch::follow_settings(Remake remake, const Metrics& made_with) {
+  remake_ = std::move(remake);
+  progress_.settings = made_with;
+  for (Slot& slot : slots_) slot.settings = made_with;
+}
+
+void EnvBatch::make_anew(size_t i, const Metrics& settings) {
+  Slot& slot = slots_[i];
+  slot.env = nullptr;  // First, for a simulator that allows only so many at once.
+  slot.steps = -1;
+  detail::annotate_errors("Environment", i, [&] { slot.env = remake_(settings); });
+  TORCH_CHECK_VALUE(slot.env, "The environment factory returned null.");
+  const EnvSpec own = slot.env->spec();
+  TORCH_CHECK_VALUE(detail::has_same_layout(own, spec()),
+                    "A curriculum cannot change the shape of an observation or an action. It ends "
+                    "with ",
+                    spec().observation, " and ", spec().action, ", and now gives ", own.observation,
+                    " and ", own.action, ". Pad them to their largest size.");
+  slot.settings = settings;
+  if (const auto limit = settings.find("max_episode_steps"); limit != settings.end())
+    slot.limit = std::llround(limit->second);
+}
+
+ResetInput EnvBatch::input_for(size_t i) {
+  return {slots_[i].rng, static_cast<int64_t>(i), evaluation_,
+          evaluation_ ? 1 : progress_.fraction};
+}
+
 void EnvBatch::reset_rows(std::span<const bool> mask) {
+  for (size_t i = 0; remake_ && i < slots_.size(); ++i) {
+    const bool is_current = slots_[i].env && slots_[i].settings == progress_.settings;
+    if (mask[i] && !is_current) make_anew(i, progress_.settings);
+  }
   const auto reset_one = [&](size_t i) {
     if (!mask[i]) return;
     Slot& slot = slots_[i];
-    EnvOutput out(columns_, i, slot.metrics);
-    detail::annotate_errors("Environment", i, [&] {
-      slot.env->reset({slot.rng, static_cast<int64_t>(i), evaluation_}, out);
-    });
+    slot.log.begin_episode();
+    EnvOutput out(columns_, i, slot.log.target());
+    detail::annotate_errors("Environment", i, [&] { slot.env->reset(input_for(i), out); });
+    slot.log.settle();
     slot.steps = 0;
   };
   if (parallel_ && std::ranges::count(mask, true) > 1)
@@ -96,23 +129,25 @@ void EnvBatch::step_one(size_t i, const std::byte* action) {
   TORCH_CHECK_VALUE(!spec().action.is_discrete() || is_legal(spec().action, action), "Environment ",
                     i, " was given an action outside ", spec().action,
                     ". Give the policy one output for each action, and the spec's start.");
-  EnvOutput out(columns_, i, slot.metrics);
+  EnvOutput out(columns_, i, slot.log.target());
   if (spec().action.kind() == Spec::Kind::kComposite) {
     const std::vector<bool>& whole = spec().action.whole();
     slot.as_integers.resize(whole.size());
     for (size_t a = 0; a < whole.size(); ++a)
       slot.as_integers[a] = whole[a] ? std::llrint(reinterpret_cast<const float*>(action)[a]) : 0;
   }
-  const StepInput in{{slot.rng, static_cast<int64_t>(i), evaluation_},
-                     {spec().action, action, slot.as_integers.data()}};
+  const StepInput in{input_for(i), {spec().action, action, slot.as_integers.data()}};
   detail::annotate_errors("Environment", i, [&] { slot.env->step(in, out); });
+  slot.log.settle();
 
   all.reward[i] = all.raw_reward[i] = static_cast<float>(out.reward);
   all.terminated[i] = out.terminated;
-  all.truncated[i] = ++slot.steps == spec().max_episode_steps || out.truncated;
+  all.truncated[i] = ++slot.steps == slot.limit || out.truncated;
   all.discard[i] = out.discard;
   if (out.discard) void_row(i);
-  if (all.terminated[i] || all.truncated[i]) slot.steps = -1;
+  if (!all.terminated[i] && !all.truncated[i]) return;
+  slot.steps = -1;
+  if (!out.discard) slot.log.end_episode();
 }
 
 void EnvBatch::step_rows() {
@@ -130,15 +165,23 @@ void EnvBatch::step_rows() {
   if (timed) parallel_ = Clock::now() - start > std::chrono::microseconds(8);
 }
 
+void EnvBatch::set_evaluation(bool evaluation) {
+  evaluation_ = evaluation;
+  for (Slot& slot : slots_) slot.log.keep_episodes(evaluation);
+}
+
 Metrics EnvBatch::take_metrics() {
   detail::MetricTotals totals;
-  for (Slot& slot : slots_) {
-    for (const auto& [name, total] : std::exchange(slot.metrics, {})) {
-      totals[name].sum += total.sum;
-      totals[name].count += total.count;
-    }
-  }
+  for (Slot& slot : slots_) detail::add_totals(totals, slot.log.take_totals());
   return detail::metric_means(totals);
+}
+
+Metrics EnvBatch::logged_counts() const {
+  Metrics counts;
+  for (const Slot& slot : slots_) {
+    for (const auto& [name, total] : slot.log.totals()) counts[name] += total.count;
+  }
+  return counts;
 }
 
 std::vector<Env*> EnvBatch::plain_envs() {
@@ -152,13 +195,43 @@ bool EnvBatch::can_save_state() const {
       slots_, [](const Slot& slot) { return dynamic_cast<Stateful*>(slot.env.get()) != nullptr; });
 }
 
+State::Custom EnvBatch::state_with_settings(size_t i) {
+  const auto save = [this, i] {
+    State state;
+    for (auto& [name, value] : slots_[i].settings) state.add("settings." + name, value);
+    if (auto* own = dynamic_cast<Stateful*>(slots_[i].env.get())) state.add("state", *own);
+    return state.tensors();
+  };
+  const auto prepare = [this, i](NamedTensors saved) -> std::function<void()> {
+    Metrics settings = slots_[i].settings;
+    for (auto& [name, value] : settings) {
+      const auto entry = saved.extract("settings." + name);
+      TORCH_CHECK_VALUE(entry, "The saved environments had no curriculum for \"", name, "\".");
+      value = entry.mapped().item<double>();
+    }
+    return [this, i, settings, saved] {
+      const int64_t steps = slots_[i].steps;
+      make_anew(i, settings);
+      slots_[i].steps = steps;
+      State state;
+      if (auto* own = dynamic_cast<Stateful*>(slots_[i].env.get())) state.add("state", *own);
+      state.load(saved);
+    };
+  };
+  return {save, prepare};
+}
+
 void EnvBatch::expose(State& state) {
   HostEnvs::expose(state);
   for (size_t i = 0; i < slots_.size(); ++i) {
     const std::string name = std::to_string(i);
     state.add(name + ".rng", slots_[i].rng);
     state.add(name + ".steps", slots_[i].steps);
-    if (auto* own = dynamic_cast<Stateful*>(slots_[i].env.get())) state.add(name + ".env", *own);
+    if (remake_) {
+      state.add_custom(name + ".env", state_with_settings(i));
+    } else if (auto* own = dynamic_cast<Stateful*>(slots_[i].env.get())) {
+      state.add(name + ".env", *own);
+    }
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 #include <wick/envs/batched_env.h>
+#include <wick/envs/detail/env_log.h>
 
 #include <functional>
 #include <memory>
@@ -25,11 +26,23 @@ class EnvBatch final : public HostEnvs {
   explicit EnvBatch(const EnvFactory& make, const EnvBatchOptions& options = {});
 
   Env& operator[](int64_t index) { return *slots_.at(index).env; }
+  /// Gives up the first environment.
+  std::unique_ptr<Env> release() && { return std::move(slots_.front().env); }
+
+  using Remake = std::function<std::unique_ptr<Env>(const Metrics& settings)>;
+  /// From now on, an environment whose episode starts under other settings than it was made with
+  /// is destroyed and made anew. The setting "max_episode_steps" replaces its time limit.
+  void follow_settings(Remake remake, const Metrics& made_with);
 
   void reset_rows(std::span<const bool> mask) override;
   void step_rows() override;
-  void set_evaluation(bool evaluation) override { evaluation_ = evaluation; }
+  void set_evaluation(bool evaluation) override;
   Metrics take_metrics() override;
+  /// How many values lie behind each mean of the next `take_metrics`.
+  Metrics logged_counts() const;
+  Metrics take_episode_metrics(int64_t env) override { return slots_.at(env).log.take_episode(); }
+  void set_run_progress(const RunProgress& progress) override { progress_ = progress; }
+  bool follows_settings() const override { return remake_ != nullptr; }
   std::vector<Env*> plain_envs() override;
   bool can_save_state() const override;
   void expose(State& state) override;
@@ -39,15 +52,23 @@ class EnvBatch final : public HostEnvs {
     std::unique_ptr<Env> env;
     Rng rng;
     int64_t steps = -1;  // In this episode; negative when there is none.
-    detail::MetricTotals metrics;
+    int64_t limit = 0;
     std::vector<int64_t> as_integers;  // A composite action.
+    detail::EnvLog log;
+    Metrics settings;  // That it was made with.
   };
   EnvBatch(std::vector<Slot> slots, const EnvBatchOptions& options);
   static std::vector<Slot> make_slots(const EnvFactory& make, const EnvBatchOptions& options);
+  ResetInput input_for(size_t index);
   void step_one(size_t index, const std::byte* action);
+  void make_anew(size_t index, const Metrics& settings);
+  /// The state of an environment that is made anew, under its saved settings, to load it.
+  State::Custom state_with_settings(size_t index);
 
   std::vector<Slot> slots_;
   std::vector<detail::ObservationColumn> columns_;
+  Remake remake_;
+  RunProgress progress_;
   bool evaluation_ = false;
   bool parallel_ = false;
   int64_t batch_steps_ = 0;

@@ -42,6 +42,7 @@ std::string_view GymEnvs::take_observation(std::string_view reply, size_t row) c
 }
 
 void GymEnvs::reset_rows(std::span<const bool> mask) {
+  workers_->set_progress(progress_, evaluation_);
   std::string_view reply = workers_->reset(mask);
   for (size_t i = 0; i < mask.size(); ++i) {
     if (mask[i]) reply = take_observation(reply, i);
@@ -59,5 +60,16 @@ void GymEnvs::step_rows() {
     all.raw_reward[i] = all.reward[i];
   }
 }
+
+Metrics GymEnvs::take_metrics() { return workers_->take_metrics(); }
+
+Metrics GymEnvs::take_episode_metrics(int64_t env) {
+  TORCH_CHECK_VALUE(env >= 0 && env < size(), "There is no environment ", env, ".");
+  return workers_->take_episode_metrics(env);
+}
+
+void GymEnvs::render(Canvas& canvas) { workers_->draw(canvas); }
+
+double GymEnvs::steps_per_second() const { return workers_->steps_per_second(); }
 
 }  // namespace wick

@@ -1,5 +1,6 @@
 #pragma once
 #include <wick/core/fields.h>
+#include <wick/envs/canvas.h>
 #include <wick/envs/env_batch.h>
 
 namespace wick {
@@ -54,13 +55,25 @@ struct LeftOutObservation {
 ///
 /// What cannot be made is a c10::ValueError. Any other failure is a std::runtime_error, after
 /// which the batch cannot be used.
-class GymEnvs final : public HostEnvs {
+class GymEnvs final : public HostEnvs, public Renderable {
  public:
   explicit GymEnvs(const GymOptions& gym, const EnvBatchOptions& options = {});
   ~GymEnvs() override;
 
   void reset_rows(std::span<const bool> mask) override;
   void step_rows() override;
+  void set_evaluation(bool evaluation) override { evaluation_ = evaluation; }
+  /// These give the numbers in each step's `info`.
+  Metrics take_metrics() override;
+  Metrics take_episode_metrics(int64_t env) override;
+  /// The settings are "kwargs.<name>" and "max_episode_steps". An environment whose episode starts
+  /// under other ones than it was made with is closed and made anew.
+  void set_run_progress(const RunProgress& progress) override { progress_ = progress; }
+  bool follows_settings() const override { return true; }
+
+  /// It needs "render_mode": "rgb_array" among the kwargs.
+  void render(Canvas& canvas) override;
+  double steps_per_second() const override;
 
   const std::vector<LeftOutObservation>& left_out() const;
 
@@ -74,6 +87,8 @@ class GymEnvs final : public HostEnvs {
 
   std::unique_ptr<detail::GymWorkers> workers_;
   std::vector<std::span<std::byte>> columns_;  // In the order of the spec.
+  RunProgress progress_;
+  bool evaluation_ = false;
 };
 
 }  // namespace wick

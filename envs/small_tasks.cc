@@ -41,6 +41,15 @@ void Catch::expose(State& state) {
   state.add("paddle", paddle_);
 }
 
+void Catch::render(Canvas& canvas) {
+  constexpr double kMiddle = (kCatchSide - 1) / 2.0;
+  canvas.view({kMiddle, kMiddle}, 1.6 * kCatchSide);
+  canvas.rectangle({kMiddle, kMiddle}, kCatchSide, kCatchSide, Canvas::kGrey);
+  canvas.rectangle({static_cast<double>(paddle_), 0}, 3, 1, Canvas::kBlue);
+  canvas.circle({static_cast<double>(column_), static_cast<double>(kCatchSide - 1 - row_)}, 0.5,
+                Canvas::kOrange);
+}
+
 EnvSpec Recall::spec() const {
   return {{{"cue", Spec::categorical(kRecallCues + 1)},  // The last stands for none.
            {"clock", Spec::bounded({1}, 0, 1)},
@@ -51,6 +60,7 @@ EnvSpec Recall::spec() const {
 void Recall::reset(const ResetInput& in, EnvOutput& out) {
   cue_ = in.rng.index(kRecallCues);
   time_ = 0;
+  answer_.reset();
   show(out);
 }
 
@@ -60,6 +70,7 @@ void Recall::step(const StepInput& in, EnvOutput& out) {
   TORCH_CHECK_VALUE(out.terminated != (action == kRecallCues), "Action ", action,
                     " is masked. Let the policy see \"action_mask\".");
   out.reward = action == cue_ ? 1 : 0;
+  if (out.terminated) answer_ = action;
   if (!out.terminated) ++time_;
   show(out);
 }
@@ -70,6 +81,20 @@ void Recall::show(EnvOutput& out) const {
   const std::span<bool> legal = out.action_mask();
   std::ranges::fill(legal, time_ == kRecallLastStep);
   legal.back() = time_ != kRecallLastStep;
+}
+
+void Recall::render(Canvas& canvas) {
+  const auto place = [](int64_t cue) { return Canvas::Point{static_cast<double>(cue - 1), 0.2}; };
+  canvas.view({0, 0}, 4);
+  if (answer_)
+    canvas.circle(place(*answer_), 0.45, answer_ == cue_ ? Canvas::kGreen : Canvas::kRed);
+  for (int64_t cue = 0; cue < kRecallCues; ++cue) {
+    const bool is_shown = cue == cue_ && (time_ == 0 || answer_);
+    canvas.circle(place(cue), 0.35, is_shown ? Canvas::kOrange : Canvas::kGrey);
+  }
+  const double waited = static_cast<double>(time_) / kRecallLastStep;
+  canvas.line({-1.3, -0.7}, {1.3, -0.7}, 0.08, Canvas::kGrey);
+  canvas.line({-1.3, -0.7}, {-1.3 + 2.6 * waited, -0.7}, 0.08, Canvas::kBlue);
 }
 
 void Recall::expose(State& state) {

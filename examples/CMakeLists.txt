@@ -9,7 +9,9 @@ wick_compile_settings(custom_project_sources)
 target_link_libraries(custom_project_sources PRIVATE wick::wick Eigen3::Eigen)
 target_precompile_headers(custom_project_sources REUSE_FROM wick)
 
-# So is own_parts/.
+# So are swing_up/ and own_parts/.
+wick_add_program(swing_up swing_up/main.cc)
+set_target_properties(swing_up PROPERTIES RUNTIME_OUTPUT_DIRECTORY swing_up EXCLUDE_FROM_ALL ON)
 foreach(name own_parts dyna)
   wick_add_program(${name} own_parts/${name}.cc)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY own_parts EXCLUDE_FROM_ALL ON)

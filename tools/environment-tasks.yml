@@ -12,3 +12,5 @@ dependencies:
   - imageio=2
   - box2d-py=2.3.8
   - pygame=2.6
+  - mesa-llvmpipe=26  # Draws MuJoCo with no display or GPU.
+  - libegl=1.7

@@ -2,6 +2,7 @@
 #include <wick/collectors/batch_source.h>
 #include <wick/collectors/episodes.h>
 #include <wick/envs/batched_env.h>
+#include <wick/trainers/curriculum.h>
 #include <wick/trainers/learner.h>
 
 #include <filesystem>
@@ -53,11 +54,13 @@ struct EvalOptions {
 
 struct LogOptions {
   std::optional<int64_t> every_frames;
+  bool warnings = true;  // They go to `on_note`.
 
   Fields fields() {
     return {Field("every_frames", every_frames, kPositive,
                   "Frames between rows of the log; at most one row a batch.")
-                .by_default("a hundredth of the run")};
+                .by_default("a hundredth of the run"),
+            {"warnings", warnings, "Say so, once each, at signs that the run is going wrong."}};
   }
 };
 
@@ -80,6 +83,7 @@ struct RunOptions {
   /// Gets the config in a checkpoint before a resume loads that, and throws if `config` has changed
   /// too much. `make_agent` sets it.
   std::function<void(const std::string& saved)> check_saved_config;
+  Curriculum curriculum;  // For the training environments, which must follow settings.
 };
 
 struct Summary {

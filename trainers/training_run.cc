@@ -85,6 +85,10 @@ void TrainingRun::check_setup() {
                     "eval.every_frames too.");
   TORCH_CHECK_VALUE(!eval.every_frames || envs_.evaluation || envs_.training,
                     "Periodic evaluation needs environments. Set Environments::evaluation.");
+  TORCH_CHECK_VALUE(
+      options_.curriculum.empty() || !envs_.training || envs_.training->follows_settings(),
+      "These environments cannot follow a curriculum. Call EnvBatch::follow_settings, or override "
+      "BatchedEnv::follows_settings and set_run_progress.");
   std::set<std::string> names;
   for (const auto& [name, hook] : agent_.hooks.named) {
     TORCH_CHECK_VALUE(hook && !name.empty() && names.insert(name).second, "The hook \"", name,
@@ -167,6 +171,7 @@ void TrainingRun::begin() {
 
   source_->set_policy(collecting_policy());
   logged_frames_ = frames();
+  logged_updates_ = learner_.updates();
   timed_until_ = saved_at_ = Clock::now();
   has_begun_ = true;
 }
@@ -205,6 +210,9 @@ bool TrainingRun::advance(Iterate iterate) {
   const int64_t before = frames();
   learner_.set_frames(before);
   for (const auto& [name, learner] : added_learners_) learner->set_frames(before);
+  progress_ = {static_cast<double>(before) / static_cast<double>(options_.total_frames),
+               curriculum_.settings(before)};
+  source_->set_run_progress(progress_);
   for (const auto& [name, hook] : agent_.hooks.named) hook->before_batch(*this);
   has_moved_on_ = false;
   const int64_t collected = source_->frames();
@@ -219,10 +227,19 @@ bool TrainingRun::advance(Iterate iterate) {
   seconds_ += std::chrono::duration<double>(now - std::exchange(timed_until_, now)).count();
 
   const auto passed = [&](int64_t every) { return frames() / every > before / every; };
+  constexpr int64_t kSamplesInRow = 8;
+  if (gives_warnings() && passed(std::max<int64_t>(log_interval() / kSamplesInRow, 1))) {
+    warnings_.symptoms().sample(agent_.hooks.named.empty() ? batch_ : hooked_batch_, spec(), agent_,
+                                before >= loop_.warmup_frames);
+  }
   if (options_.eval.every_frames && passed(*options_.eval.every_frames)) {
     log(evaluate_periodically());
   } else if (passed(log_interval())) {
     log();
+  }
+  if (passed(log_interval())) {
+    for (const std::string& line : curriculum_.advance(ranks_, source_->num_envs() * ranks_.size()))
+      note(line);
   }
   const bool stopped = !is_finished() && ranks_.any(should_stop && should_stop());
   const std::optional<int64_t> save_every = options_.checkpoint.every_frames;

@@ -5,7 +5,9 @@
 #include <wick/trainers/agent.h>
 #include <wick/trainers/detail/best_policy.h>
 #include <wick/trainers/detail/best_so_far.h>
+#include <wick/trainers/detail/curriculum_state.h>
 #include <wick/trainers/detail/normalizers.h>
+#include <wick/trainers/detail/warnings.h>
 #include <wick/trainers/run_options.h>
 
 #include <chrono>
@@ -167,6 +169,11 @@ class TrainingRun : public Stateful {
   /// A note that must not be missed: without `on_note`, it is a LibTorch warning.
   void warn(const std::string& line) const;
   void add_episodes(Metrics& row);
+  /// Moves what the environments have logged into `env_totals_`.
+  void take_env_metrics();
+  void add_env_metrics(Metrics& row, Metrics& weights);
+  bool gives_warnings() const { return options_.log.warnings && on_note && is_first_rank(); }
+  void give_warnings(const Metrics& row);
   void add_own_metrics(Metrics& row);
   /// Says how the loss and the policy last ran, unless it has said so before.
   void note_plans();
@@ -197,11 +204,15 @@ class TrainingRun : public Stateful {
 
   detail::BestSoFar evaluations_;
   detail::BestPolicy best_policy_{options_.folder};
-  detail::MetricTotals recorded_;
+  detail::CurriculumState curriculum_{options_.curriculum};
+  detail::Warnings warnings_;
+  RunProgress progress_;  // Of the latest batch.
+  detail::MetricTotals recorded_, env_totals_;
+  Metrics evaluation_log_;  // What the environments logged in an evaluation, for the next row.
   Clock::time_point timed_until_, saved_at_;
   double seconds_ = 0;
   int64_t logged_frames_ = 0, saved_frames_ = -1;
-  int64_t log_rows_ = 0, idle_frames_ = 0;
+  int64_t logged_updates_ = 0, log_rows_ = 0, idle_frames_ = 0;
   bool has_begun_ = false, cut_noted_ = false;
   std::set<std::string> plans_noted_, columns_noted_;
   std::string inexact_since_;  // When and why it stopped matching an unbroken run, if it has.

@@ -1,5 +1,6 @@
 #include <wick/cli/detail/commands.h>
 #include <wick/cli/detail/seed_set.h>
+#include <wick/cli/detail/sweep.h>
 #include <wick/distributed/mpi.h>
 #include <wick/trainers/detail/rank_checkpoint.h>
 #include <thread>
@@ -88,6 +89,7 @@ void run_recipe(const Arguments& arguments, const Recipe& recipe, bool resume) {
                          " s: ", with_commas(static_cast<double>(summary.updates)), " updates, ",
                          with_commas(summary.frames_per_second()), " frames/s"));
   if (summary.evaluation.episodes > 0) progress.note("final " + score_text(summary.evaluation));
+  std::cout << logged_text(summary.evaluation.logged);
   if (summary.best_return) {
     progress.note(c10::str("best return ", with_decimals(*summary.best_return, 1), " at frame ",
                            with_commas(static_cast<double>(summary.best_frames)), ", kept as ",
@@ -113,8 +115,8 @@ void on_every_rank(c10::function_ref<void()> work) {
 void check_alone() {
   if (communicator().size() > 1)
     throw InputError(
-        "A set of seeds starts its own processes. Run it without mpirun, or launch each seed as "
-        "its own job.");
+        "A set of seeds or a sweep starts its own processes. Run it without mpirun, or launch each "
+        "seed as its own job.");
 }
 
 void train_run(const Arguments& arguments) {
@@ -132,13 +134,13 @@ void train_run(const Arguments& arguments) {
 
 void resume_run(const Arguments& arguments) {
   const std::filesystem::path folder = arguments.folder, path = folder / kCheckpointFile;
-  if (is_seed_set(folder)) {
+  if (is_seed_set(folder) || is_sweep(folder)) {
     check_alone();
-    return resume_seeds(arguments);
+    return is_sweep(folder) ? resume_sweep(arguments) : resume_seeds(arguments);
   }
   if (!arguments.jobs.empty() || !arguments.devices.empty())
-    throw InputError("--jobs and --devices apply only to a set of seeds, and " + folder.string() +
-                     " is not one.");
+    throw InputError("--jobs and --devices apply only to a set of seeds or a sweep, and " +
+                     folder.string() + " is not one.");
   Node document = read_run_config(folder, arguments.overrides);
   std::optional<Safetensors> checkpoint;
   if (exists(path)) checkpoint = as_input([&] { return kCheckpointFormat.load(path); });
@@ -157,6 +159,13 @@ void train_command(const Arguments& arguments) {
 
 void resume_command(const Arguments& arguments) {
   on_every_rank([&] { resume_run(arguments); });
+}
+
+void sweep_command(const Arguments& arguments) {
+  on_every_rank([&] {
+    check_alone();
+    start_sweep(arguments, NewFolder(arguments).path());
+  });
 }
 
 void check_command(const Arguments& arguments) {

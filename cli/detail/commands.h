@@ -17,8 +17,10 @@ struct Arguments {
   std::string folder;
   std::string episodes, device = "cpu";
   std::string out, prefix;
-  bool best = false;
+  bool best = false, explore = false, json = false;
   std::string seeds, jobs, devices;
+  std::string random;
+  bool keep_all = false;
   std::string name;
   bool markdown = false;
 };
@@ -29,5 +31,7 @@ void check_command(const Arguments& arguments);
 void list_command(const Arguments& arguments);
 void eval_command(const Arguments& arguments);
 void export_command(const Arguments& arguments);
+void rollout_command(const Arguments& arguments);
+void sweep_command(const Arguments& arguments);
 
 }  // namespace wick::detail

@@ -13,6 +13,11 @@ Node read_saved_config(const std::filesystem::path& path,
 Node read_run_config(const std::filesystem::path& folder,
                      const std::vector<std::string>& overrides);
 
+/// The ending of the file that --out names, in lower case. Throws unless it is one of `formats`,
+/// and the file's folder is there.
+std::string checked_output_format(const std::filesystem::path& out,
+                                  const std::vector<std::string>& formats);
+
 /// Runs `read`, in which the library's errors are about files or devices that the user named.
 template <class Read>
 auto as_input(Read read) {

@@ -1,5 +1,7 @@
 #include <wick/cli/detail/progress.h>
 
+#include <wick/report/detail/printable.h>
+
 #include <unistd.h>
 #include <indicators/progress_bar.hpp>
 #include <indicators/terminal_size.hpp>
@@ -28,6 +30,21 @@ std::string score_text(const EpisodeStats& score) {
                   score.cut > 0 ? c10::str(", of which ", score.cut, " did not end and ",
                                            score.cut == 1 ? "was" : "were", " cut short")
                                 : "");
+}
+
+std::string score_text(const SeedScore& score) {
+  const std::string mean = "interquartile mean " + with_decimals(score.iqm, 1);
+  if (std::isnan(score.low)) return mean;
+  return c10::str(mean, ", 95% interval ", with_decimals(score.low, 1), " to ",
+                  with_decimals(score.high, 1));
+}
+
+std::string logged_text(const Metrics& logged) {
+  std::ostringstream text;
+  text << std::setprecision(4);
+  for (const auto& [name, mean] : logged)
+    text << "  " << escape_unprintable(name) << ' ' << mean << '\n';
+  return text.str();
 }
 
 Progress::Progress(int64_t total_frames) : total_frames_(total_frames) {

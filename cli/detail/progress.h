@@ -1,5 +1,6 @@
 #pragma once
 #include <wick/collectors/episodes.h>
+#include <wick/report/detail/statistics.h>
 #include <wick/trainers/trainer.h>
 
 #include <chrono>
@@ -37,5 +38,8 @@ class Progress {
 std::string with_commas(double count);
 std::string with_decimals(double value, int decimals);
 std::string score_text(const EpisodeStats& score);
+std::string score_text(const SeedScore& score);
+/// A line for each value that the environments logged.
+std::string logged_text(const Metrics& logged);
 
 }  // namespace wick::detail

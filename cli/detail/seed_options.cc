@@ -66,8 +66,8 @@ std::vector<int64_t> parse_seeds(const std::string& text, const std::string& whe
   return seeds;
 }
 
-int64_t parse_jobs(const std::string& text, const std::string& where) {
-  if (const auto jobs = digits_between(text, 1, kMostSeeds)) return *jobs;
+int64_t parse_count(const std::string& text, const std::string& where) {
+  if (const auto count = digits_between(text, 1, kMostSeeds)) return *count;
   throw InputError(c10::str(where, ": expected a whole number from 1 to ", kMostSeeds, ", found \"",
                             text, "\"."));
 }

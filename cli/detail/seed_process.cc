@@ -81,4 +81,14 @@ std::string SeedProcess::error() const {
   return text.substr(at + marker.size());
 }
 
+std::vector<std::string> SeedProcess::warnings() const {
+  std::ifstream file(log_, std::ios::binary);
+  file.seekg(log_start_);
+  std::vector<std::string> found;
+  for (std::string line; std::getline(file, line);) {
+    if (line.starts_with("warning: ")) found.push_back(line);
+  }
+  return found;
+}
+
 }  // namespace wick::detail

@@ -15,6 +15,8 @@ class SeedProcess {
   bool has_ended() const;
   /// Waits for the end, and says what went wrong. Empty if the run finished or was stopped.
   std::string error() const;
+  /// The lines of its output that start with "warning: ".
+  std::vector<std::string> warnings() const;
 
  private:
   int64_t seed_;

@@ -12,18 +12,15 @@
 #include <cmath>
 #include <fstream>
 #include <iostream>
-#include <numeric>
 
 namespace wick::detail {
 namespace {
 
 using SummaryJson = nlohmann::ordered_json;
 
-constexpr const char* kSummaryJsonFile = "summary.json";
-
 /// Not an object if the file is absent or damaged.
 SummaryJson seed_summary(const SeedPlan& plan, int64_t seed) {
-  std::ifstream file(plan.run_folder(seed) / kSummaryJsonFile);
+  std::ifstream file(plan.run_folder(seed) / kSummaryFile);
   return SummaryJson::parse(file, nullptr, /*allow_exceptions=*/false);
 }
 
@@ -43,17 +40,6 @@ SummaryJson seed_entry(const SeedPlan& plan, int64_t seed, const SeedErrors& err
     entry.update(seed_summary(plan, seed));
   }
   return entry;
-}
-
-struct ReturnSpread {
-  double median = NAN, lowest = NAN, highest = NAN;  // JSON shows these as null.
-};
-
-ReturnSpread spread_of_returns(std::vector<double> returns) {
-  if (returns.empty()) return {};
-  std::ranges::sort(returns);
-  return {std::midpoint(returns[(returns.size() - 1) / 2], returns[returns.size() / 2]),
-          returns.front(), returns.back()};
 }
 
 int64_t frames_in_log(const std::filesystem::path& run) {
@@ -87,6 +73,16 @@ bool is_seed_finished(const SeedPlan& plan, int64_t seed) {
   }
 }
 
+SeedResult seed_result(const SeedPlan& plan, int64_t seed) {
+  const SummaryJson summary = seed_summary(plan, seed);
+  SeedResult result{.score = final_return_in(summary)};
+  if (!summary.contains("eval_logged")) return result;
+  for (const auto& [name, mean] : summary.at("eval_logged").items()) {
+    if (mean.is_number()) result.logged[name] = mean;
+  }
+  return result;
+}
+
 std::string seed_score_text(const SeedPlan& plan, int64_t seed) {
   const std::optional<double> score = final_return_in(seed_summary(plan, seed));
   return score ? ": return " + with_decimals(*score, 1) : "";
@@ -101,7 +97,7 @@ int64_t seed_logged_frames(const SeedPlan& plan, int64_t seed) {
 }
 
 void remove_seeds_summary(const SeedPlan& plan) {
-  std::filesystem::remove(plan.folder / kSummaryJsonFile);
+  std::filesystem::remove(plan.folder / kSummaryFile);
 }
 
 size_t report_seeds(const SeedPlan& plan, const SeedErrors& errors) {
@@ -114,24 +110,30 @@ size_t report_seeds(const SeedPlan& plan, const SeedErrors& errors) {
     if (const auto score = final_return_in(entry)) returns.push_back(*score);
     entries.push_back(entry);
   }
-  const ReturnSpread spread = spread_of_returns(returns);
+  // JSON shows NaN as null.
+  const double median = quantile_of(returns, 0.5), lowest = quantile_of(returns, 0),
+               highest = quantile_of(returns, 1);
+  const SeedScore score = score_of_seeds(returns);
   const SummaryJson summary = {{"finished", finished},
                                {"failed", errors.size()},
                                {"unfinished", plan.seeds.size() - finished - errors.size()},
-                               {"eval_return_median", spread.median},
-                               {"eval_return_min", spread.lowest},
-                               {"eval_return_max", spread.highest},
+                               {"eval_return_median", median},
+                               {"eval_return_min", lowest},
+                               {"eval_return_max", highest},
+                               {"eval_return_iqm", score.iqm},
+                               {"eval_return_iqm_low", score.low},
+                               {"eval_return_iqm_high", score.high},
                                {"seeds", entries}};
-  write_file(plan.folder / kSummaryJsonFile,
+  write_file(plan.folder / kSummaryFile,
              summary.dump(2, ' ', false, SummaryJson::error_handler_t::replace) + '\n');
   plot_seeds(plan);
 
   std::cout << finished << " of " << plan.seeds.size() << " seeds finished";
   if (!returns.empty()) {
-    std::cout << ": median return " << with_decimals(spread.median, 1) << ", lowest "
-              << with_decimals(spread.lowest, 1) << ", highest "
-              << with_decimals(spread.highest, 1);
+    std::cout << ": median return " << with_decimals(median, 1) << ", lowest "
+              << with_decimals(lowest, 1) << ", highest " << with_decimals(highest, 1);
   }
+  if (returns.size() > 1) std::cout << '\n' << score_text(score);
   std::cout << '\n' << std::flush;
   return finished;
 }

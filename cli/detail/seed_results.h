@@ -1,6 +1,7 @@
 #pragma once
 // What the seeds of a set have achieved, read from their folders.
 #include <wick/cli/detail/seed_plan.h>
+#include <wick/envs/env.h>
 
 #include <map>
 
@@ -10,6 +11,12 @@ using SeedErrors = std::map<int64_t, std::string>;
 
 /// Whether it has run to its end, under the set's present config.
 bool is_seed_finished(const SeedPlan& plan, int64_t seed);
+/// Its final evaluation.
+struct SeedResult {
+  std::optional<double> score;
+  Metrics logged;
+};
+SeedResult seed_result(const SeedPlan& plan, int64_t seed);
 /// Such as ": return 200.0". Empty if it has no final evaluation.
 std::string seed_score_text(const SeedPlan& plan, int64_t seed);
 /// Where its log ends; 0 if it has none.

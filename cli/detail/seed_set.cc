@@ -22,18 +22,6 @@ bool overrides_key(const Arguments& arguments, const std::string& key) {
   });
 }
 
-/// What the arguments leave out stays as the plan has it.
-void read_placement(const Arguments& arguments, SeedPlan& plan) {
-  const bool sets_device = overrides_key(arguments, "device");
-  if (sets_device && !arguments.devices.empty())
-    throw InputError("device= and --devices both say where the seeds run. Keep one.");
-  if (sets_device || !arguments.devices.empty()) {
-    plan.devices = arguments.devices;
-    plan.jobs.reset();  // It was chosen for other devices.
-  }
-  if (!arguments.jobs.empty()) plan.jobs = parse_jobs(arguments.jobs, "--jobs");
-}
-
 /// The config of one seed, which stands for them all when the set is checked.
 Node config_of_seed(const Arguments& arguments, const std::filesystem::path& file,
                     const SeedPlan& plan, int64_t seed) {
@@ -47,13 +35,6 @@ Node config_of_seed(const Arguments& arguments, const std::filesystem::path& fil
     apply_override(document, "device=" + parse_devices(plan.devices, where)[0]);
   }
   return document;
-}
-
-/// Being resolved, it gives a seed that starts late the same schedules as the others, whatever
-/// total_frames has become.
-Node shared_by_seeds(Node resolved) {
-  std::erase_if(resolved.children, [](const Node& entry) { return entry.key == "seed"; });
-  return resolved;
 }
 
 struct SeedCheckpoint {
@@ -106,6 +87,22 @@ void run_seed_set(const Arguments& arguments, const SeedPlan& plan) {
 }
 
 }  // namespace
+
+void read_placement(const Arguments& arguments, SeedPlan& plan) {
+  const bool sets_device = overrides_key(arguments, "device");
+  if (sets_device && !arguments.devices.empty())
+    throw InputError("device= and --devices both say where the seeds run. Keep one.");
+  if (sets_device || !arguments.devices.empty()) {
+    plan.devices = arguments.devices;
+    plan.jobs.reset();  // It was chosen for other devices.
+  }
+  if (!arguments.jobs.empty()) plan.jobs = parse_count(arguments.jobs, "--jobs");
+}
+
+Node shared_by_seeds(Node resolved) {
+  std::erase_if(resolved.children, [](const Node& entry) { return entry.key == "seed"; });
+  return resolved;
+}
 
 void train_seeds(const Arguments& arguments, const std::filesystem::path& folder) {
   SeedPlan plan{.folder = folder, .seeds = parse_seeds(arguments.seeds, "--seeds")};

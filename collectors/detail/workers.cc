@@ -61,6 +61,7 @@ Rollout Workers::roll_out(Collector& collector, const RolloutOrder& order) {
   order.weights->copy_into(*order.policy);
   collector.frames_ = order.frames;
   collector.set_policy(order.policy);
+  if (order.progress) collector.set_run_progress(*order.progress);
   return {collector.collect(), collector.take_episodes(), collector.take_metrics()};
 }
 

@@ -23,6 +23,7 @@ struct RolloutOrder {
   std::shared_ptr<const WeightSnapshot> weights;
   int64_t frames;  // Of all the workers, before this rollout.
   bool fast_path;
+  std::optional<RunProgress> progress;
 };
 
 struct Rollout {

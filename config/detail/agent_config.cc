@@ -100,8 +100,8 @@ Agent build_agent(Context& context) {
   return agent;
 }
 
-std::filesystem::path read_agent(const Config& root, const Registry& registry, const EnvSpec& spec,
-                                 AgentSetup& setup) {
+WarmStart read_agent(const Config& root, const Registry& registry, const EnvSpec& spec,
+                     AgentSetup& setup) {
   RunOptions& run = setup.run;
   Context context(root, registry, spec, setup.num_envs, run);
   const Config loss = root.section("loss");
@@ -129,7 +129,7 @@ std::filesystem::path read_agent(const Config& root, const Registry& registry, c
   InitKeys init;
   root.section("init").read(init.fields());
   run.pretrained = !init.from.empty();
-  return init.from;
+  return {init.from, init.critics, context.networks()};
 }
 
 }  // namespace wick::detail

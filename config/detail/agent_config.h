@@ -1,6 +1,7 @@
 #pragma once
 // The part of a config that needs no environment: what `make_agent` and the commands share.
 #include <wick/config/agent_setup.h>
+#include <wick/config/detail/warm_start.h>
 
 namespace wick::detail {
 
@@ -14,8 +15,8 @@ void read_evaluation_limit(const Config& section, std::optional<int64_t>& limit)
 Agent build_agent(Context& context);
 
 /// Fills in the rest of a setup that has its `num_envs`, and has been through `read_run`. Returns
-/// init.from, which it has not loaded yet.
-std::filesystem::path read_agent(const Config& root, const Registry& registry, const EnvSpec& spec,
-                                 AgentSetup& setup);
+/// the `init` section, which it has not loaded yet.
+WarmStart read_agent(const Config& root, const Registry& registry, const EnvSpec& spec,
+                     AgentSetup& setup);
 
 }  // namespace wick::detail

@@ -2,6 +2,7 @@
 
 #include <wick/config/detail/built_in.h>
 #include <wick/config/detail/sections.h>
+#include <wick/config/detail/spelling.h>
 #include <wick/modules/encoders.h>
 #include <wick/modules/impala_net.h>
 #include <wick/modules/normalizer.h>
@@ -86,7 +87,11 @@ EncoderRecipe::EncoderRecipe(const Config& root, const Registry& registry,
         (usual ? network.overrides("encoders") : network.section("encoders")).section(key.str("/"));
     const bool is_picture = is_image(spec) && (root.edition() == 1 || suits_convolutions(spec) ||
                                                sets_convolutions(section));
-    Input input{unused_name(key), key, spec, section,
+    Input input{unused_name(key),
+                key,
+                key,
+                spec,
+                section,
                 kinds[section.pick("name", kinds, is_picture ? 1 : 0)]};
     if (input.kind == "ignore") continue;
     input.is_convolved = input.kind == "conv" || (input.kind == "impala" && has_impala);
@@ -103,7 +108,8 @@ EncoderRecipe::EncoderRecipe(const Config& root, const Registry& registry,
     }
     inputs_.push_back(std::move(input));
   }
-  if (normalize && start_.stages.empty())
+  const auto is_raw = [](const Input& input) { return input.normalizer.stages.empty(); };
+  if (normalize && std::ranges::all_of(inputs_, is_raw))
     root.section("env").note_unused("normalize_observations",
                                     "on images and discrete observations, and there are no others");
   if (inputs_.empty())
@@ -114,16 +120,16 @@ EncoderRecipe::EncoderRecipe(const Config& root, const Registry& registry,
 void EncoderRecipe::add_normalizer(Input& input, int64_t features) {
   const std::string suffix = input.name == "observation" ? "" : "_" + input.name;
   const Key from = std::exchange(input.key, Key("normalized" + suffix));
-  start_.add("normalizer" + suffix,
-             keyed(std::make_shared<Normalizer>(features), {from}, {input.key}), 0);
+  input.normalizer.add("normalizer" + suffix,
+                       keyed(std::make_shared<Normalizer>(features), {from}, {input.key}), 0);
 }
 
 void EncoderRecipe::normalize_each_element(Input& input) {
   if (!is_float_vector(input.spec)) {
     const std::string name = "flatten_" + input.name;
-    start_.add(name,
-               keyed(std::make_shared<Flatten>(input.spec), {input.key}, {Key::literal(name)}), 0);
-    input.key = start_.key;
+    input.normalizer.add(
+        name, keyed(std::make_shared<Flatten>(input.spec), {input.key}, {Key::literal(name)}), 0);
+    input.key = input.normalizer.key;
     input.spec = Spec::unbounded({input.spec.numel()});
   }
   add_normalizer(input, input.spec.numel());
@@ -181,8 +187,42 @@ void EncoderRecipe::add_encoder(FeatureExtractor& extractor, const Input& input,
   add("encoder", kind->build(request), request.layers.out);
 }
 
-void EncoderRecipe::add_encoders(FeatureExtractor& extractor, const MLPOptions& defaults,
-                                 Rng& rng) const {
+EncoderRecipe EncoderRecipe::narrowed(const Config& role, const Keys& names) const {
+  // Gymnasium's entries are under "observation", and the encoders' keys are written with slashes.
+  const auto covers = [](const Key& name, const Input& input) {
+    std::string dotted = name.str();
+    std::ranges::replace(dotted, '/', '.');
+    const std::string observed = input.observed.str() + ".";
+    return observed.starts_with(dotted + ".") ||
+           observed.starts_with("observation." + dotted + ".");
+  };
+  std::vector<std::string> valid;
+  for (const Input& input : inputs_) valid.push_back(input.observed.str());
+  for (const Key& name : names) {
+    if (name == "action_mask" || std::ranges::any_of(inputs_, std::bind_front(covers, name)))
+      continue;
+    std::optional<std::string> guess = nearest_name(name.str(), valid, true);
+    if (!guess) guess = nearest_name("observation." + name.str(), valid, true);
+    role.fail("inputs", c10::str("no observation that a network can read is named \"", name, "\". ",
+                                 guess ? "Did you mean \"" + *guess + "\"? " : "",
+                                 "Valid: ", c10::Join(", ", valid), "."));
+  }
+  EncoderRecipe own = *this;
+  std::erase_if(own.inputs_, [&](const Input& input) {
+    return std::ranges::none_of(names, [&](const Key& name) { return covers(name, input); });
+  });
+  if (own.inputs_.empty())
+    role.fail("inputs",
+              c10::str("a network needs at least one. Valid: ", c10::Join(", ", valid), "."));
+  return own;
+}
+
+FeatureExtractor EncoderRecipe::encode(const MLPOptions& defaults, Rng& rng) const {
+  FeatureExtractor extractor;
+  for (const Input& input : inputs_) {
+    for (size_t i = 0; i < input.normalizer.stages.size(); ++i)
+      extractor.add(input.normalizer.names[i], input.normalizer.stages[i], 0);
+  }
   Keys encoded;
   int64_t total = 0;
   for (const Input& input : inputs_) {
@@ -192,6 +232,7 @@ void EncoderRecipe::add_encoders(FeatureExtractor& extractor, const MLPOptions& 
   }
   if (encoded.size() > 1)
     extractor.add("join", keyed(std::make_shared<Join>(), encoded, {"joined"}), total);
+  return extractor;
 }
 
 }  // namespace wick::detail

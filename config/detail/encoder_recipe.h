@@ -21,22 +21,26 @@ class EncoderRecipe {
  public:
   EncoderRecipe(const Config& root, const Registry& registry, const CompositeSpec& observation);
 
-  /// The normalisers, which all of an agent's networks share.
-  const FeatureExtractor& start() const { return start_; }
-  /// Adds a new encoder for each observation, and joins them. A lone vector needs nothing.
-  void add_encoders(FeatureExtractor& extractor, const MLPOptions& defaults, Rng& rng) const;
+  /// The same for only the observations that `role` names under "inputs".
+  EncoderRecipe narrowed(const Config& role, const Keys& names) const;
+
+  /// The normalisers, which all of an agent's networks share, and a new encoder for each
+  /// observation, joined. A lone vector needs no encoder.
+  FeatureExtractor encode(const MLPOptions& defaults, Rng& rng) const;
 
  private:
   struct Input {
     std::string name;
+    Key observed;
     Key key;  // After its normaliser.
     Spec spec;
     Config section;
     std::string kind;
     bool is_convolved = false;
+    FeatureExtractor normalizer;  // The stages up to `key`.
   };
-  void add_normalizer(Input& input, int64_t features);
-  void normalize_each_element(Input& input);
+  static void add_normalizer(Input& input, int64_t features);
+  static void normalize_each_element(Input& input);
   /// What to call the stages for this observation.
   std::string unused_name(const Key& key) const;
   void add_encoder(FeatureExtractor& extractor, const Input& input, const MLPOptions& defaults,
@@ -44,7 +48,6 @@ class EncoderRecipe {
 
   const Registry& registry_;
   std::vector<Input> inputs_;
-  FeatureExtractor start_;
 };
 
 }  // namespace wick::detail

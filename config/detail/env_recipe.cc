@@ -5,6 +5,9 @@
 
 #include <wick/config/detail/built_in.h>
 #include <wick/envs/transforms.h>
+#include <wick/trainers/detail/curriculum_state.h>
+
+#include <mutex>
 
 namespace wick::detail {
 namespace {
@@ -30,6 +33,29 @@ std::shared_ptr<GymEnvs> try_to_replace(GymEnvs& envs, const EnvBatchOptions& op
   }
 }
 
+/// Makes one environment under other settings, by having its factory read the config again.
+class Remaker {
+ public:
+  Remaker(Config section, std::function<EnvBatchFactory(const Config&)> read, uint64_t seed)
+      : section_(std::move(section)), read_(std::move(read)), seed_(seed) {}
+
+  std::unique_ptr<Env> operator()(const Metrics& settings) {
+    static std::mutex mutex;  // Workers call it, and a user's factory may expect one thread.
+    const std::scoped_lock lock(mutex);
+    if (!make_ || settings != settings_) make_ = read_(MovingKeys::fixed_at(section_, settings));
+    settings_ = settings;
+    const std::shared_ptr<BatchedEnv> one = make_({.seed = seed_});
+    return std::move(*find_envs<EnvBatch>(*one).at(0)).release();
+  }
+
+ private:
+  Config section_;
+  std::function<EnvBatchFactory(const Config&)> read_;
+  uint64_t seed_;
+  Metrics settings_;
+  EnvBatchFactory make_;
+};
+
 }  // namespace
 
 EnvRecipe::EnvRecipe(const Config& root, const Registry& registry, uint64_t seed)
@@ -37,10 +63,14 @@ EnvRecipe::EnvRecipe(const Config& root, const Registry& registry, uint64_t seed
   const Registry::EnvEntry& task = pick_env(section_, registry);
   name_ = task.name;
   if (name_.ends_with(':')) name_ += section_.read_after("name", name_);
-  read_some(section_, keys_, {"num_envs", "max_episode_steps"});
+  if (name_.starts_with("gym:") && root.edition() > 1) moving_->look_in_kwargs();
+  const Config moving = MovingKeys::watching(section_, moving_);
+  read_some(section_, keys_, {"num_envs"});
+  read_some(moving, keys_, {"max_episode_steps"});
   options_.num_envs = keys_.num_envs;
   options_.max_episode_steps = keys_.max_episode_steps;
-  make_ = report_errors_at(section_, "", [&] { return task.read(section_); });
+  read_task_ = task.read;
+  make_ = report_errors_at(section_, "", [&] { return task.read(moving); });
   read_some(section_, keys_, {"frame_stack"});
   read_collector(root.section("collector"));
 }
@@ -59,25 +89,61 @@ EnvBatchOptions EnvRecipe::training_options() const {
   return own;
 }
 
-const BatchedEnv& EnvRecipe::batch() {
-  if (batch_) return *batch_;
+std::shared_ptr<BatchedEnv> EnvRecipe::make_moving(const EnvBatchOptions& options) const {
+  std::shared_ptr<BatchedEnv> envs = make_(options);
+  if (curriculum().empty() || !envs || envs->follows_settings()) return envs;
+  const std::vector<EnvBatch*> plain = find_envs<EnvBatch>(*envs);
+  if (!plain.empty())
+    plain[0]->follow_settings(Remaker(section_, read_task_, options.seed),
+                              last_settings(curriculum()));
+  TORCH_CHECK_VALUE(envs->follows_settings(), "env.", curriculum()[0].name,
+                    " cannot move, because this batch of environments does not follow settings. "
+                    "Give it one number, or override BatchedEnv::follows_settings and "
+                    "set_run_progress.");
+  if (!plain.empty() && plain[0] != envs.get())
+    section_.note("name",
+                  "has transforms, and a curriculum moves only the environments inside them");
+  return envs;
+}
+
+void EnvRecipe::start_curriculum() {
+  if (curriculum().empty()) return;
+  report_errors_at(section_, curriculum()[0].name, [&] {
+    batch_->set_run_progress({0, first_settings(curriculum())});
+    batch_->reset_all();
+  });
+}
+
+const std::shared_ptr<BatchedEnv>& EnvRecipe::batch() {
+  if (batch_) return batch_;
   EnvBatchOptions share = training_options();
   share.num_envs /= std::max<int64_t>(collector_.workers, 1);
-  batch_ = report_errors_at(section_, "", [&] {
-    const std::shared_ptr<BatchedEnv> envs = make_(share);
-    gym_ = std::dynamic_pointer_cast<GymEnvs>(envs);
-    return stacked(envs, keys_.frame_stack);
-  });
+  const auto make = [&] {
+    batch_ = report_errors_at(section_, "", [&] {
+      const std::shared_ptr<BatchedEnv> envs = make_moving(share);
+      gym_ = std::dynamic_pointer_cast<GymEnvs>(envs);
+      return stacked(envs, keys_.frame_stack);
+    });
+  };
+  const auto is_kwarg = [](const CurriculumSetting& each) {
+    return each.name.starts_with("kwargs.");
+  };
+  if (std::ranges::any_of(curriculum(), is_kwarg)) {
+    in_this_edition("a mapping in env.kwargs that looks like a schedule is meant as it is", make);
+  } else {
+    make();
+  }
   if (const auto gym = gym_.lock()) read_left_out(*gym);
   if (!batch_ || batch_->size() != share.num_envs)
     section_.fail("num_envs", "the environment's factory did not make a batch of this size.");
   const EnvSpec& spec = batch_->spec();
   keys_.max_episode_steps = spec.max_episode_steps;  // So that the resolved config has it.
-  read_some(section_, keys_, {"max_episode_steps"});
+  if (!section_.has_mapping("max_episode_steps")) read_some(section_, keys_, {"max_episode_steps"});
   keys_.clip_actions = !spec.action.low().empty();
   if (keys_.clip_actions) read_some(section_, keys_, {"clip_actions"});
   read_some(section_, keys_, {"clip_rewards"});
-  return *batch_;
+  start_curriculum();
+  return batch_;
 }
 
 void EnvRecipe::read_left_out(const GymEnvs& gym) const {
@@ -149,7 +215,7 @@ Environments EnvRecipe::finish(const Agent& agent, int64_t steps, const EvalOpti
   envs.source = report_errors_at(section_, "", [&] {
     return std::make_shared<AsyncCollector>(
         [&](const EnvBatchOptions& own) {
-          return transformed(stacked(make_(own), keys_.frame_stack));
+          return transformed(stacked(make_moving(own), keys_.frame_stack));
         },
         agent.acting(),
         AsyncCollectorOptions{collector_.workers, training_options(), steps, collector_.max_lag});

@@ -1,4 +1,5 @@
 #pragma once
+#include <wick/config/detail/moving_keys.h>
 #include <wick/config/detail/sections.h>
 #include <wick/config/registry.h>
 #include <wick/envs/gymnasium.h>
@@ -13,9 +14,10 @@ class EnvRecipe {
   const std::string& name() const { return name_; }
   int64_t num_envs() const { return options_.num_envs; }
   bool has_workers() const { return collector_.workers > 0; }
+  const Curriculum& curriculum() const { return moving_->curriculum(); }
 
   /// The training environments, or one worker's share of them, made at the first call.
-  const BatchedEnv& batch();
+  const std::shared_ptr<BatchedEnv>& batch();
 
   /// How many environments score this many episodes: no more than share a process in training.
   int64_t evaluation_size(int64_t episodes) const;
@@ -31,11 +33,17 @@ class EnvRecipe {
   /// What adds the transforms to a batch.
   Wrapper read_transforms(const Agent& agent);
   EnvBatchOptions training_options() const;
+  /// A batch that can follow the curriculum, if there is one.
+  std::shared_ptr<BatchedEnv> make_moving(const EnvBatchOptions& options) const;
+  /// Tries the curriculum's first values, so that a mistake in them shows before the run.
+  void start_curriculum();
   void read_collector(const Config& section);
   void read_left_out(const GymEnvs& gym) const;
 
   Config root_, section_;
   std::string name_;
+  std::shared_ptr<MovingKeys> moving_ = std::make_shared<MovingKeys>();
+  std::function<EnvBatchFactory(const Config&)> read_task_;
   EnvBatchOptions options_;
   EnvBatchFactory make_;
   EnvKeys keys_;

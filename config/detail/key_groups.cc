@@ -36,6 +36,8 @@ std::vector<KeyGroup> section_groups() {
       group("env", "the environments", "env.",
             joined({name_key("name", "required", "A task, or gym:<id>."),
                     describe_options<EnvKeys>()})),
+      group("curriculum", "a rule, in place of any number of an environment; a schedule works too",
+            "env.<key>.", describe_options<StageRule>()),
       group("collector", "who collects", "collector.", describe_options<CollectorKeys>()),
       group("loss", "the algorithm", "loss.",
             name_key("name", "required", "It also decides which trainer runs.")),

@@ -84,9 +84,17 @@ FeatureExtractor NetworkBuilder::encoded(const Config* role) {
   MLPOptions options = defaults_;
   if (kind_of(section()).name == "mlp") read_layers(section(), options);
   if (role && kind_of(*role).name == "mlp") read_some(*role, options, {"norm", "dropout"});
-  FeatureExtractor extractor = encoders_.start();
-  encoders_.add_encoders(extractor, options, rng_);
-  return extractor;
+  if (!role || !has_own_inputs(*role)) return encoders_.encode(options, rng_);
+  RoleKeys keys;
+  read_some(*role, keys, {"inputs"});
+  return encoders_.narrowed(*role, keys.inputs).encode(options, rng_);
+}
+
+bool NetworkBuilder::has_own_inputs(const Config& role) const {
+  // The key is a network's own if that lists it, or may read it as something other than a list.
+  const std::vector<OptionInfo>& options = kind_of(role).options;
+  return role.has("inputs") && std::ranges::count(options, "inputs", &OptionInfo::name) == 0 &&
+         (!options.empty() || role.has_list("inputs"));
 }
 
 void NetworkBuilder::add_trunk(FeatureExtractor& extractor, const std::vector<Config>& sections,
@@ -176,13 +184,16 @@ void NetworkBuilder::share_trunk() {
 
 FeatureExtractor NetworkBuilder::extractor_for(const Role& role) {
   const Config own = section().overrides(role.name);
+  const bool has_inputs = has_own_inputs(own);
+  if (has_inputs && has_trunk_)
+    own.fail("inputs", "cannot apply to a shared trunk. Remove this, or network.shared_trunk.");
   if (const auto keys = own_recurrent_keys(own)) {
     FeatureExtractor extractor = has_trunk_ ? *shared_ : encoded(&own);
     add_recurrent(extractor, *keys, own, role.name);
     return extractor;
   }
-  if (shared_) return *shared_;
-  const bool will_be_shared = may_share_ && section().has_value("recurrent") &&
+  if (shared_ && !has_inputs) return *shared_;
+  const bool will_be_shared = may_share_ && !has_inputs && section().has_value("recurrent") &&
                               shared_recurrent_keys().name != RecurrentLayerKeys::Kind::kNone;
   FeatureExtractor extractor = encoded(will_be_shared ? nullptr : &own);
   add_recurrent(extractor, shared_recurrent_keys(), section(), role.name);
@@ -231,7 +242,8 @@ NetworkRequest NetworkBuilder::request_for(const Role& role, const Config& own,
 
   request.layers.noisy_sigma = role.noisy_sigma;
   RoleKeys keys{.output_gain = role.output_gain};
-  own.read(keys.fields());
+  if (!own.has("inputs")) read_some(own, keys, {"inputs"});  // So that a slip for it is noticed.
+  read_some(own, keys, {"output_gain"});
   request.layers.output_gain = keys.output_gain;
   return request;
 }
@@ -254,6 +266,7 @@ std::shared_ptr<TensorDictModule> NetworkBuilder::network(const Role& role) {
   whole->to(default_device());  // LibTorch's own layers start on the CPU.
   count_weights(*whole);
   note_idle_layers(role, request, *whole);
+  built_.push_back({role, whole});
   return whole;
 }
 
@@ -280,8 +293,8 @@ std::shared_ptr<TensorDictModule> NetworkBuilder::dueling_network(const Role& ro
   }
   const auto advantage = checked_mlp(request.sections, stream, rng_);
   stream.out = atoms;
-  return extractor.before(
-      dueling(checked_mlp(request.sections, stream, rng_), advantage, extractor.key));
+  const auto head = dueling(checked_mlp(request.sections, stream, rng_), advantage, extractor.key);
+  return built_.emplace_back(role, extractor.before(head)).second;
 }
 
 }  // namespace wick::detail

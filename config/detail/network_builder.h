@@ -18,6 +18,7 @@ class NetworkBuilder {
   std::shared_ptr<TensorDictModule> network(const Role& role);
   std::shared_ptr<TensorDictModule> dueling_network(const Role& role, int64_t atoms);
   const Sequence::Stages& memories() const { return memories_; }
+  const Context::Networks& built() const { return built_; }
 
  private:
   Config section() const { return root_.section("network"); }
@@ -29,6 +30,7 @@ class NetworkBuilder {
                              const FeatureExtractor& extractor);
   /// The normalisers and new encoders. With a `role`, they are for that network alone.
   FeatureExtractor encoded(const Config* role = nullptr);
+  bool has_own_inputs(const Config& role) const;
   /// Adds a stage of these hidden layers.
   void add_trunk(FeatureExtractor& extractor, const std::vector<Config>& sections,
                  MLPOptions options);
@@ -55,6 +57,7 @@ class NetworkBuilder {
   MLPOptions defaults_;
   Activation default_activation_ = defaults_.activation;  // A trunk's options overwrite the above.
   std::vector<torch::Tensor> weights_;
+  Context::Networks built_;
   std::optional<FeatureExtractor> shared_;  // Once there is a trunk, or a memory to share.
   bool may_share_ = false, has_trunk_ = false;
   Sequence::Stages memories_;  // Each recurrent layer, after the stages that lead to it.

@@ -42,39 +42,6 @@ void check_fits_checkpoint(const Config& root, const Recipe& recipe,
     root.fail("total_frames", c10::str("the run is already at frame ", frames, "."));
 }
 
-}  // namespace
-
-std::shared_ptr<Policy> build_policy(const Registry& registry, Node document,
-                                     const Device& device) {
-  const Config root(std::move(document));
-  RunOptions run;
-  read_run(root, run);
-  const DeviceScope scope(device);
-  EnvRecipe env(root, registry, run.seed);
-  Context context(root, registry, env.batch(), run);
-  return build_agent(context).policy;
-}
-
-Evaluation build_evaluation(const Registry& registry, Node document, bool zero_is_default) {
-  const Config root(std::move(document));
-  RunOptions run;
-  read_run(root, run);
-  at::set_num_threads(run.threads);
-  int64_t episodes = run.eval.episodes;
-  root.section("eval").read("episodes", episodes, zero_is_default ? kNotNegative : kPositive);
-  if (episodes == 0) episodes = run.eval.episodes;
-  bool fresh_envs = true;  // If not, there can be only as many as in training.
-  root.section("eval").read("fresh_envs", fresh_envs);
-  EvaluateOptions options{.episodes = episodes};
-  read_evaluation_limit(root.section("eval"), options.cut_after);
-  const EnvRecipe env(root, registry, run.seed);
-  const int64_t size =
-      env.evaluation_size(fresh_envs ? episodes : std::min(episodes, env.num_envs()));
-  return {env.evaluation(size)(), options, run.fast_path, run.compile};
-}
-
-namespace {
-
 /// Makes the environments, once what the config asks of them is known to fit the agent.
 Environments finish_envs(const Config& root, EnvRecipe& env, const AgentSetup& setup) {
   EvalKeys eval;
@@ -121,9 +88,11 @@ Recipe build_in_its_edition(const Registry& registry, Node document,
   torch::manual_seed(derive_seed(setup.run.seed, "libtorch"));
 
   EnvRecipe env(root, registry, setup.run.seed);
-  const EnvSpec spec = env.batch().spec();
-  setup.num_envs = env.batch().size();
-  const std::filesystem::path initial_policy = read_agent(root, registry, spec, setup);
+  const EnvSpec spec = env.batch()->spec();
+  setup.num_envs = env.batch()->size();
+  setup.run.curriculum = env.curriculum();
+  const WarmStart warm_start = read_agent(root, registry, spec, setup);
+  if (!checkpoint) load_warm_start(root, registry, warm_start, setup.agent, spec, env.batch());
   Environments envs = finish_envs(root, env, setup);
   const std::string& loss = pick_named(root.section("loss"), registry.losses()).name;
   Recipe recipe{.resolved = root.finish(), .title = loss + " on " + env.name()};
@@ -134,11 +103,8 @@ Recipe build_in_its_edition(const Registry& registry, Node document,
     check_fits_checkpoint(root, recipe, *checkpoint);
     if (!setup.replay_from.empty() && checkpoint_replay(folder / kCheckpointFile))
       setup.replay_from.clear();
-  } else {
-    if (!initial_policy.empty())
-      load_initial_policy(root.section("init"), setup.agent, initial_policy, root.has("edition"));
-    if (has_custom_parts(describe_policy(*setup.agent.policy)))
-      unexportable = export_obstacle(*setup.agent.policy, spec);
+  } else if (has_custom_parts(describe_policy(*setup.agent.policy))) {
+    unexportable = export_obstacle(*setup.agent.policy, spec);
   }
   recipe.trainer = checked_trainer(root, std::move(envs), std::move(setup));
 

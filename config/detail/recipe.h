@@ -23,17 +23,4 @@ Recipe build_recipe(const Registry& registry, Node document,
 Recipe build_new_recipe(const Registry& registry, const Node& document,
                         const std::filesystem::path& folder = {});
 
-/// Only the config's policy, with its first weights.
-std::shared_ptr<Policy> build_policy(const Registry& registry, Node document, const Device& device);
-
-/// The environments that a config's run scores its policy in.
-struct Evaluation {
-  std::shared_ptr<BatchedEnv> envs;
-  EvaluateOptions options;
-  bool fast_path;
-  std::optional<bool> compile;
-};
-/// With `zero_is_default`, a config that asks for no episodes gets the usual number.
-Evaluation build_evaluation(const Registry& registry, Node document, bool zero_is_default);
-
 }  // namespace wick::detail

@@ -91,9 +91,11 @@ struct NetworkKeys {
 /// Under network.<role>, beside any of the network's own options.
 struct RoleKeys {
   double output_gain = 1;
+  Keys inputs;
 
   Fields fields() {
     return {
+        Field("inputs", inputs, "The observations that it reads.").by_default("all"),
         Field("output_gain", output_gain, kNotNegative, "Scales the last layer's first weights.")
             .by_default("0.01 for an on-policy actor, else 1")};
   }
@@ -181,12 +183,16 @@ struct ReplayConfigKeys {
 
 struct InitKeys {
   std::string from;
+  bool critics = false;
 
   Fields fields() {
     return {
         Field("from", from,
               "The policy's first weights: a run's folder, a policy file, or a PyTorch state dict.")
-            .text_as(Field::Text::kPath)};
+            .text_as(Field::Text::kPath),
+        Field("critics", critics,
+              "Take the critics too, from a run's checkpoint or Stable-Baselines3's weights.")
+            .only_if([this] { return !from.empty(); }, "without init.from")};
   }
 };
 

@@ -2,30 +2,11 @@
 
 #include <wick/config/detail/built_in.h>
 #include <wick/config/detail/edition.h>
-#include <wick/modules/detail/architecture.h>
-#include <wick/modules/policy_file.h>
 #include <wick/trainers/checkpoint.h>
 #include <wick/trainers/detail/run_folder.h>
 
 namespace wick::detail {
 namespace {
-
-void load_policy_weights(Policy& policy, const std::filesystem::path& path, bool settles_edition) {
-  auto [tensors, metadata] = load_safetensors(path);
-  // Weights of the right shapes still mean something else under another activation or head.
-  const std::string saved = metadata["wick.architecture"];
-  if (!saved.empty()) check_same_architecture(saved, describe_policy(policy));
-
-  const auto* actor = dynamic_cast<const NetworkPolicy*>(&policy);
-  const bool whole = std::ranges::any_of(
-      tensors, [](const auto& entry) { return entry.first.starts_with("network."); });
-  if (whole || !actor) return load_weights(policy, path);
-  const auto* normal = dynamic_cast<const NormalActor*>(actor);
-  load_weights(*actor->network(), path);
-  TORCH_CHECK_VALUE(settles_edition || !normal || !normal->head().standard,
-                    "these weights do not say what units their actions are in. Set edition to 1 "
-                    "for the environment's, or to 2 for standard ones.");
-}
 
 /// A few may well be outside, since batches keep actions from before they were clipped.
 bool is_mostly_outside(const ReplayBuffer& replay, const Spec& action) {
@@ -48,16 +29,6 @@ std::filesystem::path replay_file(const std::filesystem::path& source) {
   const auto file = checkpoint_replay(source / kCheckpointFile);
   TORCH_CHECK_VALUE(file, "the checkpoint in ", source.string(), " has no replay buffer.");
   return *file;
-}
-
-void load_initial_policy(const Config& section, const Agent& agent,
-                         const std::filesystem::path& source, bool settles_edition) {
-  const std::filesystem::path path = is_directory(source) ? source / kPolicyFile : source;
-  in_this_edition("the weights of init.from were made for it", [&] {
-    report_errors_at(section, "from",
-                     [&] { load_policy_weights(*agent.policy, path, settles_edition); });
-  });
-  agent.loss->sync_targets();
 }
 
 void load_initial_replay(const Config& section, OffPolicyTrainer& trainer,

@@ -12,6 +12,9 @@ class EnvWrapper : public HostEnvs {
  public:
   void set_evaluation(bool evaluation) override { inner_->set_evaluation(evaluation); }
   Metrics take_metrics() override { return inner_->take_metrics(); }
+  Metrics take_episode_metrics(int64_t env) override { return inner_->take_episode_metrics(env); }
+  void set_run_progress(const RunProgress& now) override { inner_->set_run_progress(now); }
+  bool follows_settings() const override { return inner_->follows_settings(); }
   void synchronize() override { inner_->synchronize(); }
   BatchedEnv* wrapped_batch() override { return inner_.get(); }
   bool can_save_state() const override { return inner_->can_save_state(); }

@@ -23,11 +23,12 @@ ChildOptions gym_child_options(const Descriptor& socket) {
   ChildOptions options{
       .arguments = {"-u", "-c",
                     "import os, sys\n"
-                    "module = sys.modules['wick_spaces'] = type(sys)('wick_spaces')\n"
-                    "exec(compile(os.environ.pop('WICK_GYM_SPACES'), '<wick_spaces>', 'exec'), "
-                    "vars(module))\n"
+                    "for name in 'wick_spaces', 'wick_reports':\n"
+                    "  module = sys.modules[name] = type(sys)(name)\n"
+                    "  exec(compile(os.environ.pop(name), f'<{name}>', 'exec'), vars(module))\n"
                     "exec(compile(os.environ.pop('WICK_GYM_WORKER'), '<gym_worker>', 'exec'))"},
-      .environment = {{"WICK_GYM_SPACES", kGymSpaces},
+      .environment = {{"wick_spaces", kGymSpaces},
+                      {"wick_reports", kGymReports},
                       {"WICK_GYM_WORKER", kGymWorker},
                       {"PYGAME_HIDE_SUPPORT_PROMPT", "1"}},
       .descriptors = {{STDOUT_FILENO, STDERR_FILENO}, {3, socket.get()}}};

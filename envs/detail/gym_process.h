@@ -10,7 +10,15 @@ namespace wick::detail {
 /// One Python that runs gym_worker.py, which describes the messages.
 class GymProcess {
  public:
-  enum class Request : char { kMake = 'M', kReset = 'R', kStep = 'S' };
+  enum class Request : char {
+    kMake = 'M',
+    kReset = 'R',
+    kStep = 'S',
+    kProgress = 'P',
+    kTotals = 'T',
+    kEpisode = 'E',
+    kDraw = 'D'
+  };
 
   explicit GymProcess(const std::string& python);
 

@@ -6,6 +6,10 @@ Messages cross the socket on descriptor 3: a uint64 size, a byte for the kind, t
     MAKE     JSON settings                  JSON specs; any earlier environments are closed
     RESET    a byte for each environment    the observations of those whose byte is set
     STEP     an action for each             for each, its observation, reward and two end flags
+    PROGRESS JSON, for the next episodes    nothing
+    TOTALS   nothing                        JSON sums and counts of the numbers in `info`
+    EPISODE  an environment's index         JSON means of those, in one episode of an evaluation
+    DRAW     nothing                        a picture of the first environment
 
 An observation is its leaves' bytes, in the order of the specs. A reply of any kind but OK is the
 text of an error, and is the last. The worker leaves when the socket closes.
@@ -25,11 +29,12 @@ import socket
 import struct
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
+from wick_reports import InfoLog, Totals, draw_without_display, picture
 from wick_spaces import (
     MASK,
     Actions,
@@ -53,6 +58,7 @@ except Exception as error:
     missing = error
 
 MAKE, RESET, STEP = b"M", b"R", b"S"
+PROGRESS, TOTALS, EPISODE, DRAW = b"P", b"T", b"E", b"D"
 OK, BAD_INPUT, FAILURE = b"O", b"I", b"F"
 HEADER = struct.Struct("=Qc")
 OUTCOME = struct.Struct("=f??")
@@ -86,10 +92,19 @@ def one_reward(value: Any) -> Any:
     return value
 
 
-def make_env(settings: Json) -> tuple[Any, int]:
-    """Returns an environment and its time limit, which is 0 if there is none."""
+def make_env(settings: Json, moved: Json) -> tuple[Any, int]:
+    """Returns an environment and its time limit, which is 0 if there is none.
+
+    `moved` has the present values of a curriculum.
+    """
     kwargs, atari = json.loads(settings["kwargs"]), settings["atari"]
     limit = settings["max_episode_steps"]
+    for key, value in moved.items():
+        if key == "max_episode_steps":
+            limit = round(value)
+        else:
+            name = key.removeprefix("kwargs.")
+            kwargs[name] = round(value) if isinstance(kwargs.get(name), int) else value
     if limit is None:
         limit = kwargs.get("max_episode_steps")
     if limit is not None:
@@ -133,8 +148,11 @@ class Slot:
         self.ask_mask: Any = None  # The method, if the mask comes from nowhere else.
         self.first: bytes | None = None
         self.running = False
+        self.seed, self.moved, self.log = 0, dict[str, float](), InfoLog()
+        self.reads_progress = hasattr(env.unwrapped, "wick_progress")
 
     def start(self, seed: int) -> None:
+        self.seed = seed
         observation, info = reset_env(self.env, seed=seed)
         self.has_mask |= self.mask_size > 0 and MASK in info
         if self.exact and self.mask_size > 0 and not self.has_mask:
@@ -174,7 +192,18 @@ class Slot:
             "limit": self.limit,
             "left_out": left_out,
             "inexact": list(self.inexact()),
+            "reads_progress": self.reads_progress,
+            "steps_per_second": float((self.env.metadata or {}).get("render_fps") or 30),
         }
+
+    def layout(self) -> Any:
+        """Its specs without their bounds."""
+
+        def unbounded(entry: Json) -> Json:
+            return {key: value for key, value in entry.items() if key not in ("low", "high")}
+
+        spec = self.spec()
+        return json.loads(json.dumps([spec["observation"], spec["action"]]), object_hook=unbounded)
 
     def encode(
         self, observation: Any, info: Json, terminated: bool = False, truncated: bool = False
@@ -214,7 +243,12 @@ class Slot:
             )
         return bytes(mask.tobytes())
 
-    def reset(self) -> bytes:
+    def reset(self, progress: Json) -> bytes:
+        if self.reads_progress:
+            self.env.unwrapped.wick_progress = progress["fraction"]
+            if self.first is not None:
+                self.start(self.seed)
+        self.log.begin_episode(progress["evaluation"])
         first, self.first = self.first, None
         self.running = True
         if first is not None:
@@ -229,6 +263,7 @@ class Slot:
         observation, reward, terminated, truncated, info = result
         terminated, truncated = one_flag(terminated), one_flag(truncated)
         self.running = not (terminated or truncated)
+        self.log.add(info, not self.running)
         outcome = OUTCOME.pack(one_reward(reward), terminated, truncated)
         return self.encode(observation, info, terminated, truncated) + outcome
 
@@ -249,6 +284,8 @@ def register_minatar() -> None:
 def import_modules(settings: Json) -> None:
     if missing:
         raise missing
+    if json.loads(settings["kwargs"]).get("render_mode") == "rgb_array":
+        draw_without_display()
     if settings["atari"] or settings["id"].startswith("ALE/") or "NoFrameskip-" in settings["id"]:
         importlib.import_module("ale_py")
     if settings["id"].startswith(("MiniGrid-", "BabyAI-")) and not settings["module"]:
@@ -273,6 +310,8 @@ def explain(error: BaseException) -> str:
     kinds = {kind.__name__ for kind in type(error).__mro__}  # Gymnasium itself may be missing.
     if "UnregisteredEnv" in kinds:
         return f"{summary}\nIf a module registers this id, name that module in env.import."
+    if "unexpected keyword argument 'render_mode'" in summary:
+        return f"{summary}\nTo be filmed, it must take render_mode, and render() an image."
     if kinds & {"ModuleNotFoundError", "DependencyNotInstalled"}:
         summary += (
             f"\nInstall the package for {sys.executable}, or name another Python in env.python."
@@ -291,6 +330,8 @@ class Worker:
         self.envs: list[Any] = []
         self.slots: list[Slot] = []
         self.id, self.first = "", 0
+        self.settings: Json = {}
+        self.progress: Json = {}
         self.at, self.stage = 0, "make"  # What to blame.
 
     def close(self) -> None:
@@ -302,7 +343,8 @@ class Worker:
         if self.envs:
             self.close()
             gc.collect()  # For a simulator that lets go only as it is deleted.
-        settings = json.loads(payload)
+        settings = self.settings = json.loads(payload)
+        self.progress = {"fraction": 0.0, "settings": {}, "evaluation": False}
         self.id, self.first, seeds = settings["id"], settings["first"], settings["seeds"]
         import_modules(settings)
         # For environments that draw from these, instead of their own np_random.
@@ -310,19 +352,34 @@ class Worker:
         np.random.seed(seeds[0])
         for index, seed in enumerate(seeds):
             self.at, self.stage = index, "make"
-            env, limit = make_env(settings)
+            env, limit = make_env(settings, {})
             self.envs.append(env)
             self.slots.append(Slot(env, limit, settings["exact"]))
             self.stage = "reset"
             self.slots[-1].start(seed)
         return json.dumps([slot.spec() for slot in self.slots]).encode()
 
+    def make_anew(self, index: int) -> None:
+        self.stage, old, moved = "make", self.slots[index], self.progress["settings"]
+        layout = old.layout()
+        old.env.close()
+        self.envs[index], limit = make_env(self.settings, moved)
+        new = self.slots[index] = Slot(self.envs[index], limit, old.exact)
+        new.moved, new.log = moved, old.log
+        new.start(random.Random(old.seed).getrandbits(31))
+        if new.layout() != layout:
+            raise Refusal(f"a curriculum cannot change the shape of a space, and {moved} does.")
+
     def reset(self, wanted: bytes) -> bytes:
-        self.stage, rows = "reset", []
-        for index, slot in enumerate(self.slots):
+        rows = []
+        for index in range(len(self.slots)):
+            if not wanted[index]:
+                continue
             self.at = index
-            if wanted[index]:
-                rows.append(slot.reset())
+            if self.slots[index].moved != self.progress["settings"]:
+                self.make_anew(index)
+            self.stage = "reset"
+            rows.append(self.slots[index].reset(self.progress))
         return b"".join(rows)
 
     def step(self, actions: bytes) -> bytes:
@@ -333,13 +390,43 @@ class Worker:
             rows.append(slot.step(actions[index * width : (index + 1) * width]))
         return b"".join(rows)
 
+    def set_progress(self, payload: bytes) -> bytes:
+        self.progress = json.loads(payload)
+        return b""
+
+    def take_totals(self, _: bytes) -> bytes:
+        totals: Totals = {}
+        for slot in self.slots:
+            for name, (total, count) in slot.log.totals.items():
+                earlier = totals.get(name, [0, 0])
+                totals[name] = [earlier[0] + total, earlier[1] + count]
+            slot.log.totals.clear()
+        return json.dumps(totals).encode()
+
+    def take_episode(self, index: bytes) -> bytes:
+        return json.dumps(self.slots[int(index)].log.take_episode()).encode()
+
+    def draw(self, _: bytes) -> bytes:
+        self.at, self.stage = 0, "render"
+        return picture(self.envs[0])
+
     def answer(self, kind: bytes, payload: bytes) -> tuple[bytes, bytes]:
         try:
-            return OK, {MAKE: self.make, RESET: self.reset, STEP: self.step}[kind](payload)
+            return OK, self.HANDLERS[kind](self, payload)
         except BaseException as error:
             where = f"Environment {self.first + self.at} ({self.id}) failed in {self.stage}"
             text = f"{where}: {explain(error).rstrip()}".encode(errors="replace")
-            return BAD_INPUT if self.stage == "make" else FAILURE, text
+            return BAD_INPUT if self.stage in ("make", "render") else FAILURE, text
+
+    HANDLERS: ClassVar[dict[bytes, Callable[[Worker, bytes], bytes]]] = {
+        MAKE: make,
+        RESET: reset,
+        STEP: step,
+        PROGRESS: set_progress,
+        TOTALS: take_totals,
+        EPISODE: take_episode,
+        DRAW: draw,
+    }
 
     def serve(self, channel: socket.socket) -> None:
         with channel.makefile("rb") as requests:

@@ -125,6 +125,8 @@ void GymWorkers::make(const EnvBatchOptions& options) {
       const EnvSpec own = gym_env_spec(env);
       if (!spec_) {
         spec_ = own;
+        reads_progress_ = env.at("reads_progress");
+        steps_per_second_ = env.at("steps_per_second");
         for (const nlohmann::json& entry : env.at("left_out"))
           left_out_.push_back({gym_key(entry), entry.at("space"), entry.at("is_text")});
         for (const nlohmann::json& loss : env.at("inexact")) {
@@ -159,10 +161,34 @@ void GymWorkers::receive(GymProcess& process) {
   });
 }
 
-std::string_view GymWorkers::exchange(GymProcess::Request request,
-                                      std::span<const std::byte> rows) {
+void GymWorkers::begin_request() {
   if (failed_) throw std::runtime_error("These Gymnasium environments have failed. Make new ones.");
   failed_ = true;  // Until every reply is in.
+}
+
+std::vector<GymProcess*> GymWorkers::all_processes() {
+  std::vector<GymProcess*> all;
+  for (GymProcess& process : processes_) all.push_back(&process);
+  return all;
+}
+
+std::vector<std::string> GymWorkers::ask(const std::vector<GymProcess*>& asked,
+                                         GymProcess::Request request, const std::string& payload) {
+  begin_request();
+  for (GymProcess* process : asked) process->send(request, payload);
+  std::vector<std::string> replies;
+  for (GymProcess* process : asked) {
+    replies_.clear();
+    receive(*process);
+    replies.push_back(replies_);
+  }
+  failed_ = false;
+  return replies;
+}
+
+std::string_view GymWorkers::exchange(GymProcess::Request request,
+                                      std::span<const std::byte> rows) {
+  begin_request();
   const std::string_view all(reinterpret_cast<const char*>(rows.data()), rows.size());
   const size_t width = rows.size() / size_;
   std::vector<GymProcess*> asked;
@@ -185,6 +211,41 @@ std::string_view GymWorkers::reset(std::span<const bool> mask) {
 
 std::string_view GymWorkers::step(std::span<const std::byte> actions) {
   return exchange(GymProcess::Request::kStep, actions);
+}
+
+void GymWorkers::set_progress(const RunProgress& progress, bool evaluation) {
+  const double fraction = evaluation ? 1 : progress.fraction;
+  const std::string message = nlohmann::json{
+      {"fraction", reads_progress_ ? fraction : 0},
+      {"settings", progress.settings},
+      {"evaluation", evaluation}}.dump();
+  if (std::exchange(told_, message) != message)
+    ask(all_processes(), GymProcess::Request::kProgress, message);
+}
+
+Metrics GymWorkers::take_metrics() {
+  MetricTotals totals;
+  if (failed_) return {};
+  for (const std::string& reply : ask(all_processes(), GymProcess::Request::kTotals)) {
+    const nlohmann::json own = nlohmann::json::parse(reply);
+    for (const auto& [name, total] : own.items()) totals[name].add({total.at(0), total.at(1)});
+  }
+  return metric_means(totals);
+}
+
+Metrics GymWorkers::take_episode_metrics(size_t env) {
+  GymProcess& process = *std::ranges::find_if(
+      processes_, [&](const GymProcess& each) { return env < each.first() + each.count(); });
+  const std::string index = std::to_string(env - process.first());
+  return nlohmann::json::parse(ask({&process}, GymProcess::Request::kEpisode, index)[0]);
+}
+
+void GymWorkers::draw(Canvas& canvas) {
+  const std::string reply = ask({&processes_.front()}, GymProcess::Request::kDraw)[0];
+  std::array<int64_t, 2> size{};
+  const size_t header = reply.copy(reinterpret_cast<char*>(size.data()), sizeof size);
+  const std::span bytes(reinterpret_cast<const uint8_t*>(reply.data()), reply.size());
+  canvas.image(bytes.subspan(header), size[1], size[0]);
 }
 
 }  // namespace wick::detail

@@ -20,11 +20,24 @@ class GymWorkers {
   /// These return the replies in the order of the environments, valid until the next call.
   std::string_view reset(std::span<const bool> mask);
   std::string_view step(std::span<const std::byte> actions);
+  /// For the episodes that start from now on.
+  void set_progress(const RunProgress& progress, bool evaluation);
+  /// Of the numbers in `info`.
+  Metrics take_metrics();
+  Metrics take_episode_metrics(size_t env);
+  /// The first environment.
+  void draw(Canvas& canvas);
+  double steps_per_second() const { return steps_per_second_; }
 
  private:
   void make(const EnvBatchOptions& options);
   /// Sends each process its share of `rows`, and gathers the replies.
   std::string_view exchange(GymProcess::Request request, std::span<const std::byte> rows);
+  /// Sends each of these the same message, and returns their replies.
+  std::vector<std::string> ask(const std::vector<GymProcess*>& asked, GymProcess::Request request,
+                               const std::string& payload = {});
+  std::vector<GymProcess*> all_processes();
+  void begin_request();
   void receive(GymProcess& process);
 
   GymOptions gym_;
@@ -34,6 +47,9 @@ class GymWorkers {
   std::vector<LeftOutObservation> left_out_;
   std::string replies_;
   bool failed_ = false;
+  bool reads_progress_ = false;
+  double steps_per_second_ = 30;
+  std::string told_;  // The latest progress that the processes have.
 };
 
 }  // namespace wick::detail

@@ -60,17 +60,16 @@ bool has_unregistered_parts(const std::string& description) {
   return false;
 }
 
+bool has_same_outline(const std::string& saved, const std::string& own) {
+  const auto outline = [](const Json& json) {
+    return json.at("type").get<std::string>() + ": " + layers_in_words(json);
+  };
+  return from_description(saved, outline) == from_description(own, outline);
+}
+
 void check_same_architecture(const std::string& saved, const std::string& own) {
   const auto leaves = [](const Json& json) { return json.flatten(); };
   const Json theirs = from_description(saved, leaves), ours = from_description(own, leaves);
-  const auto normalises = [](const Json& flat) {
-    return std::find(flat.begin(), flat.end(), "normalizer") != flat.end();
-  };
-  TORCH_CHECK_VALUE(normalises(theirs) == normalises(ours), "the saved policy ",
-                    normalises(theirs) ? "normalises its observations, and this one does not"
-                                       : "does not normalise its observations, and this one does",
-                    ". Set env.normalize_observations to ",
-                    normalises(theirs) ? "true." : "false.");
   const std::string saved_layers = layers_in_words(Json::parse(saved)),
                     own_layers = layers_in_words(Json::parse(own));
   TORCH_CHECK_VALUE(saved_layers == own_layers, "the saved policy's network is [", saved_layers,

@@ -17,6 +17,8 @@ int oldest_version_of(const std::string& description);
 bool has_custom_parts(const std::string& description);
 /// Whether it has one that was not registered either, so that it cannot be built.
 bool has_unregistered_parts(const std::string& description);
+/// Whether two policies are of one type, and have the same kinds of stage in the same order.
+bool has_same_outline(const std::string& saved, const std::string& own);
 /// Throws at the first difference that would give saved weights another meaning.
 void check_same_architecture(const std::string& saved, const std::string& own);
 EnvSpec rebuild_specs(const std::string& description);

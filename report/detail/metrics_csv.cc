@@ -23,14 +23,6 @@ std::string text_cell(const std::string& text) {
   return quoted.str();
 }
 
-/// Names come from users' code. Nothing in one may end a cell or be taken for a formula. The guard
-/// is itself guarded, so that no two names share a column.
-std::string header_cell(const std::string& name) {
-  std::string text = escape_unprintable(name);
-  if (text.find_first_of("=+-@' ") == 0) text.insert(text.begin(), '\'');
-  return text_cell(text);
-}
-
 std::string cell(double value) {
   std::array<char, 32> text{};
   const bool whole = std::abs(value) < 1e15 && value == std::floor(value);
@@ -42,6 +34,13 @@ std::string cell(double value) {
 }
 
 }  // namespace
+
+// The guard is itself guarded, so that no two names share a column.
+std::string csv_text(const std::string& name) {
+  std::string text = escape_unprintable(name);
+  if (text.find_first_of("=+-@' ") == 0) text.insert(text.begin(), '\'');
+  return text_cell(text);
+}
 
 MetricsCsv::MetricsCsv(std::filesystem::path path, int64_t rows)
     : path_(std::move(path)), rows_(rows) {
@@ -74,7 +73,7 @@ void MetricsCsv::rewrite(const Metrics& next) {
   for (const auto& [name, value] : next) add_column(name);
 
   std::vector<std::string> cells;
-  for (const std::string& name : columns_) cells.push_back(header_cell(name));
+  for (const std::string& name : columns_) cells.push_back(csv_text(name));
   std::string text = c10::Join(",", cells) + '\n';
   for (std::vector<CsvCell> row; old && old->read_row(row); ++rows_) {
     for (size_t i = 0; i < columns_.size(); ++i) {

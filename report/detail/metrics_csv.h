@@ -8,6 +8,9 @@
 
 namespace wick::detail {
 
+/// A cell for text of a user's. Nothing in it can end the cell, or be taken for a formula.
+std::string csv_text(const std::string& name);
+
 /// A table that grows by rows, and by columns when a new metric turns up. A metric that a row
 /// lacks is an empty cell.
 class MetricsCsv {

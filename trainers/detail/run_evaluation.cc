@@ -4,15 +4,19 @@
 namespace wick {
 
 EpisodeStats TrainingRun::evaluate_policy(int64_t episodes) {
-  if (!envs_.evaluation) source_->restart();
+  if (!envs_.evaluation) {
+    take_env_metrics();
+    source_->restart();
+    source_->set_run_progress({1, detail::last_settings(options_.curriculum)});
+  }
   return detail::alone([&] {
     const auto envs = envs_.evaluation ? envs_.evaluation() : envs_.training;
     std::optional<int64_t> limit = options_.eval.max_episode_steps;
     if (!limit && envs)
       limit = detail::evaluation_limit(envs->spec(), evaluations_.training_length);
-    const EpisodeStats score =
-        evaluate(envs, agent_.policy,
-                 {.episodes = episodes, .cut_after = limit, .should_stop = should_interrupt});
+    EpisodeStats score = detail::evaluate_and_take_log(
+        envs, agent_.policy,
+        {.episodes = episodes, .cut_after = limit, .should_stop = should_interrupt});
     if (score.cut > 0 && !std::exchange(cut_noted_, true)) {
       warn(c10::str(
           "an evaluation episode had not ended after ", *limit,
@@ -30,6 +34,7 @@ std::optional<double> TrainingRun::evaluate_periodically() {
   evaluations_.interrupted = ranks_.any(own.episodes == 0);
   timed_until_ = Clock::now();
   if (evaluations_.interrupted) return std::nullopt;
+  evaluation_log_ = own.logged;
   if (evaluations_.add(score, frames(), !is_warming_up()) && folder_)
     best_policy_.offer(*agent_.policy, spec(), {score, frames()});
   return score;

@@ -93,7 +93,7 @@ void RunFolder::begin(const std::string& config, int64_t rows) {
   if (rows > 0) metrics_.emplace(path_ / kMetricsFile, rows);
   if (!config.empty()) write_file(path_ / kConfigFile, config);
   if (rows <= 0) metrics_.emplace(path_ / kMetricsFile, 0);
-  std::filesystem::remove(path_ / "summary.json");  // It is there only once a run has finished.
+  std::filesystem::remove(path_ / kSummaryFile);  // It is there only once a run has finished.
 
   events_.emplace(path_);
   double trained = 0;
@@ -145,11 +145,13 @@ void RunFolder::write_summary(const Summary& summary) const {
                                  {"ended_early", summary.ended_early},
                                  {"ranks", summary.ranks}};
   if (summary.evaluation.cut > 0) json["eval_episodes_cut"] = summary.evaluation.cut;
+  if (!summary.evaluation.logged.empty()) json["eval_logged"] = summary.evaluation.logged;
   if (summary.best_return) {
     json["best_return"] = *summary.best_return;
     json["best_frames"] = summary.best_frames;
   }
-  write_file(path_ / "summary.json", json.dump(2) + '\n');
+  write_file(path_ / kSummaryFile,
+             json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + '\n');
 }
 
 }  // namespace wick::detail

@@ -12,6 +12,7 @@ constexpr const char* kCheckpointFile = "checkpoint.safetensors";
 constexpr const char* kPolicyFile = "policy.safetensors";
 constexpr const char* kBestPolicyFile = "best_policy.safetensors";
 constexpr const char* kMetricsFile = "metrics.csv";
+constexpr const char* kSummaryFile = "summary.json";
 
 /// The files of one run. While it lives, no other RunFolder in any process can have the folder.
 class RunFolder {

@@ -1,4 +1,5 @@
 // What a run logs and notes.
+#include <wick/envs/env_batch.h>
 #include <wick/kernels/instruction_sets.h>
 #include <wick/trainers/detail/run_folder.h>
 #include <wick/trainers/training_run.h>
@@ -21,6 +22,7 @@ void TrainingRun::add_episodes(Metrics& row) {
   std::array<double, 3> totals{};
   auto& [episodes, returns, lengths] = totals;
   for (const Episode& episode : source_->take_episodes()) {
+    warnings_.symptoms().add(episode);
     episodes += 1;
     returns += episode.total_reward;
     lengths += static_cast<double>(episode.length);
@@ -32,6 +34,40 @@ void TrainingRun::add_episodes(Metrics& row) {
     row["episode_length"] = lengths / episodes;
     evaluations_.training_length = std::max(evaluations_.training_length, lengths / episodes);
   }
+}
+
+void TrainingRun::take_env_metrics() {
+  Metrics counts;
+  const auto batches =
+      envs_.training ? find_envs<EnvBatch>(*envs_.training) : std::vector<EnvBatch*>();
+  if (!batches.empty()) counts = batches[0]->logged_counts();
+  for (const auto& [name, mean] : source_->take_metrics()) {
+    const double count = counts.contains(name) ? counts.at(name) : 1;
+    env_totals_[name].add({count * mean, count});
+  }
+}
+
+void TrainingRun::add_env_metrics(Metrics& row, Metrics& weights) {
+  take_env_metrics();
+  for (const auto& [name, total] : std::exchange(env_totals_, {})) {
+    row["env/" + name] = total.sum / total.count;
+    weights["env/" + name] = total.count;
+  }
+  for (const auto& [name, mean] : std::exchange(evaluation_log_, {})) row["eval/" + name] = mean;
+  for (const auto& [name, value] : progress_.settings) row["curriculum/" + name] = value;
+}
+
+void TrainingRun::give_warnings(const Metrics& row) {
+  const detail::Warnings::Checkup checkup{
+      .row = row,
+      .batch = agent_.hooks.named.empty() ? batch_ : hooked_batch_,
+      .agent = agent_,
+      .spec = spec(),
+      .progress = static_cast<double>(frames()) / static_cast<double>(options_.total_frames),
+      .is_last = is_finished(),
+      .normalizes = has_normalizers()};
+  for (const std::string& line : detail::alone([&] { return warnings_.check(checkup); }))
+    note(line);
 }
 
 // These add to the row. They cannot change what the run itself has counted.
@@ -57,19 +93,24 @@ void TrainingRun::add_own_metrics(Metrics& row) {
 
 void TrainingRun::log(std::optional<double> eval_return) {
   if (!plans_noted_.empty()) note_plans();
-  Metrics row = learner_.take_metrics();
+  Metrics row = learner_.take_metrics(), weights;
+  const int64_t updates = learner_.updates() - std::exchange(logged_updates_, learner_.updates());
+  for (const auto& term : row) weights[term.first] = static_cast<double>(updates);
   row["frames"] = static_cast<double>(frames());
   row["updates"] = static_cast<double>(learner_.updates());
   row["seconds"] = seconds_;
   add_episodes(row);
   if (eval_return) row["eval_return"] = *eval_return;
-  for (const auto& [name, value] : source_->take_metrics()) row["env/" + name] = value;
+  weights["episode_return"] = weights["episode_length"] = row.at("episodes");
+  add_env_metrics(row, weights);
   add_own_metrics(row);
+  curriculum_.add_row(row, weights);
 
   if (folder_) folder_->log(row);
   ++log_rows_;
   logged_frames_ = frames();
   if (on_log && is_first_rank()) detail::alone([&] { on_log(row); });
+  if (gives_warnings()) give_warnings(row);
 
   bool ends = agent_.hooks.end_early && agent_.hooks.end_early(row);
   for (const auto& [name, hook] : agent_.hooks.named) ends = hook->end_early(*this, row) || ends;

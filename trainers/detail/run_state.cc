@@ -61,6 +61,8 @@ void TrainingRun::expose(State& state) {
   state.add("learner", learner_);
   state.add("collector", *source_);
   state.add("evaluations", evaluations_);
+  state.add("curriculum", curriculum_);
+  state.add("warnings", warnings_);
   state.add_custom("libtorch", global_generator());
   for (const auto& [name, hook] : agent_.hooks.named) state.add("hooks." + name, *hook);
   for (const auto& expose_one : kept_) expose_one(state);

@@ -1,0 +1,117 @@
+#include <wick/cli/detail/saved_policy.h>
+
+#include <wick/cli/detail/inputs.h>
+#include <wick/modules/detail/architecture.h>
+#include <wick/modules/policy_file.h>
+#include <wick/trainers/detail/run_folder.h>
+
+namespace wick::detail {
+namespace {
+
+/// Nothing if the file has lost its metadata.
+std::optional<EnvSpec> saved_spec(const std::filesystem::path& path) {
+  if (!load_safetensors(path).metadata.contains("wick.specs")) return std::nullopt;
+  return load_policy_spec(path);
+}
+
+/// The highest value of a column of the run's log, or 0.
+double highest_logged(const std::filesystem::path& folder, const std::string& column) {
+  double highest = 0;
+  if (!exists(folder / kMetricsFile)) return highest;
+  read_metrics_csv(folder / kMetricsFile, [&](const Metrics& row) {
+    if (row.contains(column)) highest = std::max(highest, row.at(column));
+  });
+  return highest;
+}
+
+/// Only what the policy reads must be as it was, and bounds may differ.
+void check_policy_fits(const Policy& policy, const EnvSpec& trained, const EnvSpec& now) {
+  const auto* actor = dynamic_cast<const NetworkPolicy*>(&policy);
+  bool fits = has_same_layout(trained.action, now.action);
+  for (const auto& [key, leaf] : trained.observation) {
+    if (actor && std::ranges::count(actor->network()->in_keys(), key) == 0) continue;
+    fits = fits && now.observation.find(key) && has_same_layout(leaf, now.observation.at(key));
+  }
+  TORCH_CHECK_VALUE(fits, "The policy was made for ", trained.observation, " and the action ",
+                    trained.action, ", and the environment now has ", now.observation, " and ",
+                    now.action, ". Change only keys that keep those shapes.");
+}
+
+}  // namespace
+
+std::filesystem::path policy_file_of(const std::filesystem::path& folder, bool best) {
+  if (is_regular_file(folder) && !best) return folder;
+  // A run that was started from C++ need not have a config.
+  if (!exists(folder / kPolicyFile)) read_run_config(folder, {});
+  const char* name = best ? kBestPolicyFile : kPolicyFile;
+  if (exists(folder / name)) return folder / name;
+  throw InputError(
+      folder.string() + " has no " + name +
+      (best ? ". Only a run with eval.every_frames keeps one." : " yet. Resume the run first."));
+}
+
+std::shared_ptr<Policy> load_run_policy(const Arguments& arguments,
+                                        const std::filesystem::path& folder) {
+  const std::filesystem::path path = policy_file_of(folder, arguments.best);
+  return as_input([&] {
+    const std::string architecture = load_safetensors(path).metadata["wick.architecture"];
+    const bool has_config = path != folder && exists(folder / kConfigFile);
+    if (!has_config || (!architecture.empty() && !has_custom_parts(architecture)))
+      return Policy::load(path, arguments.device);
+    const Agent agent = build_blank_agent(arguments.registry, read_run_config(folder, {}),
+                                          arguments.device, saved_spec(path), 1);
+    load_weights(*agent.policy, path);
+    return agent.policy;
+  });
+}
+
+Playback::Playback(const Arguments& arguments, const std::filesystem::path& folder, bool one_env,
+                   const std::vector<std::string>& extra) {
+  Node document = with_overrides(read_run_config(folder, arguments.overrides), extra);
+  if (!arguments.episodes.empty()) {
+    document["eval"]["episodes"] = {.kind = Node::Kind::kScalar,
+                                    .key = "episodes",
+                                    .text = arguments.episodes,
+                                    .where = "--episodes"};
+  }
+  EvaluationRequest request{.explore = arguments.explore,
+                            .zero_is_default = arguments.episodes.empty(),
+                            .one_env = one_env};
+  for (const std::string& assignment : arguments.overrides)
+    request.changed_keys.push_back(assignment.substr(0, assignment.find('=')));
+
+  policy_ = load_run_policy(arguments, folder);
+  const std::filesystem::path path = policy_file_of(folder, arguments.best);
+  as_input([&] {
+    evaluation_ = build_evaluation(arguments.registry, document, request);
+    const EnvSpec& spec = evaluation_.envs->spec();
+    const EnvSpec trained = saved_spec(path).value_or(spec);
+    check_policy_fits(*policy_, trained, spec);
+    clips_ = evaluation_.clip_actions && !spec.action.low().empty() &&
+             (arguments.explore || trained.action != spec.action);
+    if (!evaluation_.options.cut_after && spec.max_episode_steps == 0)
+      evaluation_.options.cut_after =
+          evaluation_limit(spec, highest_logged(folder, "episode_length"));
+    if (!arguments.explore) return;
+
+    // How an agent explores is in its config, and how far it has come in its log.
+    const Agent agent = build_blank_agent(arguments.registry, document, arguments.device, trained,
+                                          evaluation_.envs->size());
+    load_weights(*agent.policy, path);
+    policy_ = agent.acting();
+    evaluation_.options.earlier_frames = std::llround(highest_logged(folder, "frames"));
+  });
+  if (evaluation_.compile) policy_->compile(*evaluation_.compile);
+}
+
+EpisodeStats Playback::play(std::shared_ptr<Transform> watcher) const {
+  TransformedEnv::Transforms transforms;
+  if (watcher) transforms.push_back(std::move(watcher));
+  if (clips_) transforms.push_back(std::make_shared<ClipAction>());
+  std::shared_ptr<BatchedEnv> envs = evaluation_.envs;
+  if (!transforms.empty()) envs = std::make_shared<TransformedEnv>(envs, std::move(transforms));
+  const FastPathScope gears(evaluation_.fast_path);
+  return evaluate_and_take_log(envs, policy_, evaluation_.options);
+}
+
+}  // namespace wick::detail
