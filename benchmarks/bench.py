@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from harness import bridge, cliffs, learning, memory, mujoco, plans, programs, ranks, speed
+from harness import bridge, cliffs, learning, memory, mujoco, plans, programs, ranks, speed, sweep
 from harness.process import BenchError
 
 MODES = {
@@ -18,6 +18,7 @@ MODES = {
     "memory": memory,
     "mujoco": mujoco,
     "ranks": ranks,
+    "sweep": sweep,
 }
 
 

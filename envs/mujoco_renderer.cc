@@ -62,6 +62,7 @@ struct MujocoRenderer::Graphics {
     mjv_defaultOption(&shown);
     mjv_defaultScene(&scene);
     mjv_makeScene(&model, &scene, kMostShapes + model.ngeom);
+    scene.flags[mjRND_SHADOW] = 0;  // On the CPU they are slow, and leave black patches.
     mjr_defaultContext(&context);
     mjr_makeContext(&model, &context, mjFONTSCALE_100);
     mjr_setBuffer(mjFB_OFFSCREEN, &context);

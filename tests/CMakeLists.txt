@@ -26,7 +26,7 @@ foreach(name IN LISTS scripts)
     ENVIRONMENT "WICK_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
 endforeach()
 
-add_custom_target(wick_all_tests DEPENDS wick_tests)
+add_custom_target(wick_all_tests DEPENDS wick_tests swing_up)
 foreach(tool extended_wick mujoco_rollout policy_actions two_rank_update)
   wick_add_program(${tool} tools/${tool}.cc)
   set_target_properties(${tool} PROPERTIES EXCLUDE_FROM_ALL ON)

@@ -13,7 +13,7 @@ namespace wick::detail {
 struct Milestone {
   double of_run, of_gain;
 };
-constexpr std::array<Milestone, 3> kMilestones = {{{0.25, 0.1}, {0.5, 0.25}, {0.75, 0.5}}};
+constexpr std::array<Milestone, 3> kMilestones = {{{0.25, 0}, {0.5, 0.1}, {0.75, 0.25}}};
 
 /// The mean training return of a setting's first seed: in the first twentieth of its run, and then
 /// in the eighth before each milestone. A mean is NaN if no episode ended there.

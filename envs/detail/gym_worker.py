@@ -312,6 +312,8 @@ def explain(error: BaseException) -> str:
         return f"{summary}\nIf a module registers this id, name that module in env.import."
     if "unexpected keyword argument 'render_mode'" in summary:
         return f"{summary}\nTo be filmed, it must take render_mode, and render() an image."
+    if "name 'sns' is not defined" in summary:
+        return f"MinAtar needs seaborn and Matplotlib to draw. Install them for {sys.executable}."
     if kinds & {"ModuleNotFoundError", "DependencyNotInstalled"}:
         summary += (
             f"\nInstall the package for {sys.executable}, or name another Python in env.python."

@@ -7,7 +7,7 @@
 #include <numbers>
 
 struct SwingUpOptions {
-  double noise = 0.2;
+  double noise = 0.25;
   double variation = 0.5;
 
   wick::Fields fields() {

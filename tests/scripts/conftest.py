@@ -22,9 +22,9 @@ def wick(build, tmp_path_factory):
     """Runs the program, by default in a scratch folder, and asserts on its exit status."""
     scratch = tmp_path_factory.mktemp("cwd")
 
-    def run(*arguments, status=0, cwd=scratch, timeout=600):
+    def run(*arguments, status=0, cwd=scratch, timeout=600, program="wick"):
         result = subprocess.run(
-            [build / "wick", *map(str, arguments)],
+            [build / program, *map(str, arguments)],
             cwd=cwd,
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -35,6 +35,12 @@ def wick(build, tmp_path_factory):
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def swing_up(wick):
+    """The same for the program of examples/swing_up."""
+    return functools.partial(wick, program="examples/swing_up/swing_up")
 
 
 @pytest.fixture(scope="session")
@@ -67,9 +73,9 @@ def start(build, tmp_path):
     """Starts the program without waiting for it. Whatever still runs at the end is killed."""
     with contextlib.ExitStack() as stack:
 
-        def spawn(*arguments, **options):
+        def spawn(*arguments, program="wick", **options):
             process = subprocess.Popen(
-                [build / "wick", *map(str, arguments)],
+                [build / program, *map(str, arguments)],
                 cwd=tmp_path,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,

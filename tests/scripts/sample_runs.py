@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 CONFIGS = Path(__file__).resolve().parents[2] / "examples/configs"
+SWING_UP = CONFIGS.parent / "swing_up/swing_up.yaml"
 CHECKPOINT, POLICY = "checkpoint.safetensors", "policy.safetensors"
 REPLAY = "checkpoint.replay.*.safetensors"
 
@@ -64,6 +65,10 @@ def rows(folder):
     """The log, without the one column that depends on the clock."""
     with (folder / "metrics.csv").open() as file:
         return [{k: v for k, v in row.items() if k != "seconds"} for row in csv.DictReader(file)]
+
+
+def column(folder, name):
+    return [float(row[name]) for row in rows(folder) if row[name]]
 
 
 def files(folder, pattern="*"):

@@ -33,6 +33,21 @@ def task(name="Task", loss="clip_ppo", **kwargs):
     ]
 
 
+def dial(*overrides):
+    """PPO for 200 frames of practice_envs.Dial, with a row of the log for each batch of 20."""
+    return [
+        *built_in("gym:Dial-v0"),
+        f"env.import={HERE / 'practice_envs.py'}",
+        f"env.python={sys.executable}",
+        "env.processes=1",
+        "total_frames=200",
+        "trainer.steps=20",
+        "log.every_frames=20",
+        "eval.episodes=2",
+        *overrides,
+    ]
+
+
 def logged_steps(log):
     return [json.loads(line) for line in log.read_text().splitlines()]
 

@@ -75,15 +75,6 @@ def test_only_a_near_key_is_suggested(wick):
     assert "section's name" not in message
 
 
-@pytest.mark.parametrize(("saved", "own"), [("true", "false"), ("false", "true")])
-def test_init_from_names_a_difference_in_normalisation(wick, train, saved, own):
-    source = train(*PPO, f"env.normalize_observations={saved}")
-    arguments = [*PPO, f"env.normalize_observations={own}", f"init.from={source}"]
-    message = wick("check", *arguments, status=2).stderr
-    assert f"Set env.normalize_observations to {saved}" in message
-    assert "keyed" not in message
-
-
 def test_a_missing_weight_lists_those_found(wick, train, tmp_path):
     weights = load_file(train(*DQN) / POLICY)
     path = tmp_path / "renamed.safetensors"

@@ -44,6 +44,13 @@ def test_the_project_passes_its_own_checks(project):
     run(project / "build/custom_test")
 
 
+def test_the_swing_up_builds_outside_and_draws(prefix, tmp_path_factory):
+    source = build_project("swing_up", prefix, tmp_path_factory)
+    run(source / "build/swing_up", "train", "swing_up.yaml", "total_frames=2048", "--out", "run", cwd=source)
+    run(source / "build/swing_up", "rollout", "run", "--out", "film.gif", cwd=source)
+    assert (source / "film.gif").read_bytes().startswith(b"GIF89a")
+
+
 def test_the_project_learns(project):
     run(project / "build/custom", "train", "munchausen.yaml", SEED, "--out", "run", cwd=project)
     summary = json.loads((project / "run/summary.json").read_text())
