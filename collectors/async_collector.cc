@@ -75,10 +75,7 @@ TensorDict AsyncCollector::collect() {
       episode.env += first_env;
       episodes_.add(episode);
     }
-    for (const auto& [name, mean] : rollout.metrics) {
-      metrics_[name].sum += mean;
-      metrics_[name].count += 1;
-    }
+    detail::add_totals(metrics_, rollout.logged);
     first_env += batches.emplace_back(std::move(rollout.batch)).batch_size()[0];
   }
   --asked_;

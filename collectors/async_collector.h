@@ -45,6 +45,7 @@ class AsyncCollector final : public BatchSource {
   int64_t frames() const override { return frames_; }
   std::vector<Episode> take_episodes() override { return episodes_.take(); }
   Metrics take_metrics() override;
+  Metrics logged_counts() override { return detail::metric_counts(metrics_); }
   /// Like `set_policy`, it applies from the first batch that has not been asked for yet.
   void set_run_progress(const RunProgress& progress) override { progress_ = progress; }
 

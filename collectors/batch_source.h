@@ -22,6 +22,8 @@ class BatchSource : public Stateful {
   /// The episodes that have ended, and the means of what has been logged, since the last call.
   virtual std::vector<Episode> take_episodes() = 0;
   virtual Metrics take_metrics() = 0;
+  /// See BatchedEnv::logged_counts.
+  virtual Metrics logged_counts() { return {}; }
   /// For the environments, from the next batch on.
   virtual void set_run_progress(const RunProgress& /*progress*/) {}
   /// See BatchedEnv::synchronize.

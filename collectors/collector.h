@@ -52,6 +52,7 @@ class Collector final : public BatchSource {
     return started_ ? Episode{returns_.at(env), lengths_.at(env), env} : Episode{0, 0, env};
   }
   Metrics take_metrics() override { return envs_->take_metrics(); }
+  Metrics logged_counts() override { return envs_->logged_counts(); }
   void set_run_progress(const RunProgress& now) override { envs_->set_run_progress(now); }
   void synchronize() override { envs_->synchronize(); }
 

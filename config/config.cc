@@ -288,7 +288,7 @@ void Config::read(const std::string& key, std::vector<double>& values, Range ran
 
 void Config::read(const std::string& key, Keys& keys) const {
   if (const Node* node = take(key)) {
-    const std::string expected = "expected a list of keys, such as [action_log_prob], ";
+    const std::string expected = "expected a list of keys, such as [first, second], ";
     if (node->kind != Node::Kind::kList) fail(key, expected + found(*node) + ".");
     keys.clear();
     for (const Node& item : node->children) {
@@ -341,7 +341,9 @@ void Config::read_scheduled(const std::string& key, double& value,
   if (node) curve.sparse_ = false;
   for (const char* end : {"start", "end"}) {
     if (!schedule && !curve.has(end))
-      fail(key, "a schedule needs both ends, as in {start: 1e-3, end: 0}.");
+      fail(key,
+           "a schedule needs both ends, as in {start: 1e-3, end: 0}, with a space after each "
+           "colon.");
   }
   Schedule result = schedule.value_or(Schedule{.frames = frames});
   curve.read("start", result.start, range);

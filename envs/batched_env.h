@@ -33,6 +33,9 @@ class BatchedEnv : public Stateful {
   virtual void set_evaluation(bool /*evaluation*/) {}
   /// The means of what the environments have logged since the last call.
   virtual Metrics take_metrics() { return {}; }
+  /// How many values lie behind each mean of the next `take_metrics`. One that it lacks counts
+  /// once.
+  virtual Metrics logged_counts() { return {}; }
   /// In an evaluation: the means of what one environment logged in the oldest of its ended episodes
   /// that has not been asked for, or else in the one under way. Discarded episodes do not count.
   virtual Metrics take_episode_metrics(int64_t /*env*/) { return {}; }

@@ -68,6 +68,12 @@ Metrics detail::metric_means(const MetricTotals& totals) {
   return means;
 }
 
+Metrics detail::metric_counts(const MetricTotals& totals) {
+  Metrics counts;
+  for (const auto& [name, total] : totals) counts[name] = total.count;
+  return counts;
+}
+
 void detail::add_totals(MetricTotals& totals, const MetricTotals& more) {
   for (const auto& [name, total] : more) totals[name].add(total);
 }

@@ -80,6 +80,18 @@ struct MetricTotal {
 };
 using MetricTotals = std::map<std::string, MetricTotal, std::less<>>;
 Metrics metric_means(const MetricTotals& totals);
+Metrics metric_counts(const MetricTotals& totals);
+/// Empties the log of a batch of environments, or of a source of batches.
+template <class Logger>
+MetricTotals take_totals(Logger& logger) {
+  const Metrics counts = logger.logged_counts();
+  MetricTotals totals;
+  for (const auto& [name, mean] : logger.take_metrics()) {
+    const double count = counts.contains(name) ? counts.at(name) : 1;
+    totals[name] = {count * mean, count};
+  }
+  return totals;
+}
 void add_totals(MetricTotals& totals, const MetricTotals& more);
 }  // namespace detail
 

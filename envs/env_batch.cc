@@ -59,7 +59,9 @@ EnvBatch::EnvBatch(const EnvFactory& make, const EnvBatchOptions& options)
     : EnvBatch(make_slots(make, options), options) {}
 
 EnvBatch::EnvBatch(std::vector<Slot> slots, const EnvBatchOptions& options)
-    : HostEnvs(limited_spec(*slots[0].env, options), options.num_envs), slots_(std::move(slots)) {
+    : HostEnvs(limited_spec(*slots[0].env, options), options.num_envs),
+      slots_(std::move(slots)),
+      given_limit_(options.max_episode_steps) {
   for (Slot& slot : slots_) {
     slot.limit = spec().max_episode_steps;
     const EnvSpec own = slot.env->spec();
@@ -93,8 +95,9 @@ void EnvBatch::make_anew(size_t i, const Metrics& settings) {
                     spec().observation, " and ", spec().action, ", and now gives ", own.observation,
                     " and ", own.action, ". Pad them to their largest size.");
   slot.settings = settings;
-  if (const auto limit = settings.find("max_episode_steps"); limit != settings.end())
-    slot.limit = std::llround(limit->second);
+  slot.limit = settings.contains("max_episode_steps")
+                   ? std::llround(settings.at("max_episode_steps"))
+                   : given_limit_.value_or(own.max_episode_steps);
 }
 
 ResetInput EnvBatch::input_for(size_t i) {
@@ -176,7 +179,7 @@ Metrics EnvBatch::take_metrics() {
   return detail::metric_means(totals);
 }
 
-Metrics EnvBatch::logged_counts() const {
+Metrics EnvBatch::logged_counts() {
   Metrics counts;
   for (const Slot& slot : slots_) {
     for (const auto& [name, total] : slot.log.totals()) counts[name] += total.count;

@@ -38,8 +38,7 @@ class EnvBatch final : public HostEnvs {
   void step_rows() override;
   void set_evaluation(bool evaluation) override;
   Metrics take_metrics() override;
-  /// How many values lie behind each mean of the next `take_metrics`.
-  Metrics logged_counts() const;
+  Metrics logged_counts() override;
   Metrics take_episode_metrics(int64_t env) override { return slots_.at(env).log.take_episode(); }
   void set_run_progress(const RunProgress& progress) override { progress_ = progress; }
   bool follows_settings() const override { return remake_ != nullptr; }
@@ -66,6 +65,7 @@ class EnvBatch final : public HostEnvs {
   State::Custom state_with_settings(size_t index);
 
   std::vector<Slot> slots_;
+  std::optional<int64_t> given_limit_;
   std::vector<detail::ObservationColumn> columns_;
   Remake remake_;
   RunProgress progress_;

@@ -61,7 +61,15 @@ void GymEnvs::step_rows() {
   }
 }
 
-Metrics GymEnvs::take_metrics() { return workers_->take_metrics(); }
+Metrics GymEnvs::take_metrics() {
+  detail::add_totals(logged_, workers_->take_totals());
+  return detail::metric_means(std::exchange(logged_, {}));
+}
+
+Metrics GymEnvs::logged_counts() {
+  detail::add_totals(logged_, workers_->take_totals());
+  return detail::metric_counts(logged_);
+}
 
 Metrics GymEnvs::take_episode_metrics(int64_t env) {
   TORCH_CHECK_VALUE(env >= 0 && env < size(), "There is no environment ", env, ".");

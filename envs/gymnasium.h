@@ -65,6 +65,7 @@ class GymEnvs final : public HostEnvs, public Renderable {
   void set_evaluation(bool evaluation) override { evaluation_ = evaluation; }
   /// These give the numbers in each step's `info`.
   Metrics take_metrics() override;
+  Metrics logged_counts() override;
   Metrics take_episode_metrics(int64_t env) override;
   /// The settings are "kwargs.<name>" and "max_episode_steps". An environment whose episode starts
   /// under other ones than it was made with is closed and made anew.
@@ -87,6 +88,7 @@ class GymEnvs final : public HostEnvs, public Renderable {
 
   std::unique_ptr<detail::GymWorkers> workers_;
   std::vector<std::span<std::byte>> columns_;  // In the order of the spec.
+  detail::MetricTotals logged_;                // Fetched from the workers, and not yet taken.
   RunProgress progress_;
   bool evaluation_ = false;
 };

@@ -145,10 +145,7 @@ Summary TrainingRun::train(Iterate iterate) {
   begin();
   bool stopped = false;
   if (std::exchange(evaluations_.interrupted, false) && options_.eval.every_frames) {
-    const std::optional<double> score = evaluate_periodically();
-    if (score) note(c10::str("the evaluation that was interrupted gives a return of ", *score));
-    if (score) save();
-    stopped = !score;
+    stopped = !repeat_evaluation();
   }
   while (!is_finished() && !stopped) stopped = advance(iterate);
   return finish(stopped);
@@ -237,10 +234,8 @@ bool TrainingRun::advance(Iterate iterate) {
   } else if (passed(log_interval())) {
     log();
   }
-  if (passed(log_interval())) {
-    for (const std::string& line : curriculum_.advance(ranks_, source_->num_envs() * ranks_.size()))
-      note(line);
-  }
+  if (passed(log_interval())) curriculum_.fall_due();
+  if (!evaluations_.interrupted) advance_curriculum();
   const bool stopped = !is_finished() && ranks_.any(should_stop && should_stop());
   const std::optional<int64_t> save_every = options_.checkpoint.every_frames;
   const bool save_due =
@@ -248,6 +243,14 @@ bool TrainingRun::advance(Iterate iterate) {
                  : passed(log_interval()) && ranks_.any(now - saved_at_ > std::chrono::minutes(5));
   if (save_due || stopped || evaluations_.interrupted || is_finished()) save();
   return evaluations_.interrupted || (stopped && !is_finished());
+}
+
+void TrainingRun::advance_curriculum() {
+  if (options_.curriculum.empty()) return;
+  const int64_t envs = source_->num_envs() * ranks_.size();
+  const int64_t asked_for = (source_->batches_held() - 1) * loop_.steps * envs;
+  for (const std::string& line : curriculum_.advance(ranks_, {envs, frames() + asked_for}))
+    note(line);
 }
 
 bool TrainingRun::ended_early() const {
@@ -272,6 +275,7 @@ Summary TrainingRun::finish(bool stopped) {
     summary.best_return = kept->value;
     summary.best_frames = kept->frames;
   }
+  for (const std::string& line : curriculum_.shortfalls(frames())) note(line);
   if (summary.updates == 0) {
     note(c10::str("the run ended before its first update, so the policy is ",
                   options_.pretrained ? "the one that it started from" : "untrained"));

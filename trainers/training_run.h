@@ -159,6 +159,7 @@ class TrainingRun : public Stateful {
   std::vector<const LossModule*> losses() const;
   std::shared_ptr<Policy> collecting_policy() const;
   AfterUpdate ask_hooks(const TensorDict& batch, const TensorDict& terms);
+  void advance_curriculum();
   bool ended_early() const;
   /// Rank 0 alone logs, evaluates and has the folder.
   bool is_first_rank() const { return ranks_.rank() == 0; }
@@ -180,6 +181,8 @@ class TrainingRun : public Stateful {
 
   /// Nothing if it was interrupted.
   std::optional<double> evaluate_periodically();
+  /// Makes the one that a stop interrupted. Returns whether it got to the end this time.
+  bool repeat_evaluation();
   EpisodeStats evaluate_policy(int64_t episodes);
 
   void open_folder();

@@ -24,8 +24,10 @@ Node read_run_config(const std::filesystem::path& folder,
                      (folder / "seed_1").string() + ".");
   if (is_sweep(folder)) {
     const SeedPlan first = SweepPlan::load(folder).set_of(0);
-    throw InputError(folder.string() + " is a sweep. Name one of its runs, such as " +
-                     first.run_folder(first.seeds[0]).string() + ".");
+    throw InputError(
+        folder.string() +
+        " is a sweep. Its results.csv ranks the settings. Name a run of one, such as " +
+        first.run_folder(first.seeds[0]).string() + ".");
   }
   if (!exists(folder / kConfigFile)) {
     throw InputError(folder.string() + " is not the folder of a run: it has no " + kConfigFile +

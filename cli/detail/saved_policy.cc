@@ -80,6 +80,14 @@ Playback::Playback(const Arguments& arguments, const std::filesystem::path& fold
   for (const std::string& assignment : arguments.overrides)
     request.changed_keys.push_back(assignment.substr(0, assignment.find('=')));
 
+  // The saved config has the time limit that the run had, which would outrank the task's own.
+  const auto changes = [&](const char* key) {
+    return std::ranges::count(request.changed_keys, key) > 0;
+  };
+  if (!changes("env.max_episode_steps") &&
+      (changes("env.name") || changes("env.kwargs.max_episode_steps")))
+    apply_override(document, "env.max_episode_steps=null");
+
   policy_ = load_run_policy(arguments, folder);
   const std::filesystem::path path = policy_file_of(folder, arguments.best);
   as_input([&] {

@@ -102,6 +102,7 @@ void print_ranking(const SweepPlan& plan, std::span<const Ranked> ranking) {
     std::vector<std::string> row = {
         std::to_string(rows.size()), plan.name_of(result.setting), result.status_text(),
         std::isnan(score.iqm) ? "" : with_decimals(score.iqm, decimals)};
+    if (result.status == Ranked::Status::kStopped) row.back() += " in training";
     if (has_intervals)
       row.push_back(std::isnan(score.low) ? ""
                                           : with_decimals(score.low, decimals) + " to " +

@@ -112,6 +112,8 @@ class SweepBuilder {
         throw InputError(c10::str("argument \"", argument, "\" would undo \"", earlier.argument,
                                   "\". Remove it, or put it first."));
     }
+    if (!changed_.insert(key).second && !axis)
+      note(key + " is given twice, and only the last counts. To sweep it, write [a,b]");
     if (axis) return axes_.push_back(std::move(*axis));
     apply_override(base_, argument);
   }
@@ -138,7 +140,8 @@ class SweepBuilder {
     const auto count = static_cast<size_t>(parse_count(arguments_.random, "--random"));
     std::vector<SweepPoint> drawn = sweep_sample(axes_, count, seed);
     if (drawn.size() < count)
-      note(c10::str("there are only ", drawn.size(), " different settings"));
+      note(c10::str("there are only ", drawn.size(),
+                    " different settings. For fractions, write a range as 1.0..3.0"));
     // A mistake is one even in a value that was not drawn.
     for (size_t i = 0; i < axes_.size(); ++i) {
       SweepPoint probe = drawn[0];
@@ -158,6 +161,12 @@ class SweepBuilder {
       throw InputError(
           "A sweep ranks its settings by their final evaluation. Set eval.episodes above 0.");
     for (const std::string& line : recipe.notes) note(line);
+    for (const CurriculumSetting& moving : recipe.trainer->options().curriculum) {
+      if (std::holds_alternative<StageRule>(moving.course) &&
+          std::exchange(plan_.stops_early, false))
+        note("no trial is stopped early, because returns at different stages of env." +
+             moving.name + " do not compare");
+    }
     return recipe.resolved;
   }
 
@@ -165,7 +174,7 @@ class SweepBuilder {
   SweepPlan plan_;
   Node base_;
   std::vector<SweepAxis> axes_;
-  std::set<std::string> noted_;
+  std::set<std::string> changed_, noted_;
 };
 
 }  // namespace

@@ -29,7 +29,7 @@ std::optional<SweepAxis> parse_span(SweepAxis axis, std::string text) {
                     to = dots == std::string::npos ? "" : text.substr(dots + 2);
   const std::optional<double> low = parse_number(from), high = parse_number(to);
   if (!is_log && (dots == std::string::npos || (!low && !high))) return std::nullopt;
-  if (!low || !high)
+  if (!low || !high || text.find("...") != std::string::npos)
     refuse_axis(axis.argument, "a range is two numbers, as in 0.9..0.99 or log:1e-4..1e-2.");
   if (*low >= *high)
     refuse_axis(axis.argument, "a range must go from a lower number to a higher one.");
@@ -67,6 +67,10 @@ Node SweepAxis::draw(Rng& rng) const {
 }
 
 std::optional<SweepAxis> parse_axis(const std::string& argument) {
+  if (std::ranges::count(argument, '[') > std::ranges::count(argument, ']') &&
+      argument.ends_with(','))
+    refuse_axis(argument,
+                "the shell has split this list at a space. Put the whole argument in quotes.");
   Node root;
   apply_override(root, argument);  // It throws unless there is a key.
   const size_t equals = argument.find('=');

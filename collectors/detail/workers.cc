@@ -62,7 +62,7 @@ Rollout Workers::roll_out(Collector& collector, const RolloutOrder& order) {
   collector.frames_ = order.frames;
   collector.set_policy(order.policy);
   if (order.progress) collector.set_run_progress(*order.progress);
-  return {collector.collect(), collector.take_episodes(), collector.take_metrics()};
+  return {collector.collect(), collector.take_episodes(), take_totals(collector)};
 }
 
 void Workers::serve(Worker& worker) {

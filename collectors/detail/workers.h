@@ -29,7 +29,7 @@ struct RolloutOrder {
 struct Rollout {
   TensorDict batch;
   std::vector<Episode> episodes;
-  Metrics metrics;
+  MetricTotals logged;
 };
 
 /// Threads that each run a collector, one rollout for each order and in turn. The first exception

@@ -106,6 +106,7 @@ WarmStart read_agent(const Config& root, const Registry& registry, const EnvSpec
   Context context(root, registry, spec, setup.num_envs, run);
   const Config loss = root.section("loss");
   setup.agent = build_agent(context);
+  const Context::Networks networks = context.networks();  // Hooks may add their own.
   check_starts(loss, *setup.agent.policy, spec.action, root.has("edition"));
 
   const Registry::LossEntry& algorithm = pick_named(loss, registry.losses());
@@ -129,7 +130,7 @@ WarmStart read_agent(const Config& root, const Registry& registry, const EnvSpec
   InitKeys init;
   root.section("init").read(init.fields());
   run.pretrained = !init.from.empty();
-  return {init.from, init.critics, context.networks()};
+  return {init.from, init.critics, networks};
 }
 
 }  // namespace wick::detail

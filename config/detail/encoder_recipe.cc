@@ -197,15 +197,18 @@ EncoderRecipe EncoderRecipe::narrowed(const Config& role, const Keys& names) con
            observed.starts_with("observation." + dotted + ".");
   };
   std::vector<std::string> valid;
-  for (const Input& input : inputs_) valid.push_back(input.observed.str());
+  for (const Input& input : inputs_) {
+    const Key& key = input.observed;
+    valid.push_back((key.is_under("observation") ? key.below("observation") : key).str());
+  }
   for (const Key& name : names) {
     if (name == "action_mask" || std::ranges::any_of(inputs_, std::bind_front(covers, name)))
       continue;
-    std::optional<std::string> guess = nearest_name(name.str(), valid, true);
-    if (!guess) guess = nearest_name("observation." + name.str(), valid, true);
-    role.fail("inputs", c10::str("no observation that a network can read is named \"", name, "\". ",
-                                 guess ? "Did you mean \"" + *guess + "\"? " : "",
-                                 "Valid: ", c10::Join(", ", valid), "."));
+    const std::optional<std::string> guess = nearest_name(name.str(), valid, true);
+    role.fail("inputs",
+              c10::str("there is no observation \"", name, "\", or its encoder ignores it. ",
+                       guess ? "Did you mean \"" + *guess + "\"? " : "",
+                       "Valid: ", c10::Join(", ", valid), "."));
   }
   EncoderRecipe own = *this;
   std::erase_if(own.inputs_, [&](const Input& input) {

@@ -5,6 +5,7 @@
 
 #include <wick/config/detail/built_in.h>
 #include <wick/envs/transforms.h>
+#include <wick/modules/exploration.h>
 #include <wick/trainers/detail/curriculum_state.h>
 
 #include <mutex>
@@ -106,12 +107,20 @@ std::shared_ptr<BatchedEnv> EnvRecipe::make_moving(const EnvBatchOptions& option
   return envs;
 }
 
-void EnvRecipe::start_curriculum() {
+void EnvRecipe::try_curriculum() {
   if (curriculum().empty()) return;
-  report_errors_at(section_, curriculum()[0].name, [&] {
-    batch_->set_run_progress({0, first_settings(curriculum())});
-    batch_->reset_all();
-  });
+  try {
+    report_errors_at(section_, "", [&] {
+      batch_->set_run_progress({0, first_settings(curriculum())});
+      Collector(batch_, std::make_shared<RandomPolicy>(batch_->spec().action), {.steps = 1})
+          .collect();
+      batch_->take_metrics();
+    });
+  } catch (const InputError&) {
+    throw;
+  } catch (const std::runtime_error& error) {
+    section_.fail("", c10::str("with the first values of its curriculum: ", error.what()));
+  }
 }
 
 const std::shared_ptr<BatchedEnv>& EnvRecipe::batch() {
@@ -124,11 +133,9 @@ const std::shared_ptr<BatchedEnv>& EnvRecipe::batch() {
       gym_ = std::dynamic_pointer_cast<GymEnvs>(envs);
       return stacked(envs, keys_.frame_stack);
     });
+    if (batch_) try_curriculum();
   };
-  const auto is_kwarg = [](const CurriculumSetting& each) {
-    return each.name.starts_with("kwargs.");
-  };
-  if (std::ranges::any_of(curriculum(), is_kwarg)) {
+  if (moving_->is_ambiguous()) {
     in_this_edition("a mapping in env.kwargs that looks like a schedule is meant as it is", make);
   } else {
     make();
@@ -137,12 +144,13 @@ const std::shared_ptr<BatchedEnv>& EnvRecipe::batch() {
   if (!batch_ || batch_->size() != share.num_envs)
     section_.fail("num_envs", "the environment's factory did not make a batch of this size.");
   const EnvSpec& spec = batch_->spec();
-  keys_.max_episode_steps = spec.max_episode_steps;  // So that the resolved config has it.
-  if (!section_.has_mapping("max_episode_steps")) read_some(section_, keys_, {"max_episode_steps"});
+  if (curriculum().empty()) {  // Otherwise the task's own limit may move with it.
+    keys_.max_episode_steps = spec.max_episode_steps;  // So that the resolved config has it.
+    read_some(section_, keys_, {"max_episode_steps"});
+  }
   keys_.clip_actions = !spec.action.low().empty();
   if (keys_.clip_actions) read_some(section_, keys_, {"clip_actions"});
   read_some(section_, keys_, {"clip_rewards"});
-  start_curriculum();
   return batch_;
 }
 

@@ -35,8 +35,8 @@ class EnvRecipe {
   EnvBatchOptions training_options() const;
   /// A batch that can follow the curriculum, if there is one.
   std::shared_ptr<BatchedEnv> make_moving(const EnvBatchOptions& options) const;
-  /// Tries the curriculum's first values, so that a mistake in them shows before the run.
-  void start_curriculum();
+  /// Takes a step under its first values, so that a mistake in them shows before the run.
+  void try_curriculum();
   void read_collector(const Config& section);
   void read_left_out(const GymEnvs& gym) const;
 

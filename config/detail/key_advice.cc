@@ -39,8 +39,12 @@ std::string unknown_key_advice(const ValidKeys& valid, const std::string& sectio
   if (key.find("\xC2\xA0") != std::string::npos)
     return "It has a no-break space in it; use plain spaces.";
   std::optional<std::string> guess = nearest_key(key, siblings);
+  // The networks' names differ between losses, so one that this loss lacks is not another
+  // section's.
+  const bool is_role = section == "network" &&
+                       (key == "critic" || key == "qvalue" || key == "value" || key == "actor");
   for (const auto& [other, keys] : valid) {
-    if (guess) break;
+    if (guess || is_role) break;
     if (const auto elsewhere = nearest_key(key, keys)) guess = dotted(other, *elsewhere);
   }
   const std::string listed = " Valid here: " + c10::Join(", ", siblings) + ".";

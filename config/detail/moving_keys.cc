@@ -59,7 +59,9 @@ bool looks_like_curriculum(const Node& value) {
   const auto has_number = [&](const char* key) {
     return value.find(key) && !value.find(key)->quoted && parse_number(value.find(key)->text);
   };
-  if (value.find("stages")) return has_only({"stages", "metric", "above", "below", "episodes"});
+  if (value.find("stages"))
+    return (value.find("above") || value.find("below")) &&
+           has_only({"stages", "metric", "above", "below", "episodes"});
   return has_number("start") && has_number("end") && has_only({"start", "end", "frames", "curve"});
 }
 
@@ -118,7 +120,18 @@ void MovingKeys::read_kwargs(const Config& section, const std::string& key, Node
   const Config kwargs = section.section(key);
   for (Node& entry : mapping.children) {
     const Node& typed = *kwargs.take(entry.key);
-    if (!looks_like_curriculum(typed)) continue;
+    if (!looks_like_curriculum(typed)) {
+      if (typed.find("stages") || (typed.find("start") && typed.find("end")))
+        kwargs.note(
+            entry.key,
+            "goes to Python as a mapping. A schedule has only start, end, frames and "
+            "curve; a rule has stages, above or below, and only metric and episodes besides");
+      continue;
+    }
+    if (typed.find("start") && typed.children.size() == 2) {
+      is_ambiguous_ = true;
+      kwargs.note(entry.key, "is a schedule. To give Python the mapping itself, set edition to 1");
+    }
     const bool whole = is_of_whole_numbers(typed);
     entry = python_number(entry, read(kwargs, entry.key, {}, whole), whole);
     // The resolved config spells 1.0 as 1, so the numbers stay as they were typed.
@@ -126,7 +139,7 @@ void MovingKeys::read_kwargs(const Config& section, const std::string& key, Node
       if (typed.find(numbers)) kwargs.section(entry.key).keep(numbers);
     }
     if (whole && !typed.find("stages"))
-      kwargs.note(entry.key, "moves in whole numbers. For fractions, write its ends as 1.0 is");
+      kwargs.note(entry.key, "moves in whole numbers. For fractions, give an end a decimal point");
   }
 }
 

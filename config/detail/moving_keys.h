@@ -20,6 +20,8 @@ class MovingKeys {
   const Curriculum& curriculum() const { return curriculum_; }
   /// Has `read_kwargs` look for them too. Any mapping may be meant for Python as it is.
   void look_in_kwargs() { in_kwargs_ = true; }
+  /// Whether one of those has just a start and an end, as a mapping for Python well might.
+  bool is_ambiguous() const { return is_ambiguous_; }
 
   /// For Config: the value of a key that has a mapping in place of its number.
   double read(const Config& section, const std::string& key, Range range, bool whole);
@@ -29,7 +31,7 @@ class MovingKeys {
  private:
   Curriculum curriculum_;
   Metrics settings_;
-  bool in_kwargs_ = false;
+  bool in_kwargs_ = false, is_ambiguous_ = false;
 };
 
 /// Whether a range of numbers, as it was typed, is meant to be of whole ones. From 0 to 1 is not.

@@ -162,14 +162,19 @@ class Transfer {
   /// Networks that share a layer must agree on it.
   void copy_all() const {
     std::map<const void*, torch::Tensor> written;
+    if (std::ranges::count(copies_, "actor", &Copy::role) == 0) {
+      for (const torch::Tensor& weight : agent_.policy->parameters())
+        written.emplace(weight.const_data_ptr(), weight.detach().clone());
+    }
     for (const Copy& copy : copies_) {
       const NetworkWeights to = weights_of(*copy.to, spec_);
       copy_weights(*copy.from, to, copy.outputs, copy.role);
       for (const torch::Tensor& weight : to.parameters) {
         const auto first = written.emplace(weight.const_data_ptr(), weight.detach().clone()).first;
-        TORCH_CHECK_VALUE(
-            first->second.equal(weight), "the networks of this run share layers, and ",
-            "the saved ones do not. Set network.shared_trunk or init.critics to false.");
+        TORCH_CHECK_VALUE(first->second.equal(weight),
+                          "the networks of this run share layers, and ",
+                          "the saved ones do not. Use the same network.shared_trunk and "
+                          "network.recurrent, or set init.critics to false.");
       }
     }
   }
@@ -208,6 +213,9 @@ void load_from_file(const Config& root, const Registry& registry, const WarmStar
       ending != ".zip" && ending != ".pth" && ending != ".pt", path.string(),
       " holds a pickle, which Wick does not read. In Python, write it again with "
       "safetensors.torch.save_file(model.policy.state_dict(), \"weights.safetensors\").");
+  TORCH_CHECK_VALUE(
+      !is_directory(start.from) || exists(path), start.from.string(), " has no ", kPolicyFile,
+      ". Name the folder of one run that has saved; in a set or a sweep, that is a seed_N.");
   Safetensors file = load_safetensors(path);
   const auto* policy = dynamic_cast<const NetworkPolicy*>(agent.policy.get());
   const std::string architecture = file.metadata["wick.architecture"];

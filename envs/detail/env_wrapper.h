@@ -12,6 +12,7 @@ class EnvWrapper : public HostEnvs {
  public:
   void set_evaluation(bool evaluation) override { inner_->set_evaluation(evaluation); }
   Metrics take_metrics() override { return inner_->take_metrics(); }
+  Metrics logged_counts() override { return inner_->logged_counts(); }
   Metrics take_episode_metrics(int64_t env) override { return inner_->take_episode_metrics(env); }
   void set_run_progress(const RunProgress& now) override { inner_->set_run_progress(now); }
   bool follows_settings() const override { return inner_->follows_settings(); }

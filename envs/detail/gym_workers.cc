@@ -223,14 +223,14 @@ void GymWorkers::set_progress(const RunProgress& progress, bool evaluation) {
     ask(all_processes(), GymProcess::Request::kProgress, message);
 }
 
-Metrics GymWorkers::take_metrics() {
+MetricTotals GymWorkers::take_totals() {
   MetricTotals totals;
   if (failed_) return {};
   for (const std::string& reply : ask(all_processes(), GymProcess::Request::kTotals)) {
     const nlohmann::json own = nlohmann::json::parse(reply);
     for (const auto& [name, total] : own.items()) totals[name].add({total.at(0), total.at(1)});
   }
-  return metric_means(totals);
+  return totals;
 }
 
 Metrics GymWorkers::take_episode_metrics(size_t env) {

@@ -23,7 +23,7 @@ class GymWorkers {
   /// For the episodes that start from now on.
   void set_progress(const RunProgress& progress, bool evaluation);
   /// Of the numbers in `info`.
-  Metrics take_metrics();
+  MetricTotals take_totals();
   Metrics take_episode_metrics(size_t env);
   /// The first environment.
   void draw(Canvas& canvas);

@@ -27,6 +27,14 @@ std::string layers_in_words(const Json& json) {
   return c10::Join(", ", stages);
 }
 
+const char* advice_for_difference(const std::string& path) {
+  if (path.starts_with("/action/")) return ". It was made for another action.";
+  if (path.ends_with("/activation")) return ". Use the same network.activation.";
+  if (path.find("/in_keys/") != std::string::npos)
+    return ". It reads other observations: use the same task and network.<role>.inputs.";
+  return ". Use the same network and policy settings.";
+}
+
 }  // namespace
 
 int oldest_version_of(const std::string& description) {
@@ -81,9 +89,7 @@ void check_same_architecture(const std::string& saved, const std::string& own) {
     if (path.ends_with("/name") && is_in_registered_layer(theirs, path)) continue;
     TORCH_CHECK_VALUE(theirs.value(path, value) == value, "the saved policy has ",
                       theirs.at(path).dump(), " as its ", path.substr(1), ", and this one has ",
-                      value.dump(),
-                      path.starts_with("/action/") ? ". It was made for another action."
-                                                   : ". Use the same network and policy settings.");
+                      value.dump(), advice_for_difference(path));
   }
 }
 

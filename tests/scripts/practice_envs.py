@@ -11,7 +11,7 @@ class Dial(gym.Env):
     wick_progress = 0.0
 
     def __init__(self, level=1.0, lengths=(5,), width=1, window=None, render_mode=None):
-        assert window is None or window["end"] > window["start"]
+        self.window = window or {"start": 0, "end": 1}
         self.level, self.lengths, self.render_mode = level, lengths, render_mode
         self.observation_space = gym.spaces.Box(-100, 100, (width,))
         self.action_space = gym.spaces.Box(-1, 1, (1,))
@@ -26,6 +26,7 @@ class Dial(gym.Env):
         return self.observe(), {"is_success": False}
 
     def step(self, action):
+        assert self.window["end"] > self.window["start"]
         self.steps += 1
         ended = self.steps == self.length
         info = {

@@ -54,6 +54,25 @@ def test_a_keyword_that_only_looks_like_a_schedule_still_works(wick, tmp_path):
     assert any("edition 1" in note for note in notes(output))
 
 
+def test_a_near_miss_of_a_rule_goes_to_python_with_a_note(wick):
+    result = wick("check", *dial("env.kwargs.window={start: 2, end: 5, frame: 9}"))
+    assert "goes to Python as a mapping" in result.stderr
+
+
+def test_a_limit_among_the_keywords_moves_in_a_saved_config_too(wick, train):
+    first = train(*dial("env.kwargs.max_episode_steps={start: 2, end: 4, frames: 100}"))
+    lengths = column(train(first / "config.yaml"), "episode_length")
+    assert (lengths[0], lengths[-1]) == (2, 4)
+    fixed = train(*dial("env.kwargs.max_episode_steps=2"))
+    result = json.loads(wick("eval", fixed, "env.kwargs.max_episode_steps=3", "--json").stdout)
+    assert result["length_mean"] == 3
+
+
+def test_a_curriculum_that_ends_short_says_so(wick, tmp_path):
+    output = wick("train", *dial("env.kwargs.level={stages: [1, 2], above: 80}"), "--out", tmp_path).stdout
+    assert "warning: env.kwargs.level got only to 1, and evaluations use 2" in output
+
+
 def test_a_curriculum_cannot_change_a_shape(wick):
     message = wick("check", *dial("env.kwargs.width={stages: [1, 2], above: 0}"), status=2).stderr
     assert "cannot change the shape" in message

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 import signal
 
 import pytest
@@ -9,7 +10,7 @@ import yaml
 
 from processes import finish, wait_until
 from sample_runs import CONFIGS, policy_bytes, summary
-from task_runs import built_in, notes
+from task_runs import DATA, built_in, notes
 
 TINY = [*built_in("Pendulum-v1"), "eval.episodes=1"]
 # A rate of 0 learns nothing. It comes fourth, so that three others are there to judge it by.
@@ -39,7 +40,7 @@ def test_a_grid_is_ranked_and_its_best_config_repeats(wick, tmp_path):
     folder = tmp_path / "sweep"
     axes = ["network.hidden=[[4],[4,4]]", "loss.name=[a2c,clip_ppo]", "network.critic.hidden=[3,3]"]
     output = wick("sweep", *TINY, *axes, "--seeds", "1-2", "--keep-all", "--out", folder).stdout
-    assert "network.critic.hidden takes a list" in notes(output)[0]
+    assert any("network.critic.hidden takes a list" in note for note in notes(output))
     rows = table(folder)
     settings = {(row["network.hidden"], row["loss.name"]) for row in rows}
     assert settings == {(h, loss) for h in ("[4]", "[4,4]") for loss in ("a2c", "clip_ppo")}
@@ -87,6 +88,22 @@ def test_the_table_depends_neither_on_stops_nor_on_jobs(wick, start, unbroken, t
     assert table(folder) == table(unbroken)
 
 
+def test_trials_at_different_stages_are_not_compared(wick, tmp_path):
+    rule = "env.max_episode_steps={stages: [5, 10], above: 0}"
+    output = wick("sweep", *TINY, rule, "optimizer.lr=[1e-3]", "--out", tmp_path).stdout
+    assert any("no trial is stopped early" in note for note in notes(output))
+    assert not json.loads((tmp_path / "sweep.json").read_text())["stops_early"]
+
+
+def test_a_sweep_of_version_1_resumes(wick, tmp_path):
+    folder = shutil.copytree(DATA / "version1/sweep", tmp_path / "sweep")
+    wick("resume", folder)
+    assert {(row["loss.name"], row["status"]) for row in table(folder)} == {
+        ("a2c", "finished"),
+        ("clip_ppo", "finished"),
+    }
+
+
 def test_a_setting_that_fails_is_ranked_last(wick, tmp_path):
     axes = ["optimizer={name: sgd}", "optimizer.lr=[1e30,1e-3]"]
     assert "failed: " in wick("sweep", *TINY, *axes, "--out", tmp_path).stdout
@@ -100,6 +117,8 @@ def test_a_setting_that_fails_is_ranked_last(wick, tmp_path):
         (["estimator.gamma=[0.9,1.5]"], "at most 1"),
         (["estimator.gamma=0.9..1.001", "--random", 2], "at most 1"),
         (["estimator.gamma=0.9..0.5", "--random", 2], "from a lower number"),
+        (["optimizer.lr=1e-4...1e-2", "--random", 2], "two numbers"),
+        (["optimizer.lr=[1e-3,", "1e-2]"], "in quotes"),
         (["optimizer.lr=log:0..1", "--random", 2], "above 0"),
         (["optimizer.lr=0.1..0.2"], "add --random"),
         (["optimizer.lr=[0.1,1e-1]"], "each once"),

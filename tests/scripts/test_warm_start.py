@@ -102,6 +102,9 @@ def test_what_does_not_fit_is_named(wick, train):
         "share layers": [*built_in("Pendulum-v1"), "network.shared_trunk=true", start, "init.critics=true"],
         "safetensors.torch.save_file": [*sac, "init.from=model.zip"],
     }
+    own_memories = ["network.actor.recurrent.size=4", "network.critic.recurrent.size=4"]
+    apart = f"init={{from: {train(*built_in('Pendulum-v1'), *own_memories)}, critics: true}}"
+    cases["network.recurrent"] = [*built_in("Pendulum-v1"), "network.recurrent.size=4", apart]
     for words, arguments in cases.items():
         assert words in wick("check", *arguments, status=2).stderr
     assert "only roughly" in wick("check", *sac, "network.activation=tanh", start).stderr

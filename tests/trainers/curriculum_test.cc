@@ -2,6 +2,7 @@
 
 #include <tests/support/testing.h>
 #include <wick/config/agent_setup.h>
+#include <wick/envs/classic_control.h>
 #include <wick/trainers/detail/curriculum_state.h>
 
 namespace wick {
@@ -57,6 +58,34 @@ TEST(Curriculum, AScheduleReachesNewEpisodesAndEvaluationsHaveItsEnd) {
   EXPECT_EQ(score.logged.at("progress"), 1);
 }
 
+TEST(Curriculum, AnEvaluationThatAStopInterruptedStillAdvancesIt) {
+  const test::TempDir dir;
+  const auto make = [&] {
+    const auto envs = make_envs<Announcer>({}, 3.0);
+    envs->follow_settings(
+        [](const Metrics& now) { return std::make_unique<Announcer>(now.at("level")); },
+        {{"level", 3}});
+    AgentSetup setup =
+        announcer_setup("total_frames: 8, eval: {every_frames: 4, periodic_episodes: 1}");
+    setup.run.curriculum = {
+        {"level", StageRule{.stages = {1, 3}, .metric = "eval_return", .above = 0, .episodes = 1}}};
+    setup.run.folder = dir / "run";
+    return make_trainer(
+        {.training = envs, .evaluation = [] { return make_envs<Announcer>({}, 3.0); }}, setup);
+  };
+  auto trainer = make();
+  trainer->should_interrupt = [] { return true; };
+  EXPECT_TRUE(trainer->train().stopped);
+
+  trainer = nullptr;
+  trainer = make();
+  trainer->resume();
+  double level = 0;
+  trainer->on_log = [&](const Metrics& row) { level = row.at("curriculum/level"); };
+  trainer->train();
+  EXPECT_EQ(level, 3);
+}
+
 TEST(Curriculum, NeedsEnvironmentsThatFollowIt) {
   AgentSetup setup = announcer_setup("total_frames: 12");
   setup.run.curriculum = {{"level", Schedule()}};
@@ -69,13 +98,40 @@ TEST(Curriculum, ARuleWeighsRowsByWhatTheyHold) {
   detail::CurriculumState state(
       {{"level", StageRule{.stages = {1, 2}, .metric = "won", .above = 0.5}}});
   const auto add = [&](double won, double episodes) {
-    state.add_row({{"episodes", episodes}, {"env/won", won}}, {{"env/won", episodes}});
-    state.advance(communicator(), 1);
+    state.add_row({{"frames", 1}, {"episodes", episodes}, {"env/won", won}},
+                  {{"env/won", episodes}});
+    state.fall_due();
+    state.advance(communicator(), {1, 1});
     return state.settings(0).at("level");
   };
   EXPECT_EQ(add(1, 2), 1);     // Too few episodes.
   EXPECT_EQ(add(0.25, 8), 1);  // 4 of 10, though the mean of the rows is 0.625.
   EXPECT_EQ(add(0.5, 10), 2);
+}
+
+TEST(Curriculum, BatchesThatWorkersHadBegunDoNotCountForTheNextStage) {
+  detail::CurriculumState state({{"level", StageRule{.stages = {1, 2, 3}, .above = 0}}});
+  std::vector<double> levels;
+  for (int64_t frames = 100; frames <= 500; frames += 100) {
+    state.add_row({{"frames", frames}, {"episodes", 10}, {"episode_return", 1}}, {});
+    state.fall_due();
+    state.advance(communicator(), {.episodes = 4, .until_frame = frames + 200});
+    levels.push_back(state.settings(frames).at("level"));
+  }
+  EXPECT_EQ(levels, (std::vector<double>{2, 2, 2, 2, 3}));
+}
+
+TEST(Curriculum, AnEnvironmentThatIsMadeAnewHasItsOwnTimeLimit) {
+  const auto envs = make_envs<CartPole>();
+  struct Brief final : Env {
+    EnvSpec spec() const override { return {Spec::unbounded({4}), Spec::categorical(2), 1}; }
+    void reset(const ResetInput& /*in*/, EnvOutput& /*out*/) override {}
+    void step(const StepInput& /*in*/, EnvOutput& /*out*/) override {}
+  };
+  envs->follow_settings([](const Metrics&) { return std::make_unique<Brief>(); }, {{"size", 2}});
+  envs->set_run_progress({0, {{"size", 1}}});
+  envs->reset_all();
+  EXPECT_TRUE(envs->step(envs->spec().action.zero({1})).at("truncated").item<bool>());
 }
 
 TEST(Evaluate, ReportsWhatTheScoredEpisodesLogged) {

@@ -67,7 +67,7 @@ Metrics CurriculumState::settings(int64_t frames) const {
 void CurriculumState::add_row(const Metrics& row, const Metrics& weights) {
   for (size_t i = 0; i < curriculum_.size(); ++i) {
     const auto* rule = std::get_if<StageRule>(&curriculum_[i].course);
-    if (!rule) continue;
+    if (!rule || row.at("frames") <= static_cast<double>(standings_[i].stale_until)) continue;
     columns_.clear();
     for (const auto& column : row) columns_.push_back(column.first);
     standings_[i].episodes += row.at("episodes");
@@ -79,7 +79,7 @@ void CurriculumState::add_row(const Metrics& row, const Metrics& weights) {
 }
 
 std::optional<std::string> CurriculumState::advance_one(size_t index, Communicator& ranks,
-                                                        int64_t all_envs) {
+                                                        const Backlog& backlog) {
   const std::string& name = curriculum_[index].name;
   const auto* rule = std::get_if<StageRule>(&curriculum_[index].course);
   Standing& now = standings_[index];
@@ -104,21 +104,38 @@ std::optional<std::string> CurriculumState::advance_one(size_t index, Communicat
   now.episodes = 0;
   const double mean = total[0] / total[1];
   if (rule->above ? mean < *rule->above : mean > *rule->below) return std::nullopt;
-  now.stale_episodes = static_cast<double>(all_envs);
+  now.stale_episodes = static_cast<double>(backlog.episodes);
+  now.stale_until = backlog.until_frame;
   ++now.stage;
   return c10::str("env.", name, " is now ", rule->stages[now.stage], ", stage ", now.stage + 1,
                   " of ", rule->stages.size(), ": ", rule->metric, " reached ", mean);
 }
 
-std::vector<std::string> CurriculumState::advance(Communicator& ranks, int64_t all_envs) {
+std::vector<std::string> CurriculumState::advance(Communicator& ranks, const Backlog& backlog) {
   std::vector<std::string> news;
+  if (!std::exchange(is_due_, false)) return news;
   for (size_t i = 0; i < curriculum_.size(); ++i) {
-    if (auto line = advance_one(i, ranks, all_envs)) news.push_back(std::move(*line));
+    if (auto line = advance_one(i, ranks, backlog)) news.push_back(std::move(*line));
   }
   return news;
 }
 
+std::vector<std::string> CurriculumState::shortfalls(int64_t frames) const {
+  std::vector<std::string> lines;
+  const Metrics now = settings(frames);
+  for (const CurriculumSetting& setting : curriculum_) {
+    if (now.at(setting.name) == setting.last_value()) continue;
+    const bool is_rule = std::holds_alternative<StageRule>(setting.course);
+    lines.push_back(
+        c10::str("warning: env.", setting.name, " got only to ", now.at(setting.name),
+                 ", and evaluations use ", setting.last_value(), ". Raise total_frames, or ",
+                 is_rule ? "ease its threshold, or lower log.every_frames" : "lower its frames"));
+  }
+  return lines;
+}
+
 void CurriculumState::expose(State& state) {
+  if (!curriculum_.empty()) state.add("is_due", is_due_);
   for (size_t i = 0; i < curriculum_.size(); ++i) {
     if (!std::holds_alternative<StageRule>(curriculum_[i].course)) continue;
     const std::string& name = curriculum_[i].name;
@@ -128,6 +145,7 @@ void CurriculumState::expose(State& state) {
     state.add(name + ".count", now.metric.count);
     state.add(name + ".episodes", now.episodes);
     state.add(name + ".stale_episodes", now.stale_episodes);
+    state.add(name + ".stale_until", now.stale_until);
     state.add(name + ".knows_metric", now.knows_metric);
   }
 }

@@ -40,4 +40,18 @@ std::optional<double> TrainingRun::evaluate_periodically() {
   return score;
 }
 
+bool TrainingRun::repeat_evaluation() {
+  const std::optional<double> score = evaluate_periodically();
+  if (!score) return false;
+  note(c10::str("the evaluation that was interrupted gives a return of ", *score));
+  // Its row of the log has been written without it, but a curriculum's rules still need it.
+  Metrics rest = {
+      {"frames", static_cast<double>(frames())}, {"episodes", 0}, {"eval_return", *score}};
+  for (const auto& [name, mean] : std::exchange(evaluation_log_, {})) rest["eval/" + name] = mean;
+  curriculum_.add_row(rest, {});
+  advance_curriculum();
+  save();
+  return true;
+}
+
 }  // namespace wick

@@ -1,5 +1,4 @@
 // What a run logs and notes.
-#include <wick/envs/env_batch.h>
 #include <wick/kernels/instruction_sets.h>
 #include <wick/trainers/detail/run_folder.h>
 #include <wick/trainers/training_run.h>
@@ -37,14 +36,7 @@ void TrainingRun::add_episodes(Metrics& row) {
 }
 
 void TrainingRun::take_env_metrics() {
-  Metrics counts;
-  const auto batches =
-      envs_.training ? find_envs<EnvBatch>(*envs_.training) : std::vector<EnvBatch*>();
-  if (!batches.empty()) counts = batches[0]->logged_counts();
-  for (const auto& [name, mean] : source_->take_metrics()) {
-    const double count = counts.contains(name) ? counts.at(name) : 1;
-    env_totals_[name].add({count * mean, count});
-  }
+  detail::add_totals(env_totals_, detail::take_totals(*source_));
 }
 
 void TrainingRun::add_env_metrics(Metrics& row, Metrics& weights) {
