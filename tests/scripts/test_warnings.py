@@ -58,3 +58,8 @@ def test_a_set_shows_its_seeds_warnings(wick, tmp_path):
 def test_a_recipe_learns_without_one(wick, tmp_path, recipe):
     output = wick("train", CONFIGS / f"{recipe}.yaml", SEED, "eval.episodes=0", "--out", tmp_path).stdout
     assert not warnings(output)
+
+
+def test_a_policy_that_grows_sure_of_a_solved_task_gets_none(wick, tmp_path):
+    output = wick("train", CONFIGS / "ppo_minigrid.yaml", "--seeds", "2,5", "--out", tmp_path).stdout
+    assert "collapsed" not in output

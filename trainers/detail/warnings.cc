@@ -95,7 +95,10 @@ Warnings::Warning Warnings::collapsed_entropy(const Checkup& run) {
     const ActionRange range(action);
     floor = -3.2 * static_cast<double>(range.radius.size()) + std::min(range.log_volume(), 0.0);
   }
-  if (!(entropy < floor)) return std::nullopt;
+  if (std::isnan(entropy)) return std::nullopt;
+  // A policy often finds its own way out of a brief collapse.
+  if (entropy >= floor) last_explored_ = run.progress;
+  if (entropy >= floor || run.progress - last_explored_ < 0.2) return std::nullopt;
   const char* fix =
       !run.row.contains("alpha") ? "loss.entropy_coeff" : "loss.target_entropy or loss.alpha_init";
   return c10::str("the policy's entropy has collapsed to ", roughly(entropy), " after ",
@@ -171,6 +174,7 @@ std::vector<std::string> Warnings::check(const Checkup& run) {
 
 void Warnings::expose(State& state) {
   for (size_t i = 0; i < given_.size(); ++i) state.add_optional(c10::str("given.", i), given_[i]);
+  state.add_optional("last_explored", last_explored_);
   symptoms_.expose(state);
 }
 

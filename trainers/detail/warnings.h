@@ -36,6 +36,7 @@ class Warnings final : public Stateful {
   Symptoms symptoms_;
   std::array<bool, 6> given_{};
   double first_entropy_ = NAN, first_alpha_ = NAN;
+  double last_explored_ = 0;  // The run's progress when its entropy was last sound.
 };
 
 }  // namespace wick::detail
