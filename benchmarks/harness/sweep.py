@@ -5,6 +5,7 @@ import os
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from pathlib import Path
@@ -65,7 +66,7 @@ def run(build: Path, _: argparse.Namespace) -> int:
     seconds: dict[str, float] = {}
     with tempfile.TemporaryDirectory(prefix="wick-bench-") as scratch:
         folder = Path(scratch)
-        ways = {
+        ways: dict[str, Callable[[], None]] = {
             "The trials, started directly": lambda: directly(program, folder / "direct"),
             "Sweep, with --keep-all": lambda: call(
                 [*sweep_command(program, folder / "all"), "--keep-all"]

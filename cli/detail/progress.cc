@@ -33,7 +33,7 @@ std::string score_text(const EpisodeStats& score) {
 }
 
 std::string score_text(const SeedScore& score) {
-  const std::string mean = "interquartile mean " + with_decimals(score.iqm, 1);
+  std::string mean = "interquartile mean " + with_decimals(score.iqm, 1);
   if (std::isnan(score.low)) return mean;
   return c10::str(mean, ", 95% interval ", with_decimals(score.low, 1), " to ",
                   with_decimals(score.high, 1));

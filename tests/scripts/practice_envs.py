@@ -7,7 +7,7 @@ import numpy as np
 class Dial(gym.Env):
     """Pays `level` a step. It succeeds on its last step if it is one of the short episodes."""
 
-    metadata = {"render_modes": ["rgb_array"], "render_fps": 10}
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012
     wick_progress = 0.0
 
     def __init__(self, level=1.0, lengths=(5,), width=1, window=None, render_mode=None):

@@ -69,7 +69,9 @@ def test_a_limit_among_the_keywords_moves_in_a_saved_config_too(wick, train):
 
 
 def test_a_curriculum_that_ends_short_says_so(wick, tmp_path):
-    output = wick("train", *dial("env.kwargs.level={stages: [1, 2], above: 80}"), "--out", tmp_path).stdout
+    output = wick(
+        "train", *dial("env.kwargs.level={stages: [1, 2], above: 80}"), "--out", tmp_path
+    ).stdout
     assert "warning: env.kwargs.level got only to 1, and evaluations use 2" in output
 
 

@@ -56,7 +56,10 @@ def test_a_success_rate_is_of_the_scored_episodes_alone(wick, train):
 
 def test_explore_acts_as_training_ended(wick, train):
     # The second action pays 1, so ε = 0.5 leaves three steps in four as the greedy policy has them.
-    folder = train(*task(loss="dqn", observation="Discrete(1)", pays="action"), "exploration.epsilon={start: 1, end: 0.5, frames: 10}")
+    folder = train(
+        *task(loss="dqn", observation="Discrete(1)", pays="action"),
+        "exploration.epsilon={start: 1, end: 0.5, frames: 10}",
+    )
     greedy = result(wick, folder, "--episodes", 5)
     assert greedy["return_std"] == 0
     exploring = result(wick, folder, "--episodes", 200, "--explore")

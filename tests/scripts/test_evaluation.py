@@ -117,4 +117,6 @@ def test_eval_takes_a_seed(wick, train):
     folder = train(*built_in("Pendulum-v1"), "eval.episodes=3")
     own, same, other = (wick("eval", folder, *x).stdout for x in ([], ["seed=1"], ["seed=2"]))
     assert own == same != other
-    assert "An evaluation can change seed" in wick("eval", folder, "optimizer.lr=1", status=2).stderr
+    assert (
+        "An evaluation can change seed" in wick("eval", folder, "optimizer.lr=1", status=2).stderr
+    )

@@ -46,7 +46,15 @@ def test_the_project_passes_its_own_checks(project):
 
 def test_the_swing_up_builds_outside_and_draws(prefix, tmp_path_factory):
     source = build_project("swing_up", prefix, tmp_path_factory)
-    run(source / "build/swing_up", "train", "swing_up.yaml", "total_frames=2048", "--out", "run", cwd=source)
+    run(
+        source / "build/swing_up",
+        "train",
+        "swing_up.yaml",
+        "total_frames=2048",
+        "--out",
+        "run",
+        cwd=source,
+    )
     run(source / "build/swing_up", "rollout", "run", "--out", "film.gif", cwd=source)
     assert (source / "film.gif").read_bytes().startswith(b"GIF89a")
 

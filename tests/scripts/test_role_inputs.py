@@ -34,7 +34,9 @@ def input_widths(file):
         ("discrete_sac", "Discrete(2)", 7),
     ],
 )
-def test_the_critic_reads_what_the_export_does_not_need(wick, train, tmp_path, loss, action, critic_width):
+def test_the_critic_reads_what_the_export_does_not_need(
+    wick, train, tmp_path, loss, action, critic_width
+):
     folder = train(*two_inputs(loss, action), "env.normalize_observations=true")
     assert input_widths(folder / CHECKPOINT) == {2, critic_width}
     assert not [name for name in load_file(folder / POLICY) if "truth" in name]
@@ -45,7 +47,11 @@ def test_the_critic_reads_what_the_export_does_not_need(wick, train, tmp_path, l
 
 def test_networks_with_other_inputs_do_not_share_a_memory(train):
     folder = train(*two_inputs("clip_ppo"), "network.recurrent.size=8")
-    widths = {w.shape[1] for name, w in load_file(folder / CHECKPOINT).items() if name.endswith("weight_ih")}
+    widths = {
+        w.shape[1]
+        for name, w in load_file(folder / CHECKPOINT).items()
+        if name.endswith("weight_ih")
+    }
     assert widths == {2, 7}
     assert load_file(folder / POLICY)["network.recurrent.weight_ih"].shape[1] == 2
 

@@ -20,7 +20,9 @@ def decoded(path):
     raw = ["-fps_mode", "passthrough", "-f", "rawvideo", "-pix_fmt", "rgb24", "-"]
     pixels = subprocess.check_output(["ffmpeg", "-v", "error", "-i", path, *raw])
     shape = (-1, facts["streams"][0]["height"], facts["streams"][0]["width"], 3)
-    return np.frombuffer(pixels, np.uint8).reshape(shape).astype(int), float(facts["format"]["duration"])
+    return np.frombuffer(pixels, np.uint8).reshape(shape).astype(int), float(
+        facts["format"]["duration"]
+    )
 
 
 def test_trajectories_replay_in_gymnasium(wick, train, tmp_path):
@@ -33,7 +35,8 @@ def test_trajectories_replay_in_gymnasium(wick, train, tmp_path):
 
     assert steps["episode"].tolist() == [0] * 7 + [1] * 7 + [2] * 7
     assert steps["truncated"].tolist() == ([False] * 6 + [True]) * 3
-    assert steps["terminated"].dtype == bool and not steps["terminated"].any()
+    assert steps["terminated"].dtype == bool
+    assert not steps["terminated"].any()
     assert np.abs(steps["action"]).max() == 2
     assert printed_return(output) == pytest.approx(steps["reward"].sum() / 3, abs=0.051)
     env = gymnasium.make("Pendulum-v1").unwrapped
@@ -46,7 +49,9 @@ def test_trajectories_replay_in_gymnasium(wick, train, tmp_path):
 
 def test_named_observations_and_cut_episodes(wick, train, tmp_path):
     folder = train(*built_in("Recall-v0"))
-    wick("rollout", folder, "eval.max_episode_steps=3", "--episodes", 2, "--out", tmp_path / "a.NPZ")
+    wick(
+        "rollout", folder, "eval.max_episode_steps=3", "--episodes", 2, "--out", tmp_path / "a.NPZ"
+    )
     steps = np.load(tmp_path / "a.NPZ")
     assert steps["truncated"].tolist() == [False, False, True] * 2
     assert steps["next_cue"].tolist() == [3] * 6

@@ -10,10 +10,16 @@ from task_runs import built_in, task
 LONGER = ["total_frames=4000", "network.hidden=[32]"]
 CASES = {
     "very different scales": (
-        [*task(observation="Box(-np.array([0.01, 50]), np.array([0.01, 50]))", pays="seen[0]"), "total_frames=320"],
+        [
+            *task(observation="Box(-np.array([0.01, 50]), np.array([0.01, 50]))", pays="seen[0]"),
+            "total_frames=320",
+        ],
         "env.normalize_observations",
     ),
-    "at their bounds": ([*built_in("Pendulum-v1"), *LONGER, "policy.initial_std=1000"], "policy.initial_std"),
+    "at their bounds": (
+        [*built_in("Pendulum-v1"), *LONGER, "policy.initial_std=1000"],
+        "policy.initial_std",
+    ),
     "entropy has collapsed": (
         [*built_in("CartPole-v1"), *LONGER, "loss.entropy_coeff=0", "optimizer.lr=1"],
         "loss.entropy_coeff",
@@ -56,10 +62,14 @@ def test_a_set_shows_its_seeds_warnings(wick, tmp_path):
 
 @pytest.mark.parametrize("recipe", ["ppo_cartpole", "ppo_recall", "dqn_catch", "sac_pendulum"])
 def test_a_recipe_learns_without_one(wick, tmp_path, recipe):
-    output = wick("train", CONFIGS / f"{recipe}.yaml", SEED, "eval.episodes=0", "--out", tmp_path).stdout
+    output = wick(
+        "train", CONFIGS / f"{recipe}.yaml", SEED, "eval.episodes=0", "--out", tmp_path
+    ).stdout
     assert not warnings(output)
 
 
 def test_a_policy_that_grows_sure_of_a_solved_task_gets_none(wick, tmp_path):
-    output = wick("train", CONFIGS / "ppo_minigrid.yaml", "--seeds", "2,5", "--out", tmp_path).stdout
+    output = wick(
+        "train", CONFIGS / "ppo_minigrid.yaml", "--seeds", "2,5", "--out", tmp_path
+    ).stdout
     assert "collapsed" not in output
