@@ -5,7 +5,20 @@ import os
 import sys
 from pathlib import Path
 
-from harness import bridge, cliffs, learning, memory, mujoco, plans, programs, ranks, speed, sweep
+from harness import (
+    bridge,
+    cliffs,
+    data,
+    learning,
+    memory,
+    mujoco,
+    plans,
+    programs,
+    ranks,
+    sbx,
+    speed,
+    sweep,
+)
 from harness.process import BenchError
 
 MODES = {
@@ -18,6 +31,8 @@ MODES = {
     "memory": memory,
     "mujoco": mujoco,
     "ranks": ranks,
+    "sbx": sbx,
+    "data": data,
     "sweep": sweep,
 }
 

@@ -24,9 +24,11 @@ list(TRANSFORM wick_public_includes REPLACE ".+" "#include <wick/\\0>\n")
 list(JOIN wick_public_includes "" wick_public_includes)
 configure_file(cmake/wick.h.in ${wick_generated}/wick/wick.h)
 
-# The program carries the Gymnasium worker's text, so that it needs no file beside it.
+# The program carries the text of its Python, so that it needs no file beside it.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS envs/detail/gym_worker.py
-  envs/detail/wick_spaces.py envs/detail/wick_reports.py)
+  envs/detail/wick_spaces.py envs/detail/wick_reports.py envs/detail/wick_goals.py
+  replay/detail/convert_data.py)
+file(READ envs/detail/wick_goals.py gym_goals)
 file(READ envs/detail/wick_reports.py gym_reports)
 file(READ envs/detail/wick_spaces.py gym_spaces)
 file(READ envs/detail/gym_worker.py gym_worker)
@@ -36,6 +38,14 @@ namespace wick::detail {
 constexpr const char* kGymWorker = R"python(@gym_worker@)python";
 constexpr const char* kGymSpaces = R"python(@gym_spaces@)python";
 constexpr const char* kGymReports = R"python(@gym_reports@)python";
+constexpr const char* kGymGoals = R"python(@gym_goals@)python";
+}
+]])
+file(READ replay/detail/convert_data.py convert_data)
+file(CONFIGURE OUTPUT ${wick_generated}/wick/replay/detail/convert_data_source.h @ONLY CONTENT [[
+#pragma once
+namespace wick::detail {
+constexpr const char* kConvertData = R"python(@convert_data@)python";
 }
 ]])
 file(CONFIGURE OUTPUT ${wick_generated}/wick/report/detail/found_ffmpeg.h @ONLY CONTENT [[

@@ -32,7 +32,8 @@ AgentSetup make_agent(const Config& config, const EnvSpec& spec, const Registry&
     read_some(env, keys, {"clip_actions"});
     setup.clip_actions = keys.clip_actions;
   }
-  const detail::WarmStart warm_start = detail::read_agent(config, registry, spec, setup);
+  detail::InitialSteps steps(config);
+  const detail::WarmStart warm_start = detail::read_agent(config, registry, spec, steps, setup);
   note_unread_keys(env);
   note_unread_keys(config.section("collector"));
   config.section("eval").note_unused("fresh_envs", "here: the program makes its own environments");

@@ -87,6 +87,10 @@ bool Config::has_mapping(const std::string& key) const {
   return has(key) && node_->find(key)->kind == Node::Kind::kMap;
 }
 
+bool Config::has_text(const std::string& key, const std::string& text) const {
+  return has_value(key) && detail::lower_case(node_->find(key)->text) == detail::lower_case(text);
+}
+
 bool Config::has_list(const std::string& key) const {
   return has(key) && node_->find(key)->kind == Node::Kind::kList;
 }

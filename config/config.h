@@ -39,6 +39,8 @@ class Config {
   bool has_value(const std::string& key) const;
   bool has_mapping(const std::string& key) const;
   bool has_list(const std::string& key) const;
+  /// Whether its value is this text, in any letter case.
+  bool has_text(const std::string& key, const std::string& text) const;
 
   /// Every field of a table. Context::read also takes schedules for a loss's coefficients.
   void read(const Fields& fields, const Scheduling& given = {}) const;

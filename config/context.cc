@@ -54,7 +54,16 @@ Context::~Context() = default;
 Units Context::units() const { return detail::units_of(root_); }
 
 Rng& Context::rng() { return networks_->rng(); }
-void Context::default_network(const MLPOptions& options) { networks_->set_defaults(options); }
+
+void Context::default_network(const MLPOptions& options, const std::string& name) {
+  networks_->set_defaults(options, name);
+}
+
+std::shared_ptr<ReplayBuffer> Context::demonstrations() {
+  if (!demonstrations_) demonstrations_ = std::make_shared<ReplayBuffer>();
+  return demonstrations_;
+}
+
 void Context::share_trunk() { networks_->share_trunk(); }
 
 std::shared_ptr<TensorDictModule> Context::network(const Role& role) {
@@ -142,10 +151,11 @@ std::shared_ptr<TanhNormalActor> Context::squashed_actor() {
   return tanh_normal_actor(network({"actor", 2 * spec_.action.numel()}), spec_.action, options);
 }
 
-Critics Context::q_critics(int64_t count) {
+Critics Context::q_critics(int64_t count, int64_t outputs) {
   Critics critics;
   while (std::ssize(critics) < count)
-    critics.push_back(q_critic(network({.name = "qvalue", .outputs = 1, .reads_action = true})));
+    critics.push_back(
+        q_critic(network({.name = "qvalue", .outputs = outputs, .reads_action = true})));
   return critics;
 }
 

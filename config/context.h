@@ -5,7 +5,7 @@
 #include <wick/modules/mlp.h>
 #include <wick/modules/q_actors.h>
 #include <wick/objectives/td_loss.h>
-#include <wick/trainers/trainer.h>
+#include <wick/trainers/off_policy.h>
 
 namespace wick {
 
@@ -21,6 +21,8 @@ struct Role {
   double output_gain = 1;
   bool reads_action = false;  // It then gets a continuous action in standard units.
   double noisy_sigma = 0;
+  /// For a model beside the agent. It has no trunk or memory, and only network.<name> applies.
+  bool stands_alone = false;
 };
 
 /// What a loss's factory gets, to build its agent from a config. While it runs, the run's device is
@@ -45,7 +47,13 @@ class Context {
   Rng& rng();
 
   /// Sets what the `network` section means by default. Call it before asking for a network.
-  void default_network(const MLPOptions& options);
+  void default_network(const MLPOptions& options, const std::string& name = "mlp");
+  /// What the `trainer` and `replay` sections start from, for an off-policy loss to change.
+  OffPolicyOptions& default_loop() { return default_loop_; }
+  /// A buffer that gets the observations and actions of replay.from before training starts, for a
+  /// loss that is not off-policy.
+  std::shared_ptr<ReplayBuffer> demonstrations();
+  bool wants_demonstrations() const { return demonstrations_ != nullptr; }
   /// Reads network.shared_trunk. If it is set, the encoders and hidden layers become a trunk. After
   /// this call the networks share one network.recurrent; without it, each gets its own.
   void share_trunk();
@@ -76,7 +84,7 @@ class Context {
   /// The squashed actor of SAC, from `policy` and network.actor.
   std::shared_ptr<TanhNormalActor> squashed_actor();
   /// Q-networks of a continuous action, from network.qvalue.
-  Critics q_critics(int64_t count);
+  Critics q_critics(int64_t count, int64_t outputs = 1);
   /// `actor` with the noise that the `exploration` section asks for.
   std::shared_ptr<Policy> action_noise(std::shared_ptr<DeterministicActor> actor) const;
 
@@ -103,6 +111,8 @@ class Context {
   int64_t num_envs_;
   RunOptions& run_;
   std::unique_ptr<detail::NetworkBuilder> networks_;
+  OffPolicyOptions default_loop_;
+  std::shared_ptr<ReplayBuffer> demonstrations_;
 };
 
 /// The key `num_qvalue_nets`, for a loss with an ensemble.

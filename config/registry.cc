@@ -3,6 +3,7 @@
 #include <wick/config/detail/built_in.h>
 #include <wick/config/detail/spelling.h>
 #include <wick/modules/detail/layer_types.h>
+#include <wick/replay/hindsight.h>
 
 namespace wick {
 namespace {
@@ -32,6 +33,10 @@ Registry::Registry() {
   detail::add_built_in_estimators(*this);
   detail::add_on_policy_losses(*this);
   detail::add_off_policy_losses(*this);
+  detail::add_imitation_losses(*this);
+  detail::add_novelty_hook(*this);
+  add_sampler<HindsightSampler, HindsightOptions>(
+      "hindsight", "gives steps the goals that their episodes achieved");
 }
 
 void Registry::add_loss(LossInfo info, LossFactory build) {

@@ -148,6 +148,9 @@ class Registry {
     add(HookEntry{std::move(name), std::move(summary), build, describe_all<Options...>()});
   }
 
+  /// For a hook that a function builds, from its section.
+  void add_hook(HookEntry entry) { add(std::move(entry)); }
+
   /// For `replay.sampler.name`. It is made as S(options), or as S(options, replay_options). A
   /// sampler with no options leaves them out.
   template <std::derived_from<Sampler> S, class... Options>
@@ -222,7 +225,22 @@ class Registry {
   std::vector<SamplerEntry> samplers_;
   /// Wick's names that are newer than the first release. A program may have had one first, so its
   /// own part takes the place of Wick's.
-  std::vector<std::string> yielding_ = {"loss pqn", "network simba"};
+  std::vector<std::string> yielding_ = {"loss pqn",
+                                        "loss tqc",
+                                        "loss crossq",
+                                        "loss redq",
+                                        "loss cql",
+                                        "loss discrete_cql",
+                                        "loss discrete_iql",
+                                        "loss awac",
+                                        "loss bc",
+                                        "loss dagger",
+                                        "loss gail",
+                                        "network simba",
+                                        "network renorm_mlp",
+                                        "environment BitFlip-v0",
+                                        "hook rnd",
+                                        "sampler hindsight"};
 };
 
 }  // namespace wick

@@ -78,6 +78,17 @@ Metrics GymEnvs::take_episode_metrics(int64_t env) {
 
 void GymEnvs::render(Canvas& canvas) { workers_->draw(canvas); }
 
+void GymEnvs::judge(std::span<const float> achieved, std::span<const float> desired,
+                    std::span<GoalOutcome> outcomes) {
+  const std::string whole = workers_->judge(achieved, desired);
+  std::string_view reply = whole;
+  for (GoalOutcome& outcome : outcomes) {
+    std::array<float, 2> numbers{};
+    reply = take_gym_bytes(reply, numbers.data(), sizeof numbers);
+    outcome = {numbers[0], numbers[1] != 0};
+  }
+}
+
 double GymEnvs::steps_per_second() const { return workers_->steps_per_second(); }
 
 }  // namespace wick

@@ -2,6 +2,7 @@
 #include <wick/core/fields.h>
 #include <wick/envs/canvas.h>
 #include <wick/envs/env_batch.h>
+#include <wick/envs/goals.h>
 
 namespace wick {
 
@@ -55,7 +56,7 @@ struct LeftOutObservation {
 ///
 /// What cannot be made is a c10::ValueError. Any other failure is a std::runtime_error, after
 /// which the batch cannot be used.
-class GymEnvs final : public HostEnvs, public Renderable {
+class GymEnvs final : public HostEnvs, public Renderable, public GoalJudge {
  public:
   explicit GymEnvs(const GymOptions& gym, const EnvBatchOptions& options = {});
   ~GymEnvs() override;
@@ -75,6 +76,10 @@ class GymEnvs final : public HostEnvs, public Renderable {
   /// It needs "render_mode": "rgb_array" among the kwargs.
   void render(Canvas& canvas) override;
   double steps_per_second() const override;
+
+  /// By the first environment's `compute_reward`, and its `compute_terminated` if it has one.
+  void judge(std::span<const float> achieved, std::span<const float> desired,
+             std::span<GoalOutcome> outcomes) override;
 
   const std::vector<LeftOutObservation>& left_out() const;
 

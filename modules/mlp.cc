@@ -1,6 +1,7 @@
 #include <wick/modules/mlp.h>
 
 #include <wick/core/detail/memory.h>
+#include <wick/modules/detail/dropout.h>
 #include <wick/modules/detail/fused_mlp.h>
 #include <wick/modules/noisy_linear.h>
 
@@ -93,7 +94,7 @@ torch::Tensor MLP::forward(const torch::Tensor& input) const {
   for (size_t i = 0; i < layers_.size(); ++i) {
     x = layers_[i]->forward(x);
     if (i + 1 == layers_.size() && !activate_last_) break;
-    if (dropout_ > 0 && is_training()) x = torch::dropout(x, dropout_, /*train=*/true);
+    if (dropout_ > 0 && is_training()) x = detail::dropout(x, dropout_);
     x = activate(norms_.empty() ? x : norms_[i]->forward(x), activation_);
   }
   return x;

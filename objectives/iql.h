@@ -8,6 +8,10 @@ namespace wick {
 /// |τ - [u < 0]| u², whose minimiser is the τ-expectile. Any shape.
 torch::Tensor expectile_loss(const torch::Tensor& difference, const Operand& expectile);
 
+/// -min(exp(temperature · advantage), 100) · log π. The weight has no gradient.
+torch::Tensor advantage_weighted_loss(const torch::Tensor& log_prob, const torch::Tensor& advantage,
+                                      const Operand& temperature);
+
 struct IQLOptions {
   double gamma = 0.99;
   Distance loss_function = Distance::kL2;
@@ -49,10 +53,28 @@ class IQLLoss : public TDLoss, public detail::ReleasedEnsembleMembers<IQLLoss> {
   const QEnsemble& q_ensemble() const { return critics_; }
 
  private:
+  friend class DiscreteIQLLoss;
+  template <class Networks>
+  IQLLoss(const IQLOptions& options, std::shared_ptr<Actor> actor, const Networks& qvalues,
+          std::shared_ptr<Critic> value);
+  /// Each member's Q(s, a), or Q_target(s, a), for the batch's own actions.
+  torch::Tensor stored_values(const TensorDict& batch, bool of_targets) const;
+
   QEnsemble critics_;
   std::shared_ptr<Actor> actor_;
   std::shared_ptr<Critic> value_;
   torch::Tensor temperature_, expectile_;
+  std::shared_ptr<QValueActor> reader_;  // Of stored actions, if they are discrete.
+};
+
+/// The same for discrete actions, with Q-networks that value them all at once.
+class DiscreteIQLLoss : public IQLLoss {
+ public:
+  WICK_BUILT_IN
+
+  DiscreteIQLLoss(const std::shared_ptr<CategoricalActor>& actor,
+                  const std::vector<std::shared_ptr<QValueActor>>& qvalues,
+                  std::shared_ptr<Critic> value, const IQLOptions& options = {});
 };
 
 }  // namespace wick

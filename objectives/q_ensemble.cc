@@ -1,6 +1,8 @@
 #include <wick/objectives/q_ensemble.h>
 
 #include <wick/modules/detail/action_range.h>
+#include <wick/modules/detail/batched_mlps.h>
+#include <wick/modules/mlp.h>
 #include <wick/modules/units.h>
 
 #include <algorithm>
@@ -15,11 +17,46 @@ QEnsemble::Networks networks_in(const std::vector<std::shared_ptr<Holder>>& hold
   return networks;
 }
 
-torch::Tensor stacked_outputs(const QEnsemble::Networks& networks, const TensorDict& step) {
+torch::Tensor stacked_outputs(const QEnsemble::Networks& networks, const TensorDict& step,
+                              const torch::Tensor& members = {}) {
+  if (members.defined() || (!step.empty() && !step.begin()->value.is_cpu())) {
+    if (auto together = detail::batched_outputs(networks, step, members)) return *together;
+  }
   std::vector<torch::Tensor> outputs;
   for (const auto& network : networks) outputs.push_back(network->output(step));
-  return torch::stack(outputs);
+  const torch::Tensor all = torch::stack(outputs);
+  return members.defined() ? all.index_select(0, members) : all;
 }
+
+/// [members, *B] or [members, *B, 1] -> [members, *B]
+torch::Tensor one_value_each(const torch::Tensor& outputs, const TensorDict& step) {
+  Critic::value_of(outputs[0], step);  // It has the error for any other shape.
+  return outputs.dim() == step.dim() + 1 ? outputs : outputs.squeeze(-1);
+}
+
+/// While it lives, the MLPs of these networks drop outputs, though their norms learn nothing.
+class DropoutScope {
+ public:
+  explicit DropoutScope(const QEnsemble::Networks& networks) {
+    const auto is_idle_mlp = [](const Module& module) {
+      return dynamic_cast<const MLP*>(&module) && !module.is_training();
+    };
+    for (const auto& network : networks)
+      std::ranges::copy(find_modules(*network, is_idle_mlp), std::back_inserter(mlps_));
+    for (const auto& layers : mlps_) {
+      layers->train();
+      for (const auto& child : layers->children()) child->eval();
+    }
+  }
+  ~DropoutScope() {
+    for (const auto& layers : mlps_) layers->eval();
+  }
+  DropoutScope(const DropoutScope&) = delete;
+  DropoutScope& operator=(const DropoutScope&) = delete;
+
+ private:
+  std::vector<std::shared_ptr<Module>> mlps_;
+};
 
 }  // namespace
 
@@ -35,6 +72,7 @@ QEnsemble::QEnsemble(LossModule& owner, const std::vector<std::shared_ptr<QValue
 }
 
 void QEnsemble::add_members(LossModule& owner, Networks networks) {
+  owner_ = &owner;
   networks_ = std::move(networks);
   TORCH_CHECK_VALUE(!networks_.empty() && std::ranges::count(networks_, nullptr) == 0,
                     "This loss needs at least one Q-network, and none that is null.");
@@ -59,7 +97,28 @@ torch::Tensor QEnsemble::frozen_values(const TensorDict& step, const torch::Tens
 }
 
 torch::Tensor QEnsemble::target_values(const TensorDict& step, const torch::Tensor& action) const {
-  return ensemble_values(targets_, step, options_.action, action);
+  return one_value_each(target_outputs(step, action), step);
+}
+
+torch::Tensor QEnsemble::target_values(const TensorDict& step, const torch::Tensor& action,
+                                       const torch::Tensor& members) const {
+  return one_value_each(target_outputs(step, action, members), step);
+}
+
+torch::Tensor QEnsemble::outputs(TensorDict step, const torch::Tensor& action) const {
+  return stacked_outputs(networks_, step.set(options_.action, action));
+}
+
+torch::Tensor QEnsemble::frozen_outputs(const TensorDict& step, const torch::Tensor& action) const {
+  const FreezeScope critics(parameters_);
+  return outputs(step, action);
+}
+
+torch::Tensor QEnsemble::target_outputs(TensorDict step, const torch::Tensor& action,
+                                        const torch::Tensor& members) const {
+  const DropoutScope dropping(options_.target_dropout && owner_->is_training() ? targets_
+                                                                               : Networks());
+  return stacked_outputs(targets_, step.set(options_.action, action), members);
 }
 
 torch::Tensor QEnsemble::values(const TensorDict& step) const {
@@ -88,6 +147,10 @@ void QEnsemble::check_units(const Spec& action) const {
 torch::Tensor ensemble_values(const QEnsemble::Networks& networks, TensorDict step, const Key& key,
                               const torch::Tensor& action) {
   step.set(key, action);
+  if (!action.is_cpu()) {
+    if (auto together = detail::batched_outputs(networks, step))
+      return one_value_each(*together, step);
+  }
   std::vector<torch::Tensor> values;
   for (const auto& network : networks)
     values.push_back(Critic::value_of(network->output(step), step));

@@ -10,10 +10,14 @@ struct QEnsembleOptions {
   Distance loss_function = Distance::kL2;
   Key action = "action";        // Where the networks read a continuous action.
   std::string name = "qvalue";  // The members are qvalue0, target_qvalue0, qvalue1 and so on.
+  bool target_dropout = false;  // Whether the targets' MLPs drop outputs too, as in DroQ.
 };
 
 /// Any number of Q-networks with their targets, as a member of a loss. It registers them in that
 /// loss, which then moves, saves and updates them.
+///
+/// Off the CPU, members that end in MLPs of one shape run as one batched product for each layer. On
+/// the CPU a plan does better with each member's own fused layers.
 class QEnsemble {
  public:
   using Networks = std::vector<std::shared_ptr<TensorDictModule>>;
@@ -30,6 +34,15 @@ class QEnsemble {
   torch::Tensor frozen_values(const TensorDict& step, const torch::Tensor& action) const;
   /// Each member's Q_target(s, a). Call it without gradients.
   torch::Tensor target_values(const TensorDict& step, const torch::Tensor& action) const;
+  /// The same for only the `members` with these int64 indices.
+  torch::Tensor target_values(const TensorDict& step, const torch::Tensor& action,
+                              const torch::Tensor& members) const;
+
+  /// The first three for networks with several outputs, such as quantiles: [members, *B, outputs].
+  torch::Tensor outputs(TensorDict step, const torch::Tensor& action) const;
+  torch::Tensor frozen_outputs(const TensorDict& step, const torch::Tensor& action) const;
+  torch::Tensor target_outputs(TensorDict step, const torch::Tensor& action,
+                               const torch::Tensor& members = {}) const;
 
   /// For discrete actions: each member's Q(s, ·) or Q_target(s, ·), [members, *B, actions].
   torch::Tensor values(const TensorDict& step) const;
@@ -43,6 +56,7 @@ class QEnsemble {
   /// Warns if the networks read this action in units that are far from standard.
   void check_units(const Spec& action) const;
 
+  int64_t size() const { return std::ssize(networks_); }
   const Networks& networks() const { return networks_; }
   const Networks& targets() const { return targets_; }
   const QEnsembleOptions& options() const { return options_; }
@@ -50,6 +64,7 @@ class QEnsemble {
  private:
   void add_members(LossModule& owner, Networks networks);
 
+  const LossModule* owner_ = nullptr;
   QEnsembleOptions options_;
   Networks networks_, targets_;
   std::vector<torch::Tensor> parameters_;

@@ -1,7 +1,6 @@
 #include <wick/objectives/sac.h>
 
 #include <wick/core/checks.h>
-#include <wick/modules/detail/action_range.h>
 #include <wick/objectives/dqn.h>
 
 #include <cmath>
@@ -10,38 +9,12 @@ namespace wick {
 namespace {
 
 template <class Options>
-QEnsembleOptions soft_critic_options(const Options& options, const Policy* actor) {
+QEnsembleOptions soft_critic_options(const Options& options, const Policy* actor,
+                                     bool target_dropout = false) {
   return {.target = options.delay_qvalue ? std::optional(options.target) : std::nullopt,
           .loss_function = options.loss_function,
-          .action = not_null(actor, "A SAC loss needs an actor.")->action_key()};
-}
-
-/// A squashing actor locks an element whose bounds are equal, so that one has no entropy.
-int64_t free_elements(const Actor& actor, const Spec& action) {
-  if (!dynamic_cast<const TanhNormalActor*>(&actor)) return action.numel();
-  int64_t count = 0;
-  for (size_t i = 0; i < action.low().size(); ++i)
-    count += action.low()[i] < action.high()[i] ? 1 : 0;
-  return count;
-}
-
-TemperatureOptions sac_temperature(const Actor& actor, const SACOptions& options) {
-  TORCH_CHECK_VALUE(
-      !dynamic_cast<const CategoricalActor*>(&actor),
-      "SACLoss needs an actor of continuous actions. Use DiscreteSACLoss for discrete ones.");
-  const Spec* action = actor.continuous_action();
-  TORCH_CHECK_VALUE(action || options.target_entropy,
-                    "SACLoss cannot tell the size of this actor's action. Set target_entropy.");
-  TORCH_CHECK_VALUE(action || options.units == Units::kEnvironment,
-                    "SACLoss cannot tell the range of this actor's action. Leave `units` out.");
-  const double log_volume =
-      options.units == Units::kStandard ? detail::ActionRange(*action).log_volume() : 0;
-  return {.target_entropy = options.target_entropy
-                                ? *options.target_entropy
-                                : log_volume - static_cast<double>(free_elements(actor, *action)),
-          .alpha_init = options.alpha_init,
-          .fixed_alpha = options.fixed_alpha,
-          .log_volume = log_volume};
+          .action = not_null(actor, "A SAC loss needs an actor.")->action_key(),
+          .target_dropout = target_dropout};
 }
 
 /// E[log π] and E[min Q] under the actor's policy, for `values` [members, *B, actions].
@@ -58,45 +31,33 @@ std::pair<torch::Tensor, torch::Tensor> expectations(const Actor& actor, const T
 
 SACLoss::SACLoss(std::shared_ptr<Actor> actor, const Critics& qvalues, const SACOptions& options)
     : TDLoss(td_options(checked(options))),
-      critics_(*this, qvalues, soft_critic_options(options, actor.get())),
-      temperature_(*this, sac_temperature(*actor, options)),
-      actor_(register_module("actor", std::move(actor))) {
-  const Spec* action = actor_->continuous_action();
-  if (!action) return;
-  critics_.check_units(*action);
-  if (options.units == Units::kEnvironment)
-    detail::warn_of_units(*action, "This SACLoss", "Give it Units::kStandard");
-}
+      critics_(*this, qvalues, soft_critic_options(options, actor.get(), options.target_dropout)),
+      soft_(*this, std::move(actor), critics_, soft_actor_options(options)) {}
 
 // r + γ (min Q_target(s', a') - α log π(a'|s')),  a' ~ π(s')
 torch::Tensor SACLoss::soft_target(const TensorDict& batch, const torch::Tensor& taken) {
   const torch::NoGradGuard no_grad;
-  const auto [action, log_prob] = actor_->distribution(next_step(batch, *actor_->network()))
-                                      ->rsample(noise(batch, "next_action", taken));
+  const auto [action, log_prob] = soft_.next_sample(batch, noise(batch, "next_action", taken));
   const TensorDict next = next_step(batch, critics_.targets());
   const torch::Tensor next_value = critics_.target_values(next, action).amin(0);
-  return td_target(batch, next_value - temperature_.cost(log_prob));
+  return td_target(batch, next_value - entropy_weight().cost(log_prob));
 }
 
 TensorDict SACLoss::forward(const TensorDict& batch) {
   check_batch_device(batch);
-  const torch::Tensor taken = taken_action(batch, actor_->action_key());
+  const torch::Tensor taken = taken_action(batch, soft_.actor().action_key());
   const torch::Tensor target = soft_target(batch, taken);
-  const auto [action, log_prob] =
-      actor_->distribution(batch)->rsample(noise(batch, "action", taken));
-  const torch::Tensor action_value = std::get<0>(critics_.frozen_values(batch, action).min(0));
+  TensorDict terms;
+  if (!soft_.is_waiting()) {
+    const auto [action, log_prob] = soft_.sample(batch, noise(batch, "action", taken));
+    terms = soft_.terms(log_prob, std::get<0>(critics_.frozen_values(batch, action).min(0)));
+  }
   const torch::Tensor values = critics_.values(batch, taken);
-  return {{"loss_actor", reduced(temperature_.cost(log_prob) - action_value)},
-          {"loss_qvalue", weighted(batch, critics_.loss(values, target))},
-          {"loss_alpha", reduced(temperature_.loss(log_prob))},
-          {"alpha", temperature_.alpha()},
-          {"entropy", -log_prob.detach().mean()},
-          {"td_error", largest_error(values, target)}};
+  return terms.set("loss_qvalue", weighted(batch, critics_.loss(values, target)))
+      .set("td_error", largest_error(values, target));
 }
 
-std::vector<ParameterGroup> SACLoss::parameter_groups() const {
-  return groups_by_child(*this, {critics_.parameter_group()});
-}
+std::vector<ParameterGroup> SACLoss::parameter_groups() const { return soft_.parameter_groups(); }
 
 DiscreteSACLoss::DiscreteSACLoss(std::shared_ptr<CategoricalActor> actor,
                                  const std::vector<std::shared_ptr<QValueActor>>& qvalues,

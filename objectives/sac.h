@@ -1,8 +1,7 @@
 #pragma once
 #include <wick/modules/q_actors.h>
 #include <wick/objectives/detail/released_members.h>
-#include <wick/objectives/q_ensemble.h>
-#include <wick/objectives/temperature.h>
+#include <wick/objectives/soft_actor.h>
 
 // Soft actor-critic. Both losses return loss_actor, loss_qvalue, loss_alpha, alpha, entropy, and
 // td_error, which is the largest absolute error of any Q-network. The temperature α is learnt as
@@ -30,13 +29,13 @@ struct SACOptions {
   Reduction reduction = Reduction::kMean;
   TransitionKeys keys;
   Units units = Units::kEnvironment;  // Of the log π that α weighs.
+  int64_t policy_delay = 1;
+  bool target_dropout = false;
 
   Fields fields() {
-    return soft_fields(*this) +
-           Fields{Field("target_entropy", target_entropy,
-                        "The entropy that α steers towards, in the environment's units.")
-                      .by_default("-1 in standard units for each element that is not locked")
-                      .coefficient()};
+    return soft_fields(*this) + soft_actor_fields(*this) +
+           Fields{{"target_dropout", target_dropout,
+                   "Apply the Q-networks' dropout in their targets too, as DroQ does."}};
   }
 };
 
@@ -54,15 +53,14 @@ class SACLoss : public TDLoss, public detail::ReleasedSoftMembers<SACLoss> {
   std::vector<ParameterGroup> parameter_groups() const override;
 
   const QEnsemble& q_ensemble() const { return critics_; }
-  const wick::Temperature& entropy_weight() const { return temperature_; }
-  const torch::Tensor& log_alpha() const { return temperature_.log_alpha(); }
+  const wick::Temperature& entropy_weight() const { return soft_.temperature(); }
+  const torch::Tensor& log_alpha() const { return entropy_weight().log_alpha(); }
 
  private:
   torch::Tensor soft_target(const TensorDict& batch, const torch::Tensor& taken);
 
   QEnsemble critics_;
-  wick::Temperature temperature_;
-  std::shared_ptr<Actor> actor_;
+  SoftActor soft_;
 };
 
 struct DiscreteSACOptions {

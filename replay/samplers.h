@@ -1,10 +1,20 @@
 #pragma once
 #include <wick/core/fields.h>
 #include <wick/core/random.h>
+#include <wick/envs/batched_env.h>
 #include <wick/replay/detail/priorities.h>
 #include <wick/replay/storage.h>
 
 namespace wick {
+
+/// What a sampler will be drawing for.
+struct SamplerUse {
+  EnvSpec spec;
+  /// Gives environments to ask things of, but not to step. It is empty if the run has none.
+  std::function<std::shared_ptr<BatchedEnv>()> envs;
+  int64_t n_step = 1;
+  int64_t window = 1;  // The steps of a sequence, for a recurrent agent.
+};
 
 /// Chooses which steps a ReplayBuffer hands out. A new one needs only `draw`. If it keeps anything
 /// that changes, list that in `expose`, and checkpoints will have it.
@@ -18,6 +28,8 @@ class Sampler : public Stateful {
     return std::nullopt;
   }
 
+  /// An OffPolicyTrainer calls it once, before anything else.
+  virtual void set_use(const SamplerUse& /*use*/) {}
   /// Gets each slot that a new step has been written to.
   virtual void on_write(const ReplayStorage& /*storage*/, int64_t /*slot*/) {}
   /// May add to a sample or change it, as with importance weights or other goals. Its rows start

@@ -105,6 +105,16 @@ int64_t ReplayStorage::next_in_env(int64_t slot) const {
   return ring_.next_in_lane(slot);
 }
 
+int64_t ReplayStorage::steps_after(int64_t slot) const {
+  check_filled(slot);
+  return ring_.steps_after(slot);
+}
+
+int64_t ReplayStorage::slot_after(int64_t slot, int64_t steps) const {
+  check_filled(slot);
+  return ring_.slot_after(slot, steps);
+}
+
 TensorDict ReplayStorage::n_step_transitions(std::span<const int64_t> slots, int64_t n_step,
                                              double gamma, int64_t window) const {
   const int64_t count = std::ssize(slots);

@@ -43,6 +43,9 @@ class ReplayStorage {
   int64_t next_in_episode(int64_t slot) const;
   /// The same environment's next step, even across the end of an episode; or -1.
   int64_t next_in_env(int64_t slot) const;
+  /// How many more steps of its episode are stored, and the slot that is so many of them on.
+  int64_t steps_after(int64_t slot) const;
+  int64_t slot_after(int64_t slot, int64_t steps) const;
   /// Throws unless the slot holds a step.
   void check_filled(int64_t slot) const;
 

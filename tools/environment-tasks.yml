@@ -10,6 +10,7 @@ dependencies:
   - gymnasium=1.2
   - mujoco-python=3.12.0  # The version of libmujoco in environment.yml.
   - imageio=2
+  - h5py=3  # For Minari.
   - box2d-py=2.3.8
   - pygame=2.6
   - mesa-llvmpipe=26  # Draws MuJoCo with no display or GPU.

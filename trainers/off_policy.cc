@@ -7,7 +7,7 @@
 #include <wick/modules/detail/stages.h>
 #include <wick/modules/recurrent.h>
 #include <wick/replay/detail/images.h>
-#include <wick/trainers/detail/replay_file_checks.h>
+#include <wick/replay/detail/replay_file_checks.h>
 #include <wick/trainers/detail/step_bytes.h>
 
 #include <cmath>
@@ -104,6 +104,10 @@ OffPolicyTrainer::OffPolicyTrainer(Environments envs, Agent agent, const OffPoli
                     "burn_in needs a recurrent network. Add one, or remove burn_in.");
   if (options.burn_in > 0)
     burn_in_plans_ = std::make_shared<detail::graph::Compiler>(*this->agent().acting());
+  if (const std::shared_ptr<Sampler>& sampler = options.replay.sampler) {
+    sampler->set_use({spec(), envs_to_ask(), options.replay.n_step,
+                      memory_.empty() ? 1 : options.burn_in + options.sequence_length});
+  }
   for (const Keys& keys : {memory_.keys(), options.extra_keys}) {
     for (const Key& key : keys) {
       if (std::ranges::count(stored_, key) == 0) stored_.push_back(key);
@@ -123,20 +127,29 @@ ReplayOptions OffPolicyTrainer::fitted(ReplayOptions replay) const {
   return replay;
 }
 
-void OffPolicyTrainer::load_replay(const std::filesystem::path& path) {
-  const TensorDict saved = ReplayBuffer::peek(path);
-  detail::check_replay_fits(path, saved, spec(), agent().policy->action_key());
-  TORCH_CHECK_VALUE(loop_.offline || std::ranges::is_permutation(stored_, saved.keys()),
-                    path.string(), " holds ", saved.keys(),
-                    ", and the steps that this run will add to them have ", stored_,
-                    ". Save just those keys.");
-  TORCH_CHECK_VALUE(saved.numel() <= loop_.replay.capacity, path.string(), " has ", saved.numel(),
-                    " steps, and the replay capacity of ", loop_.replay.capacity,
-                    " would drop some. Raise it.");
+std::vector<std::string> OffPolicyTrainer::load_replay(const DataSet& data) {
+  StepLayout layout{spec(), agent().policy->action_key()};
+  if (loop_.offline) {
+    const Keys read = agent().loss->in_keys();
+    layout.outcomes = read.empty() || std::ranges::any_of(read, [&](const Key& key) {
+                        return key == "next" || key.is_under("next");
+                      });
+  } else if (data.is_replay_file()) {
+    const TensorDict saved = ReplayBuffer::peek(data.path());
+    detail::check_replay_fits(data.path(), saved, spec(), layout.action);
+    TORCH_CHECK_VALUE(std::ranges::is_permutation(stored_, saved.keys()), data.path().string(),
+                      " holds ", saved.keys(),
+                      ", and the steps that this run will add to them have ", stored_,
+                      ". Save just those keys.");
+  } else {
+    TORCH_CHECK_VALUE(loop_.extra_keys.empty(), "This run stores ", loop_.extra_keys,
+                      " with each step, which those of ", data.path().string(), " would lack.");
+    layout.zeros = memory_;
+  }
   const int64_t first = replay_.written();
-  replay_.extend_from(path);
+  std::vector<std::string> notes = data.add_to(replay_, layout);
 
-  if (frames() > 0 || !has_normalizers()) return;
+  if (frames() > 0 || !has_normalizers()) return notes;
   constexpr int64_t kPiece = 1024;
   for (int64_t start = first; start < replay_.written(); start += kPiece) {
     std::vector<int64_t> slots;
@@ -145,6 +158,7 @@ void OffPolicyTrainer::load_replay(const std::filesystem::path& path) {
     // Every rank reads the same file, so its steps must not be counted once for each.
     detail::alone([&] { update_normalizers(replay_.steps(slots)); });
   }
+  return notes;
 }
 
 void OffPolicyTrainer::refill_replay() {

@@ -1,5 +1,5 @@
 #pragma once
-#include <wick/replay/replay_buffer.h>
+#include <wick/replay/data_set.h>
 #include <wick/trainers/trainer.h>
 
 namespace wick {
@@ -69,7 +69,9 @@ class OffPolicyTrainer final : public Trainer {
 
   ReplayBuffer& replay() { return replay_; }
   /// Adds saved steps, as demonstrations or for offline training. They must fit the environment.
-  void load_replay(const std::filesystem::path& path);
+  void load_replay(const std::filesystem::path& path) { load_replay(DataSet(path)); }
+  /// It returns the data set's notes.
+  std::vector<std::string> load_replay(const DataSet& data);
   void expose(State& state) override;
 
  private:

@@ -109,6 +109,11 @@ BatchedEnv& TrainingRun::envs() const {
   return *envs_.training;
 }
 
+std::function<std::shared_ptr<BatchedEnv>()> TrainingRun::envs_to_ask() const {
+  if (envs_.training) return [envs = envs_.training] { return envs; };
+  return envs_.evaluation;
+}
+
 void TrainingRun::add_learner(const std::string& name, Learner& learner) {
   keep(name, learner);
   added_learners_.emplace_back(name, &learner);

@@ -140,6 +140,8 @@ class TrainingRun : public Stateful {
   virtual bool is_warming_up() const { return frames() <= loop_.warmup_frames; }
   /// Called after resuming from a checkpoint that left out "replay".
   virtual void refill_replay() {}
+  /// Gives the training environments, or else fresh ones. It is empty if there are neither.
+  std::function<std::shared_ptr<BatchedEnv>()> envs_to_ask() const;
   bool has_normalizers() const { return !normalizers_.empty(); }
 
   struct MemoryNeed {

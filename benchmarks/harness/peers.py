@@ -62,10 +62,10 @@ def script_command(python: Sequence[str], module: str, workload: str, seed: int)
     return ["env", f"PYTHONPATH={ROOT / 'benchmarks'}", *module_command]
 
 
-def jax_python() -> list[str]:
+def jax_python(library: str = "rejax") -> list[str]:
     # XLA sizes its thread pool by the cores that it may run on.
     pinned = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]
-    return [*pinned, str(ROOT / "benchmarks" / "peers" / "rejax-python.sh")]
+    return [*pinned, str(ROOT / "benchmarks" / "peers" / f"{library}-python.sh")]
 
 
 def install_jax(workload: str, title: str) -> None:

@@ -57,6 +57,15 @@ void check_kl_keys(const Config& root, const AgentSetup& setup) {
   }
 }
 
+void check_needs_no_env(const Config& root, const AgentSetup& setup) {
+  const auto* loop = std::get_if<OffPolicyOptions>(&setup.loop);
+  if (!loop) root.section("loss").fail("name", "this loss needs an environment. Set env.name.");
+  if (!loop->offline)
+    root.section("trainer").fail("offline", "collecting needs an environment. Set env.name.");
+  if (setup.run.eval.episodes > 0 || setup.run.eval.every_frames)
+    root.section("eval").fail("", "an evaluation needs an environment. Set env.name.");
+}
+
 }  // namespace
 
 std::string read_run(const Config& root, RunOptions& run) {
@@ -101,25 +110,29 @@ Agent build_agent(Context& context) {
 }
 
 WarmStart read_agent(const Config& root, const Registry& registry, const EnvSpec& spec,
-                     AgentSetup& setup) {
+                     InitialSteps& steps, AgentSetup& setup, bool is_data_only) {
   RunOptions& run = setup.run;
   Context context(root, registry, spec, setup.num_envs, run);
   const Config loss = root.section("loss");
+  context.default_loop().offline = is_data_only;
   setup.agent = build_agent(context);
   const Context::Networks networks = context.networks();  // Hooks may add their own.
   check_starts(loss, *setup.agent.policy, spec.action, root.has("edition"));
 
   const Registry::LossEntry& algorithm = pick_named(loss, registry.losses());
   if (algorithm.loop == Loop::kOffPolicy) {
-    read_off_policy(root, registry, setup);
+    read_off_policy(context, steps, setup);
   } else {
     read_on_policy(root, algorithm, setup);
   }
   read_optimizers(root.section("optimizer"), *setup.agent.loss, run);
   if (algorithm.loop == Loop::kOnPolicy) check_kl_keys(root, setup);
   read_hooks(context, setup.agent);
+  if (context.wants_demonstrations()) read_demonstrations(context, steps, setup.agent);
 
+  if (is_data_only) run.eval.episodes = 0;
   read_evaluation(root.section("eval"), run.eval);
+  if (is_data_only) check_needs_no_env(root, setup);
   root.section("eval").read(EvalKeys().fields());
   run.log.every_frames = std::max<int64_t>(run.total_frames / 100, 1);
   root.section("log").read(run.log.fields());

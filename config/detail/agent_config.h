@@ -1,6 +1,7 @@
 #pragma once
 // The part of a config that needs no environment: what `make_agent` and the commands share.
 #include <wick/config/agent_setup.h>
+#include <wick/config/detail/sources.h>
 #include <wick/config/detail/warm_start.h>
 
 namespace wick::detail {
@@ -17,6 +18,6 @@ Agent build_agent(Context& context);
 /// Fills in the rest of a setup that has its `num_envs`, and has been through `read_run`. Returns
 /// the `init` section, which it has not loaded yet.
 WarmStart read_agent(const Config& root, const Registry& registry, const EnvSpec& spec,
-                     AgentSetup& setup);
+                     InitialSteps& steps, AgentSetup& setup, bool is_data_only = false);
 
 }  // namespace wick::detail

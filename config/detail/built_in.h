@@ -15,6 +15,8 @@ void add_built_in_networks(Registry& registry);
 void add_on_policy_losses(Registry& registry);
 void add_built_in_estimators(Registry& registry);
 void add_off_policy_losses(Registry& registry);
+void add_imitation_losses(Registry& registry);
+void add_novelty_hook(Registry& registry);
 
 /// The entry that the section's `name` picks.
 template <class Entry>

@@ -1,4 +1,5 @@
 #include <wick/config/detail/built_in.h>
+#include <wick/envs/bit_flip.h>
 #include <wick/envs/classic_control.h>
 #include <wick/envs/small_tasks.h>
 
@@ -37,6 +38,7 @@ void add_built_in_envs(Registry& registry) {
   add_described<MountainCarContinuous>(registry, "MountainCarContinuous-v0");
   registry.add_env<Catch>("Catch-v0", "a 12 × 12 image; 3 actions");
   registry.add_env<Recall>("Recall-v0", "named observations and a mask; 4 actions; needs memory");
+  registry.add_env<BitFlip, BitFlipOptions>("BitFlip-v0", "a row of bits to match; has goals");
   add_mujoco_envs(registry);
   add_gym_envs(registry);
 }

@@ -4,6 +4,7 @@
 #include <wick/envs/frame_stack.h>
 
 #include <wick/config/detail/built_in.h>
+#include <wick/config/detail/data_only.h>
 #include <wick/envs/transforms.h>
 #include <wick/modules/exploration.h>
 #include <wick/trainers/detail/curriculum_state.h>
@@ -59,8 +60,19 @@ class Remaker {
 
 }  // namespace
 
-EnvRecipe::EnvRecipe(const Config& root, const Registry& registry, uint64_t seed)
+EnvRecipe::EnvRecipe(const Config& root, const Registry& registry, uint64_t seed,
+                     const std::optional<EnvSpec>& data_spec)
     : root_(root), section_(root.section("env")), options_{.seed = seed} {
+  if (is_data_only(root, registry)) {
+    section_.pick("name", {name_ = kNoEnv}, 0);
+    if (!data_spec) {
+      section_.fail("name",
+                    "this run learnt from data alone. Name an environment for its policy, "
+                    "as in env.name=Pendulum-v1.");
+    }
+    make_ = absent_envs(*data_spec);
+    return;
+  }
   const Registry::EnvEntry& task = pick_env(section_, registry);
   name_ = task.name;
   if (name_.ends_with(':')) name_ += section_.read_after("name", name_);
@@ -125,6 +137,7 @@ void EnvRecipe::try_curriculum() {
 
 const std::shared_ptr<BatchedEnv>& EnvRecipe::batch() {
   if (batch_) return batch_;
+  if (!read_task_) return batch_ = make_(options_);
   EnvBatchOptions share = training_options();
   share.num_envs /= std::max<int64_t>(collector_.workers, 1);
   const auto make = [&] {
@@ -212,6 +225,7 @@ EnvRecipe::Wrapper EnvRecipe::read_transforms(const Agent& agent) {
 Environments EnvRecipe::finish(const Agent& agent, int64_t steps, const EvalOptions& eval,
                                bool fresh) {
   batch();
+  if (!read_task_) return {.training = batch_};
   const Wrapper transformed = read_transforms(agent);
   const int64_t size = evaluation_size(eval.episodes > 0 ? eval.episodes : 10);
   Environments envs{.evaluation = fresh ? evaluation(size, !eval.every_frames) : nullptr};

@@ -9,7 +9,9 @@ namespace wick::detail {
 /// The `env` and `collector` sections.
 class EnvRecipe {
  public:
-  EnvRecipe(const Config& root, const Registry& registry, uint64_t seed);
+  /// A run that `is_data_only` needs the spec of its data.
+  EnvRecipe(const Config& root, const Registry& registry, uint64_t seed,
+            const std::optional<EnvSpec>& data_spec = {});
 
   const std::string& name() const { return name_; }
   int64_t num_envs() const { return options_.num_envs; }
@@ -43,7 +45,7 @@ class EnvRecipe {
   Config root_, section_;
   std::string name_;
   std::shared_ptr<MovingKeys> moving_ = std::make_shared<MovingKeys>();
-  std::function<EnvBatchFactory(const Config&)> read_task_;
+  std::function<EnvBatchFactory(const Config&)> read_task_;  // Empty without an environment.
   EnvBatchOptions options_;
   EnvBatchFactory make_;
   EnvKeys keys_;

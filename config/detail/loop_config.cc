@@ -47,9 +47,6 @@ void note_unused_weights(const Config& loss, const Agent& agent) {
 void read_sampler(const Config& replay, const Registry& registry, ReplayOptions& options) {
   const Config section = replay.section("sampler");
   if (!replay.has_value("sampler")) return;
-  if (registry.samplers().empty())
-    replay.fail("sampler",
-                "this program has no samplers. Register yours with Registry::add_sampler.");
   if (options.priority)
     replay.fail("sampler", "would replace that of replay.prioritized. Remove one of the two.");
   const Registry::SamplerEntry& entry = pick_named(section, registry.samplers());
@@ -63,12 +60,27 @@ const Registry::HookEntry& hook_named(const Config& hooks, const std::string& na
     if (lower_case(entry.name) == lower_case(name)) return entry;
     names.push_back(entry.name);
   }
-  if (names.empty())
-    hooks.fail(name, "this program has no hooks. Register yours with Registry::add_hook.");
   const std::optional<std::string> guess = nearest_name(name, names, true);
   hooks.fail(name,
              c10::str("there is no such hook. ", guess ? "Did you mean \"" + *guess + "\"? " : "",
                       "Valid: ", c10::Join(", ", names), "."));
+}
+
+/// Moves the steps of replay.from into a buffer of their own.
+void share_batches(const Config& replay, double share, Context& context, InitialSteps& steps,
+                   AgentSetup& setup) {
+  auto& options = std::get<OffPolicyOptions>(setup.loop);
+  if (setup.replay_from.empty()) replay.fail("share", "is that of replay.from. Set that too.");
+  if (options.offline)
+    replay.fail("share", "an offline run has no steps of its own to mix. Remove one of the two.");
+  ReplayOptions own{.n_step = options.replay.n_step,
+                    .priority = options.replay.priority,
+                    .device = options.replay.device,
+                    .seed = derive_seed(communicator().own_seed(setup.run.seed), "second_replay")};
+  if (own.n_step > 1) own.gamma = setup.agent.loss->coefficient("gamma").cpu().item<double>();
+  const StepLayout layout{context.spec(), setup.agent.policy->action_key()};
+  options.second_replay = {steps.second_buffer(own, layout), share};
+  setup.replay_from.clear();
 }
 
 }  // namespace
@@ -79,8 +91,9 @@ void read_on_policy(const Config& root, const LossInfo& loss, AgentSetup& setup)
   read_trainer(root, options.fields(), setup.agent);
 }
 
-void read_off_policy(const Config& root, const Registry& registry, AgentSetup& setup) {
-  auto& options = setup.loop.emplace<OffPolicyOptions>();
+void read_off_policy(Context& context, InitialSteps& steps, AgentSetup& setup) {
+  const Config& root = context.root();
+  auto& options = setup.loop.emplace<OffPolicyOptions>(context.default_loop());
   read_trainer(root, options.fields(), setup.agent);
   if (setup.agent.memory_spec().empty()) {
     options.burn_in = 0;
@@ -93,6 +106,11 @@ void read_off_policy(const Config& root, const Registry& registry, AgentSetup& s
   }
 
   const Config replay = root.section("replay");
+  if (!replay.has("capacity") && !replay.has_value("share") && !steps.source().empty()) {
+    // A run's own steps must not push out the first ones at once.
+    const int64_t size = steps.data().size(), usual = options.replay.capacity;
+    if (size > usual) options.replay.capacity = options.offline ? size : size + usual;
+  }
   replay.read(options.replay.fields());
   if (options.replay.n_step > 1) check_n_step(replay, setup.agent);
   ReplayConfigKeys keys{options};
@@ -101,11 +119,13 @@ void read_off_policy(const Config& root, const Registry& registry, AgentSetup& s
     options.replay.device = report_errors_at(replay, "device", [&] { return Device(keys.device); });
   read_some(replay, keys, {"prioritized"});
   if (keys.prioritized) {
+    if (options.replay.sampler)
+      replay.fail("prioritized", "cannot apply, because this loss draws its own steps. Remove it.");
     if (root.edition() > 1) options.priority = Priority::kAbsolute;
     replay.read(keys.priority_fields(), {setup.run.total_frames});
     options.replay.priority = keys.priorities;
   }
-  read_sampler(replay, registry, options.replay);
+  read_sampler(replay, context.registry(), options.replay);
   if (!keys.prioritized && !options.replay.sampler)
     note_unused_weights(root.section("loss"), setup.agent);
   if (options.replay.sampler) options.priority = Priority::kAbsolute;
@@ -115,6 +135,15 @@ void read_off_policy(const Config& root, const Registry& registry, AgentSetup& s
   if (options.offline && keys.from.empty())
     root.section("trainer").fail("offline",
                                  "an offline run needs steps to learn from. Set replay.from.");
+  read_some(root.overrides("replay"), keys, {"share"});
+  if (keys.share) share_batches(replay, *keys.share, context, steps, setup);
+}
+
+void read_demonstrations(Context& context, InitialSteps& steps, const Agent& agent) {
+  if (steps.source().empty())
+    context.root().section("loss").fail("name", "this loss needs demonstrations. Set replay.from.");
+  steps.fill(*context.demonstrations(), {},
+             {.spec = context.spec(), .action = agent.policy->action_key(), .outcomes = false});
 }
 
 void read_hooks(Context& context, Agent& agent) {

@@ -6,6 +6,7 @@
 #include <wick/core/checks.h>
 #include <wick/core/detail/memory.h>
 #include <wick/modules/q_actors.h>
+#include <wick/modules/renorm_mlp.h>
 #include <wick/modules/residual_mlp.h>
 
 namespace wick::detail {
@@ -26,15 +27,23 @@ MLPOptions read_all_layers(const NetworkRequest& request) {
   return options;
 }
 
-Network residual_network(ResidualMLPOptions options, const NetworkRequest& request) {
-  if (request.layers.noisy_sigma > 0)
-    request.sections.front().fail("noisy_sigma", "needs the network \"mlp\", found \"simba\".");
-  options.in = request.layers.in;
-  options.out = request.layers.out;
-  options.init = request.layers.init;
-  options.output_gain = request.layers.output_gain;
-  return report_errors_at(request.sections.front(), "",
-                          [&] { return std::make_shared<ResidualMLP>(options, request.rng); });
+/// For a ResidualMLP or a RenormMLP.
+template <class Net>
+void add_dense_network(Registry& registry, const std::string& name, const char* summary) {
+  using Options = Net::Options;
+  const auto build = [name](Options options, const NetworkRequest& request) -> Network {
+    if (request.layers.noisy_sigma > 0) {
+      request.sections.front().fail("noisy_sigma",
+                                    "needs the network \"mlp\", found \"" + name + "\".");
+    }
+    options.in = request.layers.in;
+    options.out = request.layers.out;
+    options.init = request.layers.init;
+    options.output_gain = request.layers.output_gain;
+    return report_errors_at(request.sections.front(), "",
+                            [&] { return std::make_shared<Net>(options, request.rng); });
+  };
+  registry.add_network<Options>(name, summary, build);
 }
 
 /// The part, if it is a trunk or an encoder of fully connected layers; otherwise null.
@@ -58,8 +67,9 @@ void add_built_in_networks(Registry& registry) {
         return checked_mlp(request.sections, read_all_layers(request), request.rng);
       },
       describe_options<MLPOptions>());
-  registry.add_network<ResidualMLPOptions>("simba", "residual blocks with layer norms",
-                                           residual_network);
+  add_dense_network<ResidualMLP>(registry, "simba", "residual blocks with layer norms");
+  add_dense_network<RenormMLP>(registry, "renorm_mlp",
+                               "fully connected layers, each after batch renormalisation");
 }
 
 NetworkBuilder::NetworkBuilder(Config root, const Registry& registry, EnvSpec spec, uint64_t seed)
@@ -69,9 +79,17 @@ NetworkBuilder::NetworkBuilder(Config root, const Registry& registry, EnvSpec sp
       rng_(seed, "weights"),
       encoders_(root_, registry, spec_.observation) {}
 
+void NetworkBuilder::set_defaults(const MLPOptions& options, const std::string& name) {
+  const auto& kinds = registry_.networks();
+  default_kind_ = std::ranges::find(kinds, name, &Registry::NetworkEntry::name) - kinds.begin();
+  TORCH_CHECK_VALUE(default_kind_ < kinds.size(), "There is no network \"", name, "\".");
+  defaults_ = options;
+  default_activation_ = options.activation;
+}
+
 const Registry::NetworkEntry& NetworkBuilder::kind_of(const Config& own) const {
   const auto& kinds = registry_.networks();
-  return pick_named(own, kinds, &pick_named(section(), kinds, 0) - kinds.data());
+  return pick_named(own, kinds, &pick_named(section(), kinds, default_kind_) - kinds.data());
 }
 
 void NetworkBuilder::require_mlp(const Config& own, const std::string& key) const {
@@ -184,6 +202,7 @@ void NetworkBuilder::share_trunk() {
 
 FeatureExtractor NetworkBuilder::extractor_for(const Role& role) {
   const Config own = section().overrides(role.name);
+  if (role.stands_alone) return encoded(&own);
   const bool has_inputs = has_own_inputs(own);
   if (has_inputs && has_trunk_)
     own.fail("inputs", "cannot apply to a shared trunk. Remove this, or network.shared_trunk.");
@@ -237,6 +256,10 @@ NetworkRequest NetworkBuilder::request_for(const Role& role, const Config& own,
   NetworkRequest request{defaults_, rng_, {section(), own}};
   // The section's options are not for this network if a trunk has taken them, or for another kind.
   if (has_trunk_ || &kind_of(own) != &kind_of(section())) request.sections = {own};
+  if (role.stands_alone) {
+    request.layers = {.activation = Activation::kRelu};
+    request.sections = {own};
+  }
   request.layers.in = extractor.features + (role.reads_action ? spec_.action.numel() : 0);
   request.layers.out = role.outputs;
 
@@ -266,7 +289,7 @@ std::shared_ptr<TensorDictModule> NetworkBuilder::network(const Role& role) {
   whole->to(default_device());  // LibTorch's own layers start on the CPU.
   count_weights(*whole);
   note_idle_layers(role, request, *whole);
-  built_.push_back({role, whole});
+  if (!role.stands_alone) built_.push_back({role, whole});
   return whole;
 }
 

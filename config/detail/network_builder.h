@@ -10,10 +10,7 @@ class NetworkBuilder {
   NetworkBuilder(Config root, const Registry& registry, EnvSpec spec, uint64_t seed);
 
   Rng& rng() { return rng_; }
-  void set_defaults(const MLPOptions& options) {
-    defaults_ = options;
-    default_activation_ = options.activation;
-  }
+  void set_defaults(const MLPOptions& options, const std::string& name);
   void share_trunk();
   std::shared_ptr<TensorDictModule> network(const Role& role);
   std::shared_ptr<TensorDictModule> dueling_network(const Role& role, int64_t atoms);
@@ -55,6 +52,7 @@ class NetworkBuilder {
   Rng rng_;
   EncoderRecipe encoders_;
   MLPOptions defaults_;
+  size_t default_kind_ = 0;
   Activation default_activation_ = defaults_.activation;  // A trunk's options overwrite the above.
   std::vector<torch::Tensor> weights_;
   Context::Networks built_;

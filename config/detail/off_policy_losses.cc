@@ -1,9 +1,14 @@
 // From a config to an agent, for the losses that learn from replay.
 #include <wick/config/detail/built_in.h>
+#include <wick/objectives/awac.h>
+#include <wick/objectives/cql.h>
+#include <wick/objectives/crossq.h>
 #include <wick/objectives/dqn.h>
 #include <wick/objectives/iql.h>
+#include <wick/objectives/redq.h>
 #include <wick/objectives/sac.h>
 #include <wick/objectives/td3.h>
+#include <wick/objectives/tqc.h>
 
 #include <cmath>
 
@@ -64,12 +69,88 @@ double uniform_entropy(const Spec& action) {
   return entropy;
 }
 
-Agent sac_agent(SACOptions options, EnsembleSize size, Context& context) {
+/// For SAC and its relatives, whose critics each give so many `outputs`.
+template <class Loss, class Options>
+Agent soft_agent(Options options, int64_t critics, int64_t outputs, Context& context) {
   const auto actor = context.squashed_actor();
   note_target_entropy(loss_section(context), options, uniform_entropy(context.spec().action));
   options.units = context.units();
-  return {std::make_shared<SACLoss>(actor, context.q_critics(size.num_qvalue_nets), options),
-          actor};
+  return {std::make_shared<Loss>(actor, context.q_critics(critics, outputs), options), actor};
+}
+
+bool has_part(const Agent& agent, const std::function<bool(const Module&)>& test) {
+  return !find_modules(*agent.loss, test).empty();
+}
+
+Agent sac_agent(const SACOptions& options, EnsembleSize size, Context& context) {
+  Agent agent = soft_agent<SACLoss>(options, size.num_qvalue_nets, 1, context);
+  const auto drops = [](const Module& part) {
+    const auto* layers = dynamic_cast<const MLP*>(&part);
+    return layers && layers->dropout() > 0;
+  };
+  if (options.target_dropout && !has_part(agent, drops))
+    loss_section(context).note_unused("target_dropout", "without network.qvalue.dropout");
+  return agent;
+}
+
+struct QuantileKeys {
+  int64_t quantiles = 25;
+
+  Fields fields() {
+    return {{"quantiles", quantiles, {.low = 1, .high = 1000}, "The outputs of each Q-network."}};
+  }
+};
+
+Agent tqc_agent(const TQCOptions& options, EnsembleSize size, QuantileKeys head, Context& context) {
+  if (options.top_quantiles_to_drop_per_net >= head.quantiles) {
+    loss_section(context).fail(
+        "top_quantiles_to_drop_per_net",
+        c10::str("must be below quantiles, which is ", head.quantiles, ", or none would be left."));
+  }
+  return soft_agent<TQCLoss>(options, size.num_qvalue_nets, head.quantiles, context);
+}
+
+Agent crossq_agent(const CrossQOptions& options, EnsembleSize size, Context& context) {
+  context.default_network({.activation = Activation::kRelu}, "renorm_mlp");
+  Agent agent = soft_agent<CrossQLoss>(options, size.num_qvalue_nets, 1, context);
+  const auto normalizes = [](const Module& part) {
+    return !part.batch_statistics().empty() || dynamic_cast<const NormLayer*>(&part) ||
+           !is_built_in(part);
+  };
+  if (!has_part(agent, normalizes)) {
+    context.root().section("network").note(
+        "name", "has no batch norm, which keeps CrossQ stable without targets. Use renorm_mlp");
+  }
+  return agent;
+}
+
+struct LargeEnsembleSize : EnsembleSize {
+  LargeEnsembleSize() : EnsembleSize{10} {}
+};
+
+Agent redq_agent(const REDQOptions& options, LargeEnsembleSize size, Context& context) {
+  return soft_agent<REDQLoss>(options, size.num_qvalue_nets, 1, context);
+}
+
+Agent cql_agent(const CQLOptions& options, EnsembleSize size, Context& context) {
+  context.default_loop().offline = true;
+  return soft_agent<CQLLoss>(options, size.num_qvalue_nets, 1, context);
+}
+
+Agent discrete_cql_agent(const DiscreteCQLOptions& options, Context& context) {
+  context.default_loop().offline = true;
+  const auto actor = q_actor(context.q_network(), for_action<QValueActorOptions>(context));
+  return {.loss = std::make_shared<DiscreteCQLLoss>(actor, options),
+          .policy = actor,
+          .explorer = context.q_explorer(actor)};
+}
+
+/// Networks that value every discrete action at once.
+std::vector<std::shared_ptr<QValueActor>> discrete_critics(EnsembleSize size, Context& context) {
+  std::vector<std::shared_ptr<QValueActor>> critics(size.num_qvalue_nets);
+  for (auto& critic : critics)
+    critic = q_actor(context.network({"qvalue", context.spec().action.count()}));
+  return critics;
 }
 
 Agent discrete_sac_agent(DiscreteSACOptions options, EnsembleSize size, Context& context) {
@@ -87,9 +168,9 @@ Agent discrete_sac_agent(DiscreteSACOptions options, EnsembleSize size, Context&
   options.target_follows_mask = loss.edition() > 1;
 
   const auto actor = categorical_actor(context.network({"actor", action.count()}), head);
-  std::vector<std::shared_ptr<QValueActor>> critics(size.num_qvalue_nets);
-  for (auto& critic : critics) critic = q_actor(context.network({"qvalue", action.count()}));
-  return {std::make_shared<DiscreteSACLoss>(actor, critics, action, options), actor};
+  return {
+      std::make_shared<DiscreteSACLoss>(actor, discrete_critics(size, context), action, options),
+      actor};
 }
 
 std::shared_ptr<DeterministicActor> read_deterministic_actor(Context& context) {
@@ -129,6 +210,22 @@ Agent iql_agent(const IQLOptions& options, EnsembleSize size, Context& context) 
   return {std::make_shared<IQLLoss>(actor, critics, value, options), actor};
 }
 
+Agent discrete_iql_agent(const IQLOptions& options, EnsembleSize size, Context& context) {
+  context.default_loop().offline = true;
+  const auto head = for_action<CategoricalActorOptions>(context);
+  const auto actor =
+      categorical_actor(context.network({"actor", context.spec().action.count()}), head);
+  const auto critics = discrete_critics(size, context);
+  const auto value = value_critic(context.network({"value", 1}));
+  return {std::make_shared<DiscreteIQLLoss>(actor, critics, value, options), actor};
+}
+
+Agent awac_agent(const AWACOptions& options, EnsembleSize size, Context& context) {
+  const auto actor = context.squashed_actor();
+  return {std::make_shared<AWACLoss>(actor, context.q_critics(size.num_qvalue_nets), options),
+          actor};
+}
+
 /// The structs that are read from the `loss` section are those that `build` takes.
 template <class... Options, class Build>
 void add_off_policy(Registry& registry, const char* name, const char* summary, Build build) {
@@ -161,6 +258,21 @@ void add_off_policy_losses(Registry& registry) {
       registry, "td3_bc", "TD3 with behaviour cloning; bounded continuous actions", td3_bc_agent);
   add_off_policy<IQLOptions, EnsembleSize>(
       registry, "iql", "implicit Q-learning; bounded continuous actions", iql_agent);
+  add_off_policy<IQLOptions, EnsembleSize>(
+      registry, "discrete_iql", "implicit Q-learning; discrete actions", discrete_iql_agent);
+  add_off_policy<TQCOptions, EnsembleSize, QuantileKeys>(
+      registry, "tqc", "truncated quantile critics; bounded continuous actions", tqc_agent);
+  add_off_policy<CrossQOptions, EnsembleSize>(
+      registry, "crossq", "SAC with batch norm and no targets; bounded continuous actions",
+      crossq_agent);
+  add_off_policy<REDQOptions, LargeEnsembleSize>(
+      registry, "redq", "SAC with many critics; bounded continuous actions", redq_agent);
+  add_off_policy<CQLOptions, EnsembleSize>(
+      registry, "cql", "conservative Q-learning; bounded continuous actions", cql_agent);
+  add_off_policy<DiscreteCQLOptions>(
+      registry, "discrete_cql", "conservative Q-learning; discrete actions", discrete_cql_agent);
+  add_off_policy<AWACOptions, EnsembleSize>(
+      registry, "awac", "advantage-weighted actor-critic; bounded continuous actions", awac_agent);
 }
 
 }  // namespace wick::detail

@@ -6,6 +6,7 @@
 #include <wick/config/detail/resume_config.h>
 
 #include <wick/config/detail/agent_config.h>
+#include <wick/config/detail/data_only.h>
 #include <wick/config/detail/edition.h>
 #include <wick/config/detail/sources.h>
 #include <wick/config/detail/spelling.h>
@@ -47,7 +48,8 @@ Environments finish_envs(const Config& root, EnvRecipe& env, const AgentSetup& s
   EvalKeys eval;
   root.section("eval").read(eval.fields());
   const auto* off_policy = std::get_if<OffPolicyOptions>(&setup.loop);
-  if (!setup.replay_from.empty() && root.section("env").has_value("clip_rewards"))
+  if (off_policy && root.section("replay").has_value("from") &&
+      root.section("env").has_value("clip_rewards"))
     root.section("env").fail("clip_rewards",
                              "would not apply to the steps of replay.from. Remove one of the two.");
   if (env.has_workers() && !eval.fresh_envs)
@@ -60,8 +62,9 @@ Environments finish_envs(const Config& root, EnvRecipe& env, const AgentSetup& s
 }
 
 /// As `make_trainer`, with each error reported at its key.
-std::unique_ptr<Trainer> checked_trainer(const Config& root, Environments envs, AgentSetup setup) {
-  const std::filesystem::path initial_replay = std::exchange(setup.replay_from, {});
+std::unique_ptr<Trainer> checked_trainer(const Config& root, Environments envs, AgentSetup setup,
+                                         InitialSteps& steps) {
+  const bool has_steps = !std::exchange(setup.replay_from, {}).empty();
   std::unique_ptr<Trainer> trainer;
   try {
     trainer = make_trainer(std::move(envs), std::move(setup));
@@ -72,9 +75,7 @@ std::unique_ptr<Trainer> checked_trainer(const Config& root, Environments envs, 
     root.fail("", error.msg());
   }
   // Only an off-policy setup has any.
-  if (!initial_replay.empty())
-    load_initial_replay(root.section("replay"), static_cast<OffPolicyTrainer&>(*trainer),
-                        initial_replay);
+  if (has_steps) steps.load_into(static_cast<OffPolicyTrainer&>(*trainer));
   return trainer;
 }
 
@@ -87,15 +88,21 @@ Recipe build_in_its_edition(const Registry& registry, Node document,
   at::set_num_threads(setup.run.threads);
   torch::manual_seed(derive_seed(setup.run.seed, "libtorch"));
 
-  EnvRecipe env(root, registry, setup.run.seed);
+  InitialSteps steps(root, checkpoint);
+  std::optional<EnvSpec> data_spec;
+  if (is_data_only(root, registry))
+    data_spec = read_data_spec(root, steps, checkpoint ? folder / kPolicyFile : "");
+  EnvRecipe env(root, registry, setup.run.seed, data_spec);
   const EnvSpec spec = env.batch()->spec();
   setup.num_envs = env.batch()->size();
   setup.run.curriculum = env.curriculum();
-  const WarmStart warm_start = read_agent(root, registry, spec, setup);
+  const WarmStart warm_start =
+      read_agent(root, registry, spec, steps, setup, data_spec.has_value());
   if (!checkpoint) load_warm_start(root, registry, warm_start, setup.agent, spec, env.batch());
   Environments envs = finish_envs(root, env, setup);
   const std::string& loss = pick_named(root.section("loss"), registry.losses()).name;
-  Recipe recipe{.resolved = root.finish(), .title = loss + " on " + env.name()};
+  Recipe recipe{.resolved = root.finish(),
+                .title = loss + " on " + (data_spec ? "data" : env.name())};
   setup.run.config = to_yaml(recipe.resolved);
 
   std::optional<std::string> unexportable;
@@ -106,7 +113,7 @@ Recipe build_in_its_edition(const Registry& registry, Node document,
   } else if (has_custom_parts(describe_policy(*setup.agent.policy))) {
     unexportable = export_obstacle(*setup.agent.policy, spec);
   }
-  recipe.trainer = checked_trainer(root, std::move(envs), std::move(setup));
+  recipe.trainer = checked_trainer(root, std::move(envs), std::move(setup), steps);
 
   if (!checkpoint) recipe.notes = root.notes();  // A resumed run has heard them before.
   if (unexportable) recipe.notes.push_back(*unexportable + " Training goes on.");

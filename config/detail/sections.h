@@ -59,6 +59,20 @@ struct EnvKeys {
   }
 };
 
+/// Under env.action, for a run without an environment.
+struct ActionKeys {
+  std::vector<double> low, high;
+  std::optional<int64_t> choices;
+
+  Fields fields() {
+    return {Field("low", low, "Without an environment: the action's lower bounds.")
+                .by_default("the data's least"),
+            Field("high", high, "Its upper bounds.").by_default("the data's greatest"),
+            Field("choices", choices, {.low = 1, .high = 1e6}, "Or else its number of choices.")
+                .by_default("as the data suggest")};
+  }
+};
+
 struct CollectorKeys {
   int64_t workers = 0, max_lag = 1;
 
@@ -162,11 +176,16 @@ struct ReplayConfigKeys {
   std::string device, from;
   bool prioritized = false;
   PriorityOptions priorities;
+  std::optional<double> share;
 
   Fields fields() {
     return {Field("device", device, "Where the steps are stored.").by_default("the run's"),
-            Field("from", from, "A replay file or a run's folder, whose steps are added first.")
+            Field("from", from,
+                  "Steps to add first: a run's folder, a replay file, a .npz, .safetensors or CSV "
+                  "file, or a Minari data set.")
                 .text_as(Field::Text::kPath),
+            {"share", share, kFraction,
+             "Keep those steps apart, and draw this share of each batch from them."},
             {"extra_keys", loop.extra_keys, "More keys to store with each step."},
             {"prioritized", prioritized, "Draw by priority."}};
   }

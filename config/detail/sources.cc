@@ -2,6 +2,8 @@
 
 #include <wick/config/detail/built_in.h>
 #include <wick/config/detail/edition.h>
+#include <wick/replay/detail/convert_data.h>
+#include <wick/replay/detail/images.h>
 #include <wick/trainers/checkpoint.h>
 #include <wick/trainers/detail/run_folder.h>
 
@@ -22,25 +24,78 @@ bool is_mostly_outside(const ReplayBuffer& replay, const Spec& action) {
   return outside.sum(0).max().item<int64_t>() > kLookedAt / 2;
 }
 
+ReplayOptions storing_images(ReplayOptions options, const EnvSpec& spec) {
+  for (const auto& [key, leaf] : spec.observation) {
+    if (is_image(leaf)) options.image_keys.push_back(key);
+  }
+  return options;
+}
+
 }  // namespace
 
 std::filesystem::path replay_file(const std::filesystem::path& source) {
-  if (!is_directory(source)) return source;
+  if (!is_directory(source) || minari_folder(source)) return source;
   const auto file = checkpoint_replay(source / kCheckpointFile);
   TORCH_CHECK_VALUE(file, "the checkpoint in ", source.string(), " has no replay buffer.");
   return *file;
 }
 
-void load_initial_replay(const Config& section, OffPolicyTrainer& trainer,
-                         const std::filesystem::path& source) {
-  in_this_edition("the steps of replay.from were saved in it", [&] {
-    report_errors_at(section, "from", [&] { trainer.load_replay(replay_file(source)); });
-  });
+InitialSteps::InitialSteps(const Config& root, const Safetensors* checkpoint)
+    : section_(root.section("replay")), env_(root.section("env")), checkpoint_(checkpoint) {}
+
+const std::string& InitialSteps::source() {
+  if (section_.has_value("from")) section_.read_path("from", source_);
+  return source_;
+}
+
+const DataSet& InitialSteps::data() {
+  if (data_) return *data_;
+  std::string python;
+  if (env_.has_value("python")) env_.read_path("python", python, /*or_name=*/true);
+  return data_.emplace(
+      report_errors_at(section_, "from", [&] { return DataSet(replay_file(source()), python); }));
+}
+
+void InitialSteps::add(c10::function_ref<std::vector<std::string>(const DataSet&)> add_steps) {
+  const DataSet& steps = data();
+  const auto load = [&] {
+    for (const std::string& note :
+         report_errors_at(section_, "from", [&] { return add_steps(steps); }))
+      section_.note("from", note);
+  };
+  steps.is_replay_file() ? in_this_edition("the steps of replay.from were saved in it", load)
+                         : load();
+  data_.reset();
+}
+
+void InitialSteps::load_into(OffPolicyTrainer& trainer) {
+  add([&](const DataSet& steps) { return trainer.load_replay(steps); });
   const Spec& action = trainer.spec().action;
   if (is_mostly_outside(trainer.replay(), action))
-    section.note(
+    section_.note(
         "from", c10::str("has actions outside ", action,
                          " in most of its steps. Check that they are in this environment's units"));
+}
+
+void InitialSteps::fill(ReplayBuffer& buffer, ReplayOptions options, const StepLayout& layout) {
+  add([&](const DataSet& steps) {
+    TORCH_CHECK_VALUE(steps.size() > 0, steps.path().string(), " has no steps.");
+    options.capacity = steps.size();
+    buffer = ReplayBuffer(layout.outcomes ? storing_images(options, layout.spec) : options);
+    return steps.add_to(buffer, layout);
+  });
+}
+
+std::shared_ptr<ReplayBuffer> InitialSteps::second_buffer(ReplayOptions options,
+                                                          const StepLayout& layout) {
+  const std::string saved_size = "second_replay.capacity";
+  if (checkpoint_ && checkpoint_->tensors.contains(saved_size)) {
+    options.capacity = checkpoint_->tensors.at(saved_size).item<int64_t>();
+    return std::make_shared<ReplayBuffer>(storing_images(options, layout.spec));
+  }
+  auto buffer = std::make_shared<ReplayBuffer>();
+  fill(*buffer, std::move(options), layout);
+  return buffer;
 }
 
 }  // namespace wick::detail

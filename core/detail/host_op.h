@@ -22,8 +22,9 @@ struct HostArrays {
 struct HostOp {
   const char* name;
   std::function<void(const HostArrays&)> run;
-  Rng* rng = nullptr;     // What it draws from.
-  bool is_check = false;  // It only looks at its input, in any pieces and on any thread.
+  Rng* rng = nullptr;           // What it draws from.
+  bool is_check = false;        // It only looks at its input, in any pieces and on any thread.
+  bool uses_generator = false;  // It draws from LibTorch's default one.
 };
 
 /// Runs `op` on a plain float `input`, if that is defined, and returns the floats that it wrote.

@@ -23,12 +23,13 @@ ChildOptions gym_child_options(const Descriptor& socket) {
   ChildOptions options{
       .arguments = {"-u", "-c",
                     "import os, sys\n"
-                    "for name in 'wick_spaces', 'wick_reports':\n"
+                    "for name in 'wick_spaces', 'wick_reports', 'wick_goals':\n"
                     "  module = sys.modules[name] = type(sys)(name)\n"
                     "  exec(compile(os.environ.pop(name), f'<{name}>', 'exec'), vars(module))\n"
                     "exec(compile(os.environ.pop('WICK_GYM_WORKER'), '<gym_worker>', 'exec'))"},
       .environment = {{"wick_spaces", kGymSpaces},
                       {"wick_reports", kGymReports},
+                      {"wick_goals", kGymGoals},
                       {"WICK_GYM_WORKER", kGymWorker},
                       {"PYGAME_HIDE_SUPPORT_PROMPT", "1"}},
       .descriptors = {{STDOUT_FILENO, STDERR_FILENO}, {3, socket.get()}}};

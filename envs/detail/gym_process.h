@@ -17,7 +17,8 @@ class GymProcess {
     kProgress = 'P',
     kTotals = 'T',
     kEpisode = 'E',
-    kDraw = 'D'
+    kDraw = 'D',
+    kJudge = 'J'
   };
 
   explicit GymProcess(const std::string& python);

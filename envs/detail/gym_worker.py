@@ -10,6 +10,7 @@ Messages cross the socket on descriptor 3: a uint64 size, a byte for the kind, t
     TOTALS   nothing                        JSON sums and counts of the numbers in `info`
     EPISODE  an environment's index         JSON means of those, in one episode of an evaluation
     DRAW     nothing                        a picture of the first environment
+    JUDGE    achieved, then desired goals   for each pair, a reward and whether it terminates
 
 An observation is its leaves' bytes, in the order of the specs. A reply of any kind but OK is the
 text of an error, and is the last. The worker leaves when the socket closes.
@@ -34,6 +35,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
+from wick_goals import judge
 from wick_reports import InfoLog, Totals, draw_without_display, picture
 from wick_spaces import (
     MASK,
@@ -58,7 +60,7 @@ except Exception as error:
     missing = error
 
 MAKE, RESET, STEP = b"M", b"R", b"S"
-PROGRESS, TOTALS, EPISODE, DRAW = b"P", b"T", b"E", b"D"
+PROGRESS, TOTALS, EPISODE, DRAW, JUDGE = b"P", b"T", b"E", b"D", b"J"
 OK, BAD_INPUT, FAILURE = b"O", b"I", b"F"
 HEADER = struct.Struct("=Qc")
 OUTCOME = struct.Struct("=f??")
@@ -412,13 +414,17 @@ class Worker:
         self.at, self.stage = 0, "render"
         return picture(self.envs[0])
 
+    def judge(self, goals: bytes) -> bytes:
+        self.at, self.stage = 0, "compute_reward"
+        return judge(self.envs[0], goals)
+
     def answer(self, kind: bytes, payload: bytes) -> tuple[bytes, bytes]:
         try:
             return OK, self.HANDLERS[kind](self, payload)
         except BaseException as error:
             where = f"Environment {self.first + self.at} ({self.id}) failed in {self.stage}"
             text = f"{where}: {explain(error).rstrip()}".encode(errors="replace")
-            return BAD_INPUT if self.stage in ("make", "render") else FAILURE, text
+            return FAILURE if self.stage in ("reset", "step") else BAD_INPUT, text
 
     HANDLERS: ClassVar[dict[bytes, Callable[[Worker, bytes], bytes]]] = {
         MAKE: make,
@@ -428,6 +434,7 @@ class Worker:
         TOTALS: take_totals,
         EPISODE: take_episode,
         DRAW: draw,
+        JUDGE: judge,
     }
 
     def serve(self, channel: socket.socket) -> None:

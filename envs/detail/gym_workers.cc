@@ -240,6 +240,13 @@ Metrics GymWorkers::take_episode_metrics(size_t env) {
   return nlohmann::json::parse(ask({&process}, GymProcess::Request::kEpisode, index)[0]);
 }
 
+std::string GymWorkers::judge(std::span<const float> achieved, std::span<const float> desired) {
+  std::string goals;
+  for (const std::span<const float> each : {achieved, desired})
+    goals.append(reinterpret_cast<const char*>(each.data()), each.size_bytes());
+  return ask({&processes_.front()}, GymProcess::Request::kJudge, goals)[0];
+}
+
 void GymWorkers::draw(Canvas& canvas) {
   const std::string reply = ask({&processes_.front()}, GymProcess::Request::kDraw)[0];
   std::array<int64_t, 2> size{};

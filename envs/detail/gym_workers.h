@@ -27,6 +27,8 @@ class GymWorkers {
   Metrics take_episode_metrics(size_t env);
   /// The first environment.
   void draw(Canvas& canvas);
+  /// A reward and a flag for each pair of goals, as floats.
+  std::string judge(std::span<const float> achieved, std::span<const float> desired);
   double steps_per_second() const { return steps_per_second_; }
 
  private:

@@ -17,8 +17,8 @@ Rules merged(std::initializer_list<Rules> parts) {
 c10::SmallVector<Rule, 2> rules_for(const c10::OperatorHandle& op, Nodes nodes) {
   static const Rules plain = merged(
       {arithmetic_rules(), activation_rules(), reduction_rules(), loss_rules(), indexing_rules()});
-  static const Rules tuned =
-      merged({tuned_activation_rules(), image_rules(), norm_rules(), recurrence_rules()});
+  static const Rules tuned = merged(
+      {tuned_activation_rules(), image_rules(), norm_rules(), recurrence_rules(), sorting_rules()});
   if (has_effects(op) || std::ranges::any_of(op.schema().arguments(), &c10::Argument::is_out))
     return {};
   std::string_view name = op.operator_name().name;

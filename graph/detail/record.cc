@@ -119,6 +119,7 @@ class Recorder final : public HostOpWatcher {
   void on_host_op(const HostOp& op, const torch::Tensor& input, const torch::Tensor& output,
                   c10::function_ref<void()> run) override {
     Call call{op};
+    if (op.uses_generator) save_generator({});
     if (input.defined()) call.arguments.push_back({.tensors = {memory_.read(input)}});
     const auto stream = std::ranges::find(options_.streams, op.rng);
     if (stream != options_.streams.end()) {

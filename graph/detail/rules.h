@@ -77,5 +77,6 @@ Rules tuned_activation_rules();
 Rules image_rules();
 Rules norm_rules();
 Rules recurrence_rules();
+Rules sorting_rules();
 
 }  // namespace wick::detail::graph

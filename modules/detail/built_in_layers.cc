@@ -6,6 +6,7 @@
 #include <wick/modules/normalizer.h>
 #include <wick/modules/q_actors.h>
 #include <wick/modules/recurrent.h>
+#include <wick/modules/renorm_mlp.h>
 #include <wick/modules/residual_mlp.h>
 
 namespace wick::detail {
@@ -61,17 +62,21 @@ LayerType image_network(const char* name) {
   return layer_type<Net>(name, save, load);
 }
 
-void save_residual(const ResidualMLP& net, Description& saved) {
-  ResidualMLPOptions options = net.options();
-  saved.set_fields(saved_fields(options));
-}
-
-std::shared_ptr<ResidualMLP> load_residual(const Description& saved) {
-  ResidualMLPOptions options;
-  saved.read_fields(saved_fields(options));
-  claim_count(saved, ResidualMLP::count_weights(options));
-  Rng unused;
-  return std::make_shared<ResidualMLP>(options, unused);
+/// For a ResidualMLP or a RenormMLP.
+template <class Net>
+LayerType dense_network(const char* name) {
+  const auto save = [](const Net& net, Description& saved) {
+    typename Net::Options options = net.options();
+    saved.set_fields(saved_fields(options));
+  };
+  const auto load = [](const Description& saved) {
+    typename Net::Options options;
+    saved.read_fields(saved_fields(options));
+    claim_count(saved, Net::count_weights(options));
+    Rng unused;
+    return std::make_shared<Net>(options, unused);
+  };
+  return layer_type<Net>(name, save, load);
 }
 
 void save_norm(const NormLayer& norm, Description& saved) {
@@ -170,7 +175,8 @@ LayerType layer_without_options(const char* name) {
 std::vector<LayerType> list_built_in_layers() {
   std::vector<LayerType> types = {
       layer_type<MLP>("mlp", save_mlp, load_mlp),
-      layer_type<ResidualMLP>("simba", save_residual, load_residual),
+      dense_network<ResidualMLP>("simba"),
+      dense_network<RenormMLP>("renorm_mlp"),
       image_network<ConvNet, ConvNetOptions>("conv"),
       image_network<ImpalaNet, ImpalaNetOptions>("impala"),
       layer_type<LayerNorm>("layer_norm", save_norm, load_layer_norm),

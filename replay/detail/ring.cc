@@ -167,11 +167,28 @@ void Ring::write(const TensorDict& steps, const Key& done, const Key& is_init) {
   forget_old_runs();
 }
 
+std::pair<int64_t, int64_t> Ring::run_of(int64_t step) const {
+  const auto later = std::ranges::upper_bound(runs_, step, {}, &Run::first);
+  return {std::prev(later)->envs, later == runs_.end() ? written_ : later->first};
+}
+
 int64_t Ring::next_in_lane(int64_t slot) const {
   const int64_t step = step_in(slot);
-  const auto later = std::ranges::upper_bound(runs_, step, {}, &Run::first);
-  const int64_t next = step + std::prev(later)->envs;
-  return next < (later == runs_.end() ? written_ : later->first) ? next % capacity_ : -1;
+  const auto [envs, end] = run_of(step);
+  return step + envs < end ? (step + envs) % capacity_ : -1;
+}
+
+int64_t Ring::steps_after(int64_t slot) const {
+  const int64_t step = step_in(slot);
+  const auto [envs, end] = run_of(step);
+  int64_t count = 0;
+  for (int64_t next = step + envs; next < end && ends_[slot] == 0; next += envs, ++count)
+    slot += slot + envs < capacity_ ? envs : envs - capacity_;
+  return count;
+}
+
+int64_t Ring::slot_after(int64_t slot, int64_t steps) const {
+  return (slot + steps * run_of(step_in(slot)).first) % capacity_;
 }
 
 NamedTensors Ring::save() const {

@@ -42,6 +42,9 @@ class Ring {
   int64_t successor(int64_t slot) const { return ends_[slot] != 0 ? -1 : next_in_lane(slot); }
   /// The same across the ends of episodes: -1 only if the layout changes or nothing is newer.
   int64_t next_in_lane(int64_t slot) const;
+  /// How many more steps of its episode are stored, and the slot of one of those.
+  int64_t steps_after(int64_t slot) const;
+  int64_t slot_after(int64_t slot, int64_t steps) const;
 
   /// The filled slots, and how they link up.
   NamedTensors save() const;
@@ -64,6 +67,8 @@ class Ring {
     int64_t first, envs;
   };
 
+  /// The environments of the run that has this step, and the first step beyond that run.
+  std::pair<int64_t, int64_t> run_of(int64_t step) const;
   void allocate(const TensorDict& like);
   void begin_run(int64_t envs);
   void store(const TensorDict& rows, int64_t first_step);

@@ -25,10 +25,19 @@ std::shared_ptr<DeterministicActor> steady_actor() {
   return deterministic_actor(loss_net(3, 2), two_levers());
 }
 std::shared_ptr<Critic> state_critic() { return value_critic(loss_net(3, 1)); }
-Critics twin_critics() {
+Critics critics_like(const MLPOptions& shape, int64_t count) {
   Rng rng(2);
-  const MLPOptions shape{.in = 5, .out = 1, .hidden = {8}};
-  return {q_critic(mlp(shape, rng)), q_critic(mlp(shape, rng))};
+  Critics all(count);
+  for (auto& critic : all) critic = q_critic(mlp(shape, rng));
+  return all;
+}
+Critics twin_critics(int64_t outputs = 1) {
+  return critics_like({.in = 5, .out = outputs, .hidden = {8}}, 2);
+}
+std::vector<std::shared_ptr<QValueActor>> twin_choice_critics() {
+  Rng rng(4);
+  const MLPOptions shape{.in = 3, .out = 3, .hidden = {8}};
+  return {q_actor(mlp(shape, rng)), q_actor(mlp(shape, rng))};
 }
 
 /// [2, 4] steps on the CPU, with every key that any loss or estimator reads.
@@ -55,6 +64,7 @@ TensorDict made_up_rollout(bool discrete) {
     batch.set("loc", draw(2));
     batch.set("scale", draw(2).sigmoid() + 0.5);
   }
+  batch.set("expert.observation", draw(3)).set("expert.action", batch.at("action").flip(1));
   return batch;
 }
 
@@ -112,15 +122,56 @@ std::vector<LossCase> every_loss() {
   add("TD3+BC", false, [] { return make_shared<TD3BCLoss>(steady_actor(), twin_critics()); });
   add("SAC", false, [] { return make_shared<SACLoss>(squasher(), twin_critics()); });
   add("discrete SAC", true, [] {
-    Rng rng(4);
-    const MLPOptions shape{.in = 3, .out = 3, .hidden = {8}};
-    const std::vector<std::shared_ptr<QValueActor>> values = {q_actor(mlp(shape, rng)),
-                                                              q_actor(mlp(shape, rng))};
-    return make_shared<DiscreteSACLoss>(chooser(), values, Spec::categorical(3));
+    return make_shared<DiscreteSACLoss>(chooser(), twin_choice_critics(), Spec::categorical(3));
   });
   add("IQL", false,
       [] { return make_shared<IQLLoss>(squasher(), twin_critics(), state_critic()); });
+  add("discrete IQL", true, [] {
+    return make_shared<DiscreteIQLLoss>(chooser(), twin_choice_critics(), state_critic());
+  });
+  add("TQC", false, [] { return make_shared<TQCLoss>(squasher(), twin_critics(5)); });
+  add("CrossQ", false, [] {
+    Rng rng(5);
+    const RenormMLPOptions shape{.in = 5, .out = 1, .hidden = {8}, .warmup_steps = 1};
+    const Critics critics = {q_critic(make_shared<RenormMLP>(shape, rng)),
+                             q_critic(make_shared<RenormMLP>(shape, rng))};
+    return make_shared<CrossQLoss>(squasher(), critics, CrossQOptions{.policy_delay = 2});
+  });
+  add("REDQ, with layer norm", false, [] {
+    return make_shared<REDQLoss>(
+        squasher(), critics_like({.in = 5, .out = 1, .hidden = {8, 6}, .norm = Norm::kLayer}, 5));
+  });
+  add("CQL", false, [] { return make_shared<CQLLoss>(squasher(), twin_critics()); });
+  add("discrete CQL", true, [] { return make_shared<DiscreteCQLLoss>(q_actor(loss_net(3, 3))); });
+  add("AWAC", false, [] { return make_shared<AWACLoss>(squasher(), twin_critics()); });
+  add("BC, masked", true, [] { return make_shared<BCLoss>(chooser()); });
+  add("BC, l2", false, [] { return make_shared<BCLoss>(steady_actor(), Distance::kL2); });
+  add("GAIL", false, [] { return make_shared<GAILLoss>(loss_net(5, 1), two_levers()); });
+  add("GAIL, discrete", true,
+      [] { return make_shared<GAILLoss>(loss_net(3, 3), Spec::categorical(3)); });
+  add("RND", false, [] {
+    Rng rng(6);
+    return make_shared<RNDLoss>(loss_net(3, 4), mlp({.in = 3, .out = 4}, rng),
+                                Spec::unbounded({3}));
+  });
   return all;
+}
+
+TEST(EveryLoss, PassesCheckLoss) {
+  for (const LossCase& each : every_loss()) {
+    // CrossQ's statistics span both steps, and RND learns of nothing but the next one.
+    const CheckLossOptions options{.allow_learning_from_next =
+                                       each.name == "CrossQ" || each.name == "RND"};
+    EXPECT_NO_THROW(check_loss(*each.make(), each.batch(torch::kCPU), options)) << each.name;
+  }
+}
+
+TEST(EveryLoss, RunsOnKernels) {
+  for (const LossCase& each : every_loss()) {
+    const auto loss = each.make();
+    loss->backward(each.batch(torch::kCPU));
+    EXPECT_TRUE(test::ran_on_kernels(*loss)) << each.name;
+  }
 }
 
 NamedTensors loss_results(LossModule& loss, const TensorDict& batch, Gear gear) {

@@ -5,8 +5,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from demonstrations import record
 from sample_runs import short_run
 
 
@@ -101,3 +103,13 @@ def train(wick, tmp_path_factory):
         return folder
 
     return run
+
+
+@pytest.fixture(scope="session")
+def sources(wick, tmp_path_factory):
+    """A folder with swings.npz and balances.npz, and the run `teacher` for Pendulum."""
+    folder = tmp_path_factory.mktemp("sources")
+    np.savez(folder / "swings.npz", **record("Pendulum-v1", 30))
+    np.savez(folder / "balances.npz", **record("CartPole-v1", 6))
+    wick("train", *short_run("sac"), "--out", folder / "teacher")
+    return folder

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
+from demonstrations import METHODS, method
 from processes import wait_until
 from sample_runs import CHECKPOINT, CONFIGS, SEED, only, policy_bytes, rows, summary
 
@@ -316,3 +317,12 @@ def test_host_program_runs_twice_or_is_told_why_not(mpi, way, sums, message):
     output = mpi(2, way, program="tests/mpi_host")
     assert re.findall(r"sum \d", output) == ["sum 2"] * sums
     assert message in output
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_each_later_method_keeps_two_ranks_alike(mpi, sources, tmp_path, name):
+    run = [re.sub(r"(from|teacher)=", rf"\1={sources}/", str(word)) for word in method(name, 160)]
+    mpi(2, "train", *run, "--out", tmp_path)
+    learnt = r"^(policy|learner|hooks)\.(?!.*\brng\b)"
+    assert state(tmp_path, 1, learnt) == state(tmp_path, 0, learnt)
+    assert summary(tmp_path)["updates"] > 0

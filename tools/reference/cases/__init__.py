@@ -1,5 +1,23 @@
 """The cases. Each is a function under `@case`, in the module of its family."""
 
-from reference.cases import continuous, discrete, envs, estimators, on_policy, quantile
+from reference.cases import (
+    continuous,
+    discrete,
+    envs,
+    estimators,
+    imitation,
+    on_policy,
+    quantile,
+    soft,
+)
 
-__all__ = ["continuous", "discrete", "envs", "estimators", "on_policy", "quantile"]
+__all__ = [
+    "continuous",
+    "discrete",
+    "envs",
+    "estimators",
+    "imitation",
+    "on_policy",
+    "quantile",
+    "soft",
+]

@@ -37,8 +37,8 @@ def action_spec(sizes: Sizes) -> Bounded:
     return Bounded(LOW, HIGH, (sizes.action,))
 
 
-def q_critic(sizes: Sizes, name: str = "qvalue") -> nn.Module:
-    return keyed(mlp(name, sizes, 1, "relu", sizes.action), "state_action_value", "action")
+def q_critic(sizes: Sizes, name: str = "qvalue", outputs: int = 1) -> nn.Module:
+    return keyed(mlp(name, sizes, outputs, "relu", sizes.action), "state_action_value", "action")
 
 
 def tanh_normal_actor(sizes: Sizes) -> nn.Module:

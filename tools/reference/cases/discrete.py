@@ -91,3 +91,27 @@ def discrete_sac(sizes: Sizes, encoding: str, **options: Any) -> Case:
         "target_entropy": float(loss.target_entropy),
     }
     return off_policy_case(loss, replayed(sizes, encoding), described | options)
+
+
+@case("discrete_cql_{encoding}", **BOTH, loss_function="l2")
+def discrete_cql(sizes: Sizes, encoding: str, **options: Any) -> Case:
+    net = QValueActor(mlp("value", sizes, sizes.choices, "relu"), action_space=encoding)
+    loss = rl.DiscreteCQLLoss(net, action_space=encoding, **options)
+    return off_policy_case(loss, replayed(sizes, encoding), {"action_space": encoding} | options)
+
+
+@case(
+    "discrete_iql_{encoding}",
+    **BOTH,
+    num_qvalue_nets=2,
+    loss_function="l2",
+    temperature=3.0,
+    expectile=0.7,
+)
+def discrete_iql(sizes: Sizes, encoding: str, **options: Any) -> Case:
+    actor = policy(mlp("actor", sizes, sizes.choices, "relu"), encoding, sizes)
+    qvalue = keyed(mlp("qvalue", sizes, sizes.choices, "relu"), "state_action_value")
+    value = keyed(mlp("value", sizes, 1, "relu"), "state_value")
+    loss = rl.DiscreteIQLLoss(actor, qvalue, value, action_space=encoding, **options)
+    described = {"distribution": encoding, "action_space": encoding}
+    return off_policy_case(loss, replayed(sizes, encoding), described | options)

@@ -1,4 +1,4 @@
-#include <wick/trainers/detail/replay_file_checks.h>
+#include <wick/replay/detail/replay_file_checks.h>
 
 #include <wick/core/detail/action_parts.h>
 #include <wick/core/detail/file_format.h>

@@ -1,0 +1,229 @@
+"""Other people's files, in replay.from."""
+
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from safetensors.numpy import load_file, save_file
+
+from sample_runs import REPLAY, only
+from task_runs import HERE, notes, printed_return
+
+TASKS_PYTHON = HERE.parents[1] / "tools/tasks-python.sh"
+ARRAYS = {
+    "observation": np.arange(16, dtype=np.float32).reshape(4, 4) / 4 - 1,
+    "action": np.array([0, 1, 1, 0]),
+    "reward": np.array([1, 0.5, -2, 3], np.float32),
+    "terminated": np.array([False, True, False, True]),
+}
+HEADER = "observation_0,observation_1,observation_2,observation_3,action,reward,terminated"
+ROWS = [
+    "-1,-0.75,-0.5,-0.25,0,1,0",
+    "0,0.25,0.5,0.75,1,0.5,1",
+    "1,1.25,1.5,1.75,1,-2,0",
+    "2,2.25,2.5,2.75,0,3,1",
+]
+CLEAN = "\n".join([HEADER, *ROWS]) + "\n"
+
+
+def offline(source, loss="discrete_cql", env="CartPole-v1"):
+    named = [f"env.name={env}"] if env else []
+    return [HERE / "task.yaml", *named, f"loss.name={loss}", f"replay.from={source}", "total_frames=2"]
+
+
+def stored(folder):
+    part = load_file(only(folder, REPLAY))
+    return {k.removeprefix("steps."): v for k, v in part.items() if k.startswith("steps.")}
+
+
+@pytest.fixture
+def load(wick, tmp_path):
+    """Asserts that the file gives the steps of ARRAYS, and returns the run's output."""
+
+    def run(source):
+        output = wick("train", *offline(source), "--out", tmp_path / "run").stdout
+        steps = stored(tmp_path / "run")
+        np.testing.assert_array_equal(steps["observation"], ARRAYS["observation"], strict=True)
+        np.testing.assert_array_equal(steps["action"], ARRAYS["action"], strict=True)
+        assert steps["next.reward"].ravel().tolist() == [1, 0.5, -2, 3]
+        assert steps["next.terminated"].ravel().tolist() == [False, True, False, True]
+        assert steps["next.observation"][[0, 2], 0].tolist() == [0, 2]
+        return output
+
+    return run
+
+
+@pytest.fixture
+def refusal(wick, tmp_path):
+    def run(source, **options):
+        result = wick("train", *offline(source, **options), "--out", tmp_path / "run", status=2)
+        assert not (tmp_path / "run").exists()
+        return result.stderr
+
+    return run
+
+
+def other_types(arrays):
+    kinds = {"observation": ">f8", "action": "u2", "reward": "f2", "terminated": "i1"}
+    return {name: array.astype(kinds[name]) for name, array in arrays.items()}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        dict,
+        other_types,
+        lambda arrays: {name: array.reshape(4, -1) for name, array in arrays.items()},
+        lambda arrays: {name: np.asfortranarray(array, float) for name, array in arrays.items()},
+        lambda arrays: dict(zip(["Obs", "actions", "rewards", "terminals"], arrays.values(), strict=True)),
+    ],
+)
+def test_npz_as_people_save_it(load, tmp_path, change):
+    np.savez_compressed(tmp_path / "steps.npz", **change(ARRAYS))
+    load(tmp_path / "steps.npz")
+
+
+def test_plain_safetensors(load, tmp_path):
+    save_file(ARRAYS | {"action": ARRAYS["action"].astype("u4")}, tmp_path / "steps.safetensors")
+    load(tmp_path / "steps.safetensors")
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+def test_nothing_is_unpickled(load, refusal, tmp_path):
+    traps = np.array([Trap(tmp_path / "sprung")] * 4)
+    np.savez(tmp_path / "needed.npz", **ARRAYS | {"reward": traps})
+    assert '"reward" holds Python objects' in refusal(tmp_path / "needed.npz")
+    np.savez(tmp_path / "spare.npz", **ARRAYS, infos=traps)
+    assert any("[infos]" in note for note in notes(load(tmp_path / "spare.npz")))
+    assert not (tmp_path / "sprung").exists()
+
+
+def reordered(text):
+    return "\n".join(",".join(reversed(line.split(","))) for line in text.splitlines())
+
+
+SPREADSHEETS = {
+    "clean": CLEAN.encode(),
+    "Excel's UTF-8": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+    "Excel's Unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
+    "decimal commas": ("sep=;\n" + CLEAN.replace(",", ";").replace(".", ",")).encode(),
+    "a title": ("Café run, action log\n,,\n" + CLEAN.replace("\n1,", "\n,,,\n\n1,")).encode("cp1252"),
+    "capitals": CLEAN.title().replace("_", " ").replace(",1\n", ",TRUE\n").replace(",", ", ").encode(),
+    "brackets, reversed": reordered(CLEAN.replace("_", "[", 4).replace(",o", "],o").replace(",a", "],a")).encode(),
+    "named columns": CLEAN.replace("_0", "_x").replace("_1", "_v").replace("_2", "_a").replace("_3", "_b").encode(),
+    "pandas' index, and remarks": "\n".join([f",{HEADER},remark", *(f'{i},{row},"a, b"' for i, row in enumerate(ROWS))]).encode(),
+    "NumPy's header": f"# {CLEAN}".encode(),
+}
+
+
+@pytest.mark.parametrize("style", SPREADSHEETS)
+def test_csv_as_spreadsheets_save_it(load, tmp_path, style):
+    (tmp_path / "steps.CSV").write_bytes(SPREADSHEETS[style])
+    load(tmp_path / "steps.CSV")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (CLEAN.replace("1.25", ""), 'nothing under "observation_1" on line 4'),
+        (CLEAN.replace("1.25", "#N/A"), '"#N/A" under "observation_1" on line 4'),
+        ("Title\n\n" + CLEAN.replace("1.25", "nan"), '"observation" in the row on line 6 has NaN'),
+        (CLEAN.replace("1.25", '"1,250"'), "both points and commas"),
+        (CLEAN.replace("1.25", "1,25"), "line 4 has more cells"),
+        (CLEAN.replace("_2", "_4"), "skip the number 2"),
+        (CLEAN.replace("reward", "action"), "two columns"),
+        (CLEAN.replace("terminated", "done"), '"done" does not say'),
+        (CLEAN.replace("reward", "pay"), 'needs "reward"'),
+        ("\n".join(ROWS), "no header"),
+        (HEADER, "no steps"),
+    ],
+)
+def test_a_wrong_csv_is_told_where(refusal, tmp_path, text, words):
+    (tmp_path / "steps.csv").write_text(text)
+    assert words in refusal(tmp_path / "steps.csv")
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"observation": np.zeros((5, 4))}, '"observation" has 5 rows, and "action" has 4'),
+        ({"observation": np.zeros((4, 3))}, 'each row of "observation" has the shape [3]'),
+        ({"reward": np.array([0, 0, np.nan, 0])}, '"reward" in row 2 has NaN'),
+        ({"action": np.array([0, 1, 0, 2])}, '"action" in row 3 has 2'),
+        ({"action": np.array(list("abab"))}, '"action" holds no rows of numbers'),
+    ],
+)
+def test_a_wrong_array_is_told_where(refusal, tmp_path, change, words):
+    np.savez(tmp_path / "steps.npz", **ARRAYS | change)
+    assert words in refusal(tmp_path / "steps.npz")
+
+
+@pytest.mark.parametrize(
+    ("name", "words"), [("steps.npz", "cannot be read as npz"), ("steps.pkl", "does not read .pkl")]
+)
+def test_another_kind_of_file_is_refused(refusal, tmp_path, name, words):
+    (tmp_path / name).write_text("Not that.")
+    assert words in refusal(tmp_path / name)
+
+
+def test_the_capacity_grows_to_fit_unless_it_is_given(wick, tmp_path):
+    save_file({"observation": np.zeros((100_001, 4)), "action": np.zeros(100_001)}, tmp_path / "big")
+    run = offline(tmp_path / "big", "bc")
+    assert yaml.safe_load(wick("check", *run).stdout)["replay"]["capacity"] == 100_001
+    assert "Raise it" in wick("check", *run, "replay.capacity=1000", status=2).stderr
+
+
+@pytest.mark.parametrize("recipe", ["Catch-v0", "Recall-v0"])
+def test_a_rollout_loads_as_it_was_written(wick, train, tmp_path, recipe):
+    source = train(HERE / "task.yaml", f"env.name={recipe}", "loss.name=a2c")
+    wick("rollout", source, "--episodes", 3, "--out", tmp_path / "steps.npz")
+    run = offline(tmp_path / "steps.npz", env=recipe)
+    assert not notes(wick("train", *run, "--out", tmp_path / "run").stdout)
+    written = np.load(tmp_path / "steps.npz")
+    assert stored(tmp_path / "run")["next.reward"].ravel().tolist() == written["reward"].tolist()
+
+
+def test_data_need_no_simulator(wick, refusal, sources, tmp_path):
+    data = sources / "swings.npz"
+    assert "needs an environment" in refusal(data, loss="gail", env=None)
+    alone, beside = tmp_path / "alone", tmp_path / "beside"
+    wick("train", *offline(data, "iql", env=None), "env.action={low: -2, high: 2}", "--out", alone)
+    wick("train", *offline(data, "iql", "Pendulum-v1"), "trainer.offline=true", "--out", beside)
+    assert "env.name=" in wick("eval", alone, status=2).stderr
+    scores = [wick("eval", x, "env.name=Pendulum-v1", "--episodes", 2).stdout for x in (alone, beside)]
+    assert printed_return(scores[0]) == printed_return(scores[1])
+    wick("export", alone, "--out", tmp_path / "policy.h")
+
+
+WRITE_WITH_MINARI = """
+import sys, gymnasium as gym, minari, numpy as np
+env = minari.DataCollector(gym.make("Pendulum-v1", max_episode_steps=5))
+seen = []
+for episode in range(3):
+    seen.append(env.reset(seed=episode)[0])
+    seen += [env.step(np.array([step / 4], np.float32))[0] for step in range(5)]
+env.create_dataset("pendulum/few-v0")
+np.save(sys.argv[1], np.reshape(seen, (3, 6, 3)))
+"""
+
+
+def test_a_data_set_that_minari_wrote(wick, tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    monkeypatch.setenv("WICK_GYM_PYTHON", str(TASKS_PYTHON))
+    subprocess.run([TASKS_PYTHON, "-c", WRITE_WITH_MINARI, tmp_path / "seen.npy"], check=True)
+    run = offline(tmp_path / "pendulum/few-v0", "cql", env=None)
+    assert "[-2, 2]" in wick("train", *run, "--out", tmp_path / "run").stdout
+    steps, seen = stored(tmp_path / "run"), np.load(tmp_path / "seen.npy")
+    np.testing.assert_array_equal(steps["observation"], seen[:, :-1].reshape(15, 3))
+    np.testing.assert_array_equal(steps["next.observation"], seen[:, 1:].reshape(15, 3))
+    assert steps["action"].ravel().tolist() == [0, 0.25, 0.5, 0.75, 1] * 3
+    assert steps["next.truncated"].ravel().tolist() == [False, False, False, False, True] * 3
