@@ -50,8 +50,9 @@ struct OffPolicyOptions {
         Field("burn_in", burn_in, kNotNegative,
               "Steps before each sequence, which only bring the stored memory up to date.")
             .in_configs({.low = 0, .high = 1e5}),
-        {"offline", offline,
-         "Collect nothing, and make total_frames · updates_per_frame updates from loaded steps."}};
+        Field("offline", offline,
+         "Collect nothing, and make total_frames · updates_per_frame updates from loaded steps.")
+            .by_default("true for bc, cql, discrete_cql and discrete_iql")};
   }
 };
 

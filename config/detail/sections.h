@@ -65,7 +65,7 @@ struct ActionKeys {
   std::optional<int64_t> choices;
 
   Fields fields() {
-    return {Field("low", low, "Without an environment: the action's lower bounds.")
+    return {Field("low", low, "The action's lower bounds, or one for all.")
                 .by_default("the data's least"),
             Field("high", high, "Its upper bounds.").by_default("the data's greatest"),
             Field("choices", choices, {.low = 1, .high = 1e6}, "Or else its number of choices.")

@@ -86,3 +86,15 @@ def summary(folder):
 def only(folder, pattern):
     (path,) = folder.glob(pattern)
     return path
+
+
+def sources_for(recipe, trained):
+    """Overrides that give a recipe short runs in place of the files that it names."""
+    text = recipe.read_text()
+    steps = "dqn" if "CartPole" in text else "sac"
+    needs = {"replay: {from:": "replay.from", "teacher:": "loss.teacher", "init:": "init.from"}
+    return [
+        "init.from=null" if key == "init.from" else f"{key}={trained(*short_run(steps))}"
+        for sign, key in needs.items()
+        if f" {sign}" in text or f"\n{sign}" in text
+    ]

@@ -16,7 +16,7 @@ import pytest
 import yaml
 from safetensors.numpy import load_file
 
-from sample_runs import SEED
+from sample_runs import SEED, sources_for
 
 ROOT = Path(__file__).resolve().parents[2]
 CARTPOLE = ROOT / "examples/configs/ppo_cartpole.yaml"
@@ -51,14 +51,6 @@ def train(wick, tmp_path_factory):
 @pytest.fixture(scope="module")
 def baseline(train):
     return train()
-
-
-@pytest.fixture(scope="module")
-def sac_run(wick, tmp_path_factory):
-    """A run with a replay buffer, for the recipes that learn from one."""
-    folder = tmp_path_factory.mktemp("sac")
-    wick("train", ROOT / "examples/configs/sac_pendulum.yaml", *SHORT, "--out", folder)
-    return folder
 
 
 def policy_bytes(folder):
@@ -252,9 +244,8 @@ def test_option_changes_the_weights(train, baseline, override):
 
 
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda path: path.stem)
-def test_recipe_passes_check_which_is_a_fixed_point(wick, config, sac_run, recipe):
-    needs_replay = "replay.from" in leaves(yaml.safe_load(recipe.read_text()))
-    once = wick("check", recipe, *([f"replay.from={sac_run}"] if needs_replay else [])).stdout
+def test_recipe_passes_check_which_is_a_fixed_point(wick, config, trained, recipe):
+    once = wick("check", recipe, *sources_for(recipe, trained)).stdout
     assert wick("check", config(once)).stdout == once
 
 
@@ -359,7 +350,7 @@ def off_policy_task(line):
 
 def test_every_listed_name_trains(wick, train):
     tasks, losses, networks, estimators, optimizers = listed(wick)
-    assert [line.split()[0] for line in networks] == ["mlp", "simba"]
+    assert [line.split()[0] for line in networks] == ["mlp", "simba", "renorm_mlp"]
     tasks = tasks[:5]  # The others have files of tests to themselves.
     names = [
         [f"env.name={line.split()[0]}" for line in tasks],

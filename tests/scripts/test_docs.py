@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from sample_runs import CONFIGS, short_run
+from sample_runs import CONFIGS, sources_for
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -131,9 +131,7 @@ def test_page_of_keys_has_every_key_of_the_recipes(wick, trained):
         written = yaml.safe_load(recipe.read_text())
         if written["env"]["name"].startswith("gym:"):
             continue
-        needs_steps = "replay.from" in keys_of(written)
-        overrides = [f"replay.from={trained(*short_run('sac'))}"] if needs_steps else []
-        resolved = yaml.safe_load(wick("check", recipe, *overrides).stdout)
+        resolved = yaml.safe_load(wick("check", recipe, *sources_for(recipe, trained)).stdout)
         used |= dict.fromkeys(keys_of(resolved), recipe.name)
     assert "optimizer.lr" in used
     missing = [
