@@ -39,7 +39,11 @@ torch::Tensor GAILLoss::logit(TensorDict steps) const {
 
 TensorDict GAILLoss::forward(const TensorDict& batch) {
   check_batch_device(batch);
-  const torch::Tensor own = logit(batch), experts = logit(batch.nested(options_.expert));
+  // In one pass, so that a batch norm cannot hide how the two differ.
+  const Keys keys = step_keys();
+  const torch::Tensor both =
+      logit(stack({batch.select(keys), batch.nested(options_.expert).select(keys)}));
+  const torch::Tensor own = both[0], experts = both[1];
   const torch::Tensor right = (own < 0).to(own.dtype()) + (experts > 0).to(own.dtype());
   return {{"loss", reduce(torch::softplus(-experts) + torch::softplus(own), options_.reduction)},
           {"accuracy", right.mean() / 2}};

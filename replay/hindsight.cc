@@ -24,6 +24,7 @@ void HindsightSampler::set_use(const SamplerUse& use) {
   TORCH_CHECK_VALUE(use.envs,
                     "Hindsight needs an environment to judge goals, and this run has none.");
   envs_ = use.envs();
+  on_note_ = use.on_note;
   const std::vector<GoalJudge*> judges = find_envs<GoalJudge>(*envs_);
   TORCH_CHECK_VALUE(!judges.empty(),
                     "Hindsight must ask what other goals would have paid. Derive the environment "
@@ -61,9 +62,12 @@ void HindsightSampler::check_rewards(std::span<const float> stored,
       differing.push_back(i);
   }
   if (differing.size() <= stored.size() / 10) return;
-  TORCH_WARN("Hindsight: a step was paid ", stored[differing[0]],
-             ", and judging its own goal gives ", judged[differing[0]].reward,
-             ". Steps with another goal get the judged reward, so make the two agree.");
+  const std::string line =
+      c10::str("a step was paid ", stored[differing[0]], ", and judging its own goal gives ",
+               judged[differing[0]].reward,
+               ". Hindsight pays other goals the judged reward, so make the two agree");
+  if (on_note_) return on_note_("warning: " + line);
+  TORCH_WARN(line);
 }
 
 void HindsightSampler::finish(const ReplayStorage& storage, std::span<const int64_t> slots,

@@ -39,6 +39,7 @@ class HindsightSampler final : public UniformSampler {
   HindsightOptions options_;
   Key achieved_ = "achieved_goal", desired_ = "desired_goal";
   std::shared_ptr<BatchedEnv> envs_;
+  std::function<void(const std::string&)> on_note_;
   bool has_checked_ = false;
 };
 

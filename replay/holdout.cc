@@ -32,9 +32,12 @@ const HoldoutSampler::Episodes& HoldoutSampler::held_back(const ReplayStorage& s
   return episodes_;
 }
 
-bool HoldoutSampler::reaches_held(const ReplayStorage& storage, int64_t slot, int64_t steps) const {
-  while (slot >= 0 && !is_held_[slot]) slot = --steps > 0 ? storage.next_in_env(slot) : -1;
-  return slot >= 0;
+// A window that runs out of steps goes on from any at all.
+bool HoldoutSampler::is_clear(const ReplayStorage& storage, int64_t slot, int64_t steps) const {
+  for (; slot >= 0 && !is_held_[slot]; slot = storage.next_in_env(slot)) {
+    if (--steps == 0) return true;
+  }
+  return false;
 }
 
 int64_t HoldoutSampler::draw(const ReplayStorage& storage, Rng& rng) {
@@ -43,7 +46,7 @@ int64_t HoldoutSampler::draw(const ReplayStorage& storage, Rng& rng) {
   constexpr int kTriesForWindow = 1000;
   for (int tries = 0;; ++tries) {
     const int64_t slot = rng.index(storage.size());
-    if (!reaches_held(storage, slot, tries < kTriesForWindow ? window_ : 1)) return slot;
+    if (is_clear(storage, slot, tries < kTriesForWindow ? window_ : 1)) return slot;
   }
 }
 

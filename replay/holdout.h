@@ -17,7 +17,7 @@ class HoldoutSampler final : public Sampler {
   const Episodes& held_back(const ReplayStorage& storage);
 
  private:
-  bool reaches_held(const ReplayStorage& storage, int64_t slot, int64_t steps) const;
+  bool is_clear(const ReplayStorage& storage, int64_t slot, int64_t steps) const;
 
   double share_;
   int64_t window_ = 1, written_ = -1;  // The latter as of the last choice.

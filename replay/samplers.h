@@ -14,6 +14,7 @@ struct SamplerUse {
   std::function<std::shared_ptr<BatchedEnv>()> envs;
   int64_t n_step = 1;
   int64_t window = 1;  // The steps of a sequence, for a recurrent agent.
+  std::function<void(const std::string&)> on_note;  // Gets lines for the user. It may be empty.
 };
 
 /// Chooses which steps a ReplayBuffer hands out. A new one needs only `draw`. If it keeps anything

@@ -5,6 +5,7 @@
 
 namespace wick {
 
+class LossModule;
 class TrainingRun;
 
 /// What a hook asks for after an update.
@@ -37,6 +38,9 @@ class Hook : public Stateful {
   virtual void add_metrics(TrainingRun& /*run*/, Metrics& /*row*/) {}
   /// Gets each row of the log. If it returns true, the run finishes there.
   virtual bool end_early(TrainingRun& /*run*/, const Metrics& /*row*/) { return false; }
+  /// A loss that the hook itself trains and saves. The run then updates its Normalizers, and gives
+  /// it the `compile` setting.
+  virtual LossModule* own_loss() const { return nullptr; }
 
   void expose(State& /*state*/) override {}
 };

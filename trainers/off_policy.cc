@@ -37,6 +37,14 @@ LoopOptions off_policy_loop(const OffPolicyOptions& options) {
           .name = "off-policy"};
 }
 
+/// Whether the loss says that it reads nothing of what followed each step.
+bool reads_no_outcomes(const LossModule& loss) {
+  const Keys read = loss.in_keys();
+  return !read.empty() && std::ranges::none_of(read, [](const Key& key) {
+    return key == "next" || key.is_under("next");
+  });
+}
+
 void check_second_replay(SecondReplay second, const ReplayOptions& first) {
   TORCH_CHECK_VALUE(second.buffer, "second_replay needs a buffer.");
   check_fields({{"second_replay.share", second.share, kFraction, ""}});
@@ -88,6 +96,7 @@ OffPolicyTrainer::OffPolicyTrainer(Environments envs, Agent agent, const OffPoli
       memory_(this->agent().memory_spec()),
       takes_root_(options.priority == Priority::kAbsolute &&
                   this->agent().loss->squares_td_error()),
+      only_imitates_(options.offline && reads_no_outcomes(*this->agent().loss)),
       learning_starts_(options.offline ? 0 : options.warmup_frames) {
   if (options.second_replay) check_second_replay(*options.second_replay, replay_.options());
   const int64_t n_step =
@@ -104,9 +113,14 @@ OffPolicyTrainer::OffPolicyTrainer(Environments envs, Agent agent, const OffPoli
                     "burn_in needs a recurrent network. Add one, or remove burn_in.");
   if (options.burn_in > 0)
     burn_in_plans_ = std::make_shared<detail::graph::Compiler>(*this->agent().acting());
-  if (const std::shared_ptr<Sampler>& sampler = options.replay.sampler) {
-    sampler->set_use({spec(), envs_to_ask(), options.replay.n_step,
-                      memory_.empty() ? 1 : options.burn_in + options.sequence_length});
+  const SamplerUse use{spec(), envs_to_ask(), n_step,
+                       memory_.empty() ? 1 : options.burn_in + options.sequence_length,
+                       [this](const std::string& line) { note(line); }};
+  if (options.replay.sampler) options.replay.sampler->set_use(use);
+  if (options.second_replay) {
+    const ReplayBuffer& second = *options.second_replay->buffer;
+    if (second.options().sampler) second.options().sampler->set_use(use);
+    add_to_statistics(second, second.written() - second.size());
   }
   for (const Keys& keys : {memory_.keys(), options.extra_keys}) {
     for (const Key& key : keys) {
@@ -130,10 +144,7 @@ ReplayOptions OffPolicyTrainer::fitted(ReplayOptions replay) const {
 std::vector<std::string> OffPolicyTrainer::load_replay(const DataSet& data) {
   StepLayout layout{spec(), agent().policy->action_key()};
   if (loop_.offline) {
-    const Keys read = agent().loss->in_keys();
-    layout.outcomes = read.empty() || std::ranges::any_of(read, [&](const Key& key) {
-                        return key == "next" || key.is_under("next");
-                      });
+    layout.outcomes = !only_imitates_;
   } else if (data.is_replay_file()) {
     const TensorDict saved = ReplayBuffer::peek(data.path());
     detail::check_replay_fits(data.path(), saved, spec(), layout.action);
@@ -148,17 +159,20 @@ std::vector<std::string> OffPolicyTrainer::load_replay(const DataSet& data) {
   }
   const int64_t first = replay_.written();
   std::vector<std::string> notes = data.add_to(replay_, layout);
-
-  if (frames() > 0 || !has_normalizers()) return notes;
-  constexpr int64_t kPiece = 1024;
-  for (int64_t start = first; start < replay_.written(); start += kPiece) {
-    std::vector<int64_t> slots;
-    for (int64_t step = start; step < std::min(start + kPiece, replay_.written()); ++step)
-      slots.push_back(step % loop_.replay.capacity);
-    // Every rank reads the same file, so its steps must not be counted once for each.
-    detail::alone([&] { update_normalizers(replay_.steps(slots)); });
-  }
+  add_to_statistics(replay_, first);
   return notes;
+}
+
+void OffPolicyTrainer::add_to_statistics(const ReplayBuffer& buffer, int64_t first) const {
+  if (frames() > 0 || !has_normalizers()) return;
+  constexpr int64_t kPiece = 1024;
+  for (int64_t start = first; start < buffer.written(); start += kPiece) {
+    std::vector<int64_t> slots;
+    for (int64_t step = start; step < std::min(start + kPiece, buffer.written()); ++step)
+      slots.push_back(step % buffer.options().capacity);
+    // Every rank reads the same file, so its steps must not be counted once for each.
+    detail::alone([&] { update_normalizers(buffer.steps(slots)); });
+  }
 }
 
 void OffPolicyTrainer::refill_replay() {
@@ -205,7 +219,8 @@ TensorDict OffPolicyTrainer::draw(ReplayBuffer& buffer, int64_t rows) const {
   TensorDict sequences = buffer.sample_sequences(rows, loop_.burn_in + loop_.sequence_length);
   // Steps that another agent took have no state of these networks.
   for (const auto& [key, spec] : memory_) {
-    if (sequences.contains(key)) continue;
+    const torch::Tensor* stored = only_imitates_ ? nullptr : sequences.find(key);
+    if (stored && stored->sizes().slice(2) == spec.shape()) continue;
     const DeviceScope beside_steps(buffer.storage().device());
     sequences.set(key, spec.zero(sequences.batch_size()));
   }

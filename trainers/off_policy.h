@@ -50,8 +50,9 @@ struct OffPolicyOptions {
         Field("burn_in", burn_in, kNotNegative,
               "Steps before each sequence, which only bring the stored memory up to date.")
             .in_configs({.low = 0, .high = 1e5}),
-        Field("offline", offline,
-         "Collect nothing, and make total_frames · updates_per_frame updates from loaded steps.")
+        Field(
+            "offline", offline,
+            "Collect nothing, and make total_frames · updates_per_frame updates from loaded steps.")
             .by_default("true for bc, cql, discrete_cql and discrete_iql")};
   }
 };
@@ -82,6 +83,8 @@ class OffPolicyTrainer final : public Trainer {
 
   /// The options of the buffer, once it is known to fit.
   ReplayOptions fitted(ReplayOptions replay) const;
+  /// Gives the Normalizers the steps from number `first` on, unless the run has begun.
+  void add_to_statistics(const ReplayBuffer& buffer, int64_t first) const;
   void gather();
   /// The updates that the frames so far call for, and that have not been made.
   int64_t updates_due();
@@ -97,6 +100,7 @@ class OffPolicyTrainer final : public Trainer {
   CompositeSpec memory_;         // Empty unless a network is recurrent.
   std::shared_ptr<detail::graph::Compiler> burn_in_plans_;  // Null without a burn-in.
   bool takes_root_;                                         // Of td_error, for a priority.
+  bool only_imitates_;  // Whether it is offline, and reads nothing under "next".
   // Updates are counted from this frame on, on top of these earlier ones.
   int64_t learning_starts_, earlier_updates_ = 0;
 };

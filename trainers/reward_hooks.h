@@ -61,6 +61,7 @@ class NoveltyBonus final : public Hook {
 
   void before_estimate(TrainingRun& run, TensorDict& batch) override;
   void add_metrics(TrainingRun& /*run*/, Metrics& row) override { model_.add_metrics(row); }
+  LossModule* own_loss() const override { return loss_.get(); }
   void expose(State& state) override;
 
  private:
@@ -90,6 +91,7 @@ class GAILReward final : public Hook {
 
   void before_estimate(TrainingRun& run, TensorDict& batch) override;
   void add_metrics(TrainingRun& /*run*/, Metrics& row) override { model_.add_metrics(row); }
+  LossModule* own_loss() const override { return loss_.get(); }
   void expose(State& state) override { model_.expose(state); }
 
  private:

@@ -62,6 +62,11 @@ TrainingRun::TrainingRun(Environments envs, Agent agent, LoopOptions loop, RunOp
   agent_.loss->seed(ranks_.own_seed(options_.seed));
   normalizers_.add(*agent_.policy);
   normalizers_.add(*agent_.loss);
+  for (const auto& [name, hook] : agent_.hooks.named) {
+    LossModule* own = hook->own_loss();
+    if (own) normalizers_.add(*own);
+    if (own && options_.compile) own->compile(*options_.compile);
+  }
   random_policy_ = std::make_shared<RandomPolicy>(
       spec().action,
       ActorKeys{.action = agent_.policy->action_key(), .mask = agent_.policy->mask_key()});

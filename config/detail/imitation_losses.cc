@@ -66,7 +66,7 @@ Agent bc_agent(CloningKeys keys, HoldoutKeys held, Context& context) {
   bool offline = context.default_loop().offline = true;
   if (trainer.has("offline")) trainer.read("offline", offline);
   if (!offline)
-    trainer.fail("offline", "bc would imitate its own actions. Remove this, or use dagger.");
+    trainer.fail("offline", "bc imitates only replay.from. Remove this, or use dagger.");
   if (held.holdout == 0) return agent;
   if (replay.has_value("sampler"))
     replay.fail("sampler", "would draw the steps that bc holds back. Set loss.holdout to 0.");
@@ -88,6 +88,8 @@ struct TeacherKeys {
 std::shared_ptr<Policy> load_teacher(std::filesystem::path path, const Context& context) {
   TORCH_CHECK_VALUE(!path.empty(), "dagger needs a run's folder or a policy file to learn from.");
   if (is_directory(path)) path /= kPolicyFile;
+  TORCH_CHECK_VALUE(path.extension() != ".npz" && path.extension() != ".csv",
+                    "a teacher is a trained policy. To learn from recorded steps, use bc.");
   const EnvSpec own = load_policy_spec(path);
   TORCH_CHECK_VALUE(own.action == context.spec().action, "the teacher's action is ", own.action,
                     ", and this environment's is ", context.spec().action, ".");
@@ -113,8 +115,14 @@ Agent dagger_agent(const Config& loss, Context& context) {
     return std::make_shared<TeacherLabels>(agent.policy, load_teacher(source.teacher, context),
                                            options);
   });
-  if (context.root().section("replay").has_value("from"))
-    context.root().section("replay").fail("from", "has no teacher's labels. Remove it, or use bc.");
+  const Config replay = context.root().section("replay"),
+               trainer = context.root().section("trainer");
+  if (replay.has_value("from"))
+    replay.fail("from", "has no teacher's labels. Remove it, or use bc.");
+  if (replay.has_text("prioritized", "true"))
+    replay.fail("prioritized", "needs a loss with a TD error. Remove it.");
+  if (trainer.has("warmup_frames") && !trainer.has_text("warmup_frames", "0"))
+    trainer.fail("warmup_frames", "random steps would have no teacher's labels. Remove it.");
   context.default_loop().warmup_frames = 0;
   context.default_loop().extra_keys = {options.label};
   return agent;
@@ -124,6 +132,11 @@ Agent gail_agent(const Config& loss, Context& context) {
   Agent agent = context.registry().loss("clip_ppo").build(loss, context);
   GAILRewardOptions options{.model = {.seed = context.rng().bits()}};
   loss.read(options.fields());
+  const Config env = context.root().section("env");
+  for (const char* key : {"normalize_rewards", "clip_rewards"}) {
+    if (options.task_reward_coeff == 0 && env.has_value(key) && !env.has_text(key, "false"))
+      env.note_unused(key, "while loss.task_reward_coeff is 0");
+  }
   const Spec& action = context.spec().action;
   const bool is_one_choice =
       action.kind() == Spec::Kind::kCategorical || action.kind() == Spec::Kind::kOneHot;

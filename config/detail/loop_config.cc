@@ -3,6 +3,7 @@
 #include <wick/config/detail/built_in.h>
 #include <wick/config/detail/sections.h>
 #include <wick/config/detail/spelling.h>
+#include <wick/replay/hindsight.h>
 
 namespace wick::detail {
 namespace {
@@ -70,13 +71,26 @@ const Registry::HookEntry& hook_named(const Config& hooks, const std::string& na
 void share_batches(const Config& replay, double share, Context& context, InitialSteps& steps,
                    AgentSetup& setup) {
   auto& options = std::get<OffPolicyOptions>(setup.loop);
-  if (setup.replay_from.empty()) replay.fail("share", "is that of replay.from. Set that too.");
+  if (setup.replay_from.empty())
+    replay.fail("share",
+                "says how much of each batch comes from replay.from, which is not set. Set that, "
+                "or remove this.");
   if (options.offline)
     replay.fail("share", "an offline run has no steps of its own to mix. Remove one of the two.");
+  const bool is_recurrent = !setup.agent.memory_spec().empty();
+  const int64_t rows =
+      std::max<int64_t>(options.batch_size / (is_recurrent ? options.sequence_length : 1), 1);
+  if (share > 0 && std::llround(share * static_cast<double>(rows)) == 0) {
+    replay.fail("share", c10::str("comes to none of a batch's ", rows,
+                                  is_recurrent ? " sequences" : " steps",
+                                  ". Raise it, or trainer.batch_size."));
+  }
   ReplayOptions own{.n_step = options.replay.n_step,
                     .priority = options.replay.priority,
                     .device = options.replay.device,
                     .seed = derive_seed(communicator().own_seed(setup.run.seed), "second_replay")};
+  if (const auto* hindsight = dynamic_cast<const HindsightSampler*>(options.replay.sampler.get()))
+    own.sampler = std::make_shared<HindsightSampler>(*hindsight);
   if (own.n_step > 1) own.gamma = setup.agent.loss->coefficient("gamma").cpu().item<double>();
   const StepLayout layout{context.spec(), setup.agent.policy->action_key()};
   options.second_replay = {steps.second_buffer(own, layout), share};
@@ -132,9 +146,12 @@ void read_off_policy(Context& context, InitialSteps& steps, AgentSetup& setup) {
 
   read_some(replay, keys, {"from"});
   setup.replay_from = keys.from;
-  if (options.offline && keys.from.empty())
-    root.section("trainer").fail("offline",
-                                 "an offline run needs steps to learn from. Set replay.from.");
+  if (options.offline && keys.from.empty()) {
+    const bool is_asked = root.section("trainer").has("offline");
+    root.section(is_asked ? "trainer" : "loss")
+        .fail(is_asked ? "offline" : "name",
+              "an offline run needs steps to learn from. Set replay.from.");
+  }
   read_some(root.overrides("replay"), keys, {"share"});
   if (keys.share) share_batches(replay, *keys.share, context, steps, setup);
 }

@@ -273,7 +273,8 @@ NetworkRequest NetworkBuilder::request_for(const Role& role, const Config& own,
 
 std::shared_ptr<TensorDictModule> NetworkBuilder::network(const Role& role) {
   const Config own = section().overrides(role.name);
-  const Registry::NetworkEntry& kind = kind_of(own);
+  const Registry::NetworkEntry& kind =
+      role.stands_alone ? pick_named(own, registry_.networks(), 0) : kind_of(own);
   FeatureExtractor extractor = extractor_for(role);
   const bool standard = role.reads_action && units_of(root_) == Units::kStandard &&
                         StandardAction::changes(spec_.action);
@@ -288,8 +289,9 @@ std::shared_ptr<TensorDictModule> NetworkBuilder::network(const Role& role) {
   auto whole = extractor.before(head);
   whole->to(default_device());  // LibTorch's own layers start on the CPU.
   count_weights(*whole);
+  if (role.stands_alone) return whole;
   note_idle_layers(role, request, *whole);
-  if (!role.stands_alone) built_.push_back({role, whole});
+  built_.push_back({role, whole});
   return whole;
 }
 

@@ -1,5 +1,6 @@
 // hooks.rnd.
 #include <wick/config/detail/built_in.h>
+#include <wick/objectives/bc.h>
 #include <wick/trainers/reward_hooks.h>
 
 namespace wick::detail {
@@ -35,8 +36,9 @@ CompositeSpec novelty_inputs(const Config& section, const Keys& names, const Com
   return chosen;
 }
 
-std::shared_ptr<Hook> novelty_hook(const Config& section, const Agent& /*agent*/,
-                                   Context& context) {
+std::shared_ptr<Hook> novelty_hook(const Config& section, const Agent& agent, Context& context) {
+  if (dynamic_cast<const BCLoss*>(agent.loss.get()))
+    section.fail("", "this loss reads no reward, so a bonus cannot reach it. Remove the hook.");
   NoveltyKeys keys;
   context.read(section, keys.fields());
   const CompositeSpec inputs = novelty_inputs(section, keys.inputs, context.spec().observation);

@@ -78,8 +78,20 @@ Agent soft_agent(Options options, int64_t critics, int64_t outputs, Context& con
   return {std::make_shared<Loss>(actor, context.q_critics(critics, outputs), options), actor};
 }
 
-bool has_part(const Agent& agent, const std::function<bool(const Module&)>& test) {
-  return !find_modules(*agent.loss, test).empty();
+bool critics_have(const Context& context, const std::function<bool(const Module&)>& test) {
+  return std::ranges::any_of(context.networks(), [&](const auto& built) {
+    return built.first.name == "qvalue" && !find_modules(*built.second, test).empty();
+  });
+}
+
+/// For the offline losses that collect unless they are told not to.
+void note_if_online(Context& context) {
+  const Config replay = context.root().section("replay");
+  if (context.default_loop().offline || context.root().section("trainer").has("offline") ||
+      replay.has_value("share") || !replay.has_value("from"))
+    return;
+  replay.note("from",
+              "is joined by new steps. To learn from it alone, set trainer.offline to true");
 }
 
 Agent sac_agent(const SACOptions& options, EnsembleSize size, Context& context) {
@@ -88,7 +100,7 @@ Agent sac_agent(const SACOptions& options, EnsembleSize size, Context& context) 
     const auto* layers = dynamic_cast<const MLP*>(&part);
     return layers && layers->dropout() > 0;
   };
-  if (options.target_dropout && !has_part(agent, drops))
+  if (options.target_dropout && !critics_have(context, drops))
     loss_section(context).note_unused("target_dropout", "without network.qvalue.dropout");
   return agent;
 }
@@ -117,9 +129,10 @@ Agent crossq_agent(const CrossQOptions& options, EnsembleSize size, Context& con
     return !part.batch_statistics().empty() || dynamic_cast<const NormLayer*>(&part) ||
            !is_built_in(part);
   };
-  if (!has_part(agent, normalizes)) {
-    context.root().section("network").note(
-        "name", "has no batch norm, which keeps CrossQ stable without targets. Use renorm_mlp");
+  if (!critics_have(context, normalizes)) {
+    loss_section(context).note("name",
+                               "has critics with no batch norm, which keeps it stable without "
+                               "targets. Use the network renorm_mlp");
   }
   return agent;
 }
@@ -192,6 +205,7 @@ Agent twin_delayed_agent(const Options& options, EnsembleSize size, Context& con
 }
 
 Agent td3_bc_agent(TD3BCOptions options, EnsembleSize size, Context& context) {
+  note_if_online(context);
   options.units = context.units();
   return twin_delayed_agent<TD3BCLoss>(options, size, context);
 }
@@ -204,6 +218,7 @@ Agent ddpg_agent(const DDPGOptions& options, Context& context) {
 }
 
 Agent iql_agent(const IQLOptions& options, EnsembleSize size, Context& context) {
+  note_if_online(context);
   const auto actor = context.squashed_actor();
   const Critics critics = context.q_critics(size.num_qvalue_nets);
   const auto value = value_critic(context.network({"value", 1}));

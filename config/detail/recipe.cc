@@ -52,6 +52,10 @@ Environments finish_envs(const Config& root, EnvRecipe& env, const AgentSetup& s
       root.section("env").has_value("clip_rewards"))
     root.section("env").fail("clip_rewards",
                              "would not apply to the steps of replay.from. Remove one of the two.");
+  if (std::ranges::count(root.section("env").unread_keys(), "action") > 0 &&
+      root.section("replay").has_value("from"))
+    root.section("env").fail("action",
+                             "is for a run without an environment. Remove it, or env.name.");
   if (env.has_workers() && !eval.fresh_envs)
     root.section("eval").fail(
         "fresh_envs", "cannot be false with workers, which keep their environments to themselves.");

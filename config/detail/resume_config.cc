@@ -10,8 +10,9 @@ namespace wick::detail {
 namespace {
 
 const std::vector<std::string> kFreeKeys = {
-    "total_frames", "device",        "threads",    "fast_path",     "compile",    "eval",     "log",
-    "checkpoint",   "replay.device", "env.python", "env.processes", "env.import", "env.model"};
+    "total_frames",  "device",     "threads",    "fast_path",     "compile",
+    "eval",          "log",        "checkpoint", "replay.device", "env.python",
+    "env.processes", "env.import", "env.model",  "loss.teacher"};
 
 std::string value_text(const Node* node) {
   if (!node || node->kind == Node::Kind::kNull) return "unset";
@@ -48,11 +49,12 @@ void compare_sections(const Config& section, const std::string& prefix, const No
 }  // namespace
 
 void check_resumable(const Config& root, const Node& resolved, const Node& saved) {
-  // A run that leaves replay out of its checkpoints reads its source again, wherever that now is.
+  // A run whose checkpoints have no replay buffer reads its source again, wherever that now is.
   const Node *section = saved.find("checkpoint"),
              *replay = section ? section->find("replay") : nullptr;
+  const bool has_buffer = saved.find("replay") && saved.find("replay")->find("capacity");
   compare_sections(root, "", resolved, with_saved_edition(saved),
-                   replay && replay->text == "false");
+                   !has_buffer || (replay && replay->text == "false"));
 }
 
 }  // namespace wick::detail

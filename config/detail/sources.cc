@@ -35,6 +35,8 @@ ReplayOptions storing_images(ReplayOptions options, const EnvSpec& spec) {
 
 std::filesystem::path replay_file(const std::filesystem::path& source) {
   if (!is_directory(source) || minari_folder(source)) return source;
+  TORCH_CHECK_VALUE(exists(source / kCheckpointFile), source.string(), " is neither a run with a ",
+                    kCheckpointFile, ", nor a Minari data set with data/metadata.json.");
   const auto file = checkpoint_replay(source / kCheckpointFile);
   TORCH_CHECK_VALUE(file, "the checkpoint in ", source.string(), " has no replay buffer.");
   return *file;

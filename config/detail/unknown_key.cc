@@ -16,19 +16,26 @@ bool has_dotted_key(const Node& root, const std::string& key) {
 }
 
 /// What a loss reads shows only by building it, here for a discrete and for a continuous action.
+/// One that needs a file shows only its own options, and what it asks for.
 bool takes_key(const Registry& registry, const Registry::LossEntry& loss, const std::string& key) {
+  bool is_built = false, asks_for_it = false;
   for (const char* env : {"CartPole-v1", "Pendulum-v1"}) {
     Node config = parse_document(c10::str("env: {name: ", env, "}"), "");
     config["loss"]["name"] = {.kind = Node::Kind::kScalar, .key = "name", .text = loss.name};
-    if (loss.loop == Loop::kOffPolicy)
+    if (loss.loop == Loop::kOffPolicy) {
       apply_override(config, "replay={prioritized: true, capacity: 1}");
+      apply_override(config, "trainer.offline=false");
+    }
     try {
       if (has_dotted_key(build_recipe(registry, std::move(config)).resolved, key)) return true;
-    } catch (const std::exception&) {
-      continue;  // It is for the other kind of action.
+      is_built = true;
+    } catch (const std::exception& error) {
+      asks_for_it |=
+          key == "replay.from" && std::string_view(error.what()).find(key) != std::string::npos;
     }
   }
-  return false;
+  const auto is_that = [&](const OptionInfo& option) { return "loss." + option.name == key; };
+  return !is_built && (asks_for_it || std::ranges::any_of(loss.options, is_that));
 }
 
 }  // namespace

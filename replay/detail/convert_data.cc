@@ -11,9 +11,17 @@
 namespace wick::detail {
 namespace {
 
+/// It starts with the length of its JSON header, in eight bytes of which the last are 0.
+bool is_safetensors(const std::filesystem::path& path) {
+  std::string start(9, ' ');
+  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+  return start.ends_with(std::string_view("\0\0\0\0{", 5));
+}
+
 /// The converter's name for the kind of data, or null.
 const char* kind_to_convert(const std::filesystem::path& path) {
   if (minari_folder(path)) return "minari";
+  if (is_safetensors(path)) return nullptr;
   std::string ending = path.extension();
   for (char& letter : ending) letter = static_cast<char>(std::tolower(letter));
   if (ending == ".npz") return "npz";

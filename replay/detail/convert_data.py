@@ -29,7 +29,8 @@ with suppress(ImportError):  # `main` reports it.
 
 REFUSED = 3
 PIECE_BYTES = 4 << 20
-FILE_TYPES = {"int64": "I64", "float32": "F32", "uint8": "U8", "bool": "BOOL"}  # The widest first.
+# The widest come first in the file, so that all are aligned.
+FILE_TYPES = {"int64": "I64", "float64": "F64", "float32": "F32", "uint8": "U8", "bool": "BOOL"}
 FLAGS = {"true": 1.0, "false": 0.0}
 
 
@@ -58,8 +59,9 @@ class Arrays(ExitStack):
             self.unread[name] = "holds no rows of numbers"
             return
         if name not in self.arrays:
-            wide = "float32" if rows.dtype.kind == "f" else "int64"
-            dtype = rows.dtype.name if rows.dtype.name in FILE_TYPES else wide
+            dtype = rows.dtype.name if rows.dtype.name in ("uint8", "bool") else "int64"
+            if rows.dtype.kind == "f":  # An episode's number may be as large as a date.
+                dtype = "float64" if name.lower() == "episode" else "float32"
             file = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             self.arrays[name] = Array(file, dtype, [0, *rows.shape[1:]])
         array = self.arrays[name]
@@ -94,7 +96,10 @@ def read_npy(name: str, member: IO[bytes], arrays: Arrays) -> None:
     read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
     shape, by_columns, dtype = read_header(member)
     if dtype.hasobject:
-        arrays.unread[name] = "holds Python objects, and Wick unpickles nothing"
+        arrays.unread[name] = (
+            "holds Python objects, and Wick unpickles nothing. Save plain arrays of numbers, "
+            "one for each key of a dictionary"
+        )
     elif by_columns or not shape or 0 in shape:
         member.seek(0)
         arrays.append(name, npy.read_array(member, allow_pickle=False))
@@ -115,10 +120,11 @@ def read_npz(path: Path, arrays: Arrays) -> None:
 def column_of(title: str) -> tuple[str, int | None]:
     """The array that a column belongs to, and its place there if the title has a number."""
     title = re.sub(r"^next[ ./-]", "next_", title.strip().lower().lstrip("# "))
-    if numbered := re.fullmatch(r"(.*?[^\W\d_])[ _.\[(-]*(\d+)[\])]?", title):
-        return numbered[1], int(numbered[2])
-    named = re.fullmatch(r"((?:next_)?observation|action)[ _](?!mask$|log_prob$).+", title)
-    return named[1] if named else title, None
+    if part := re.fullmatch(r"((?:next_)?(?:obs|observations?)|actions?)[ _](?!mask)(.+)", title):
+        place = re.fullmatch(r"[\[(]?(\d+)[\])]?", part[2])
+        return part[1], int(place[1]) if place else None
+    numbered = re.fullmatch(r"(.*?[^\W\d_])[ _.\[(-]*(\d+)[\])]?", title)
+    return (numbered[1], int(numbered[2])) if numbered else (title, None)
 
 
 def find_header(file: IO[str]) -> tuple[Any, list[str]]:
@@ -152,8 +158,10 @@ def group_columns(header: list[str]) -> dict[str, list[int]]:
     for column, title in enumerate(titles):
         if title and titles.index(title) != column:
             raise Refusal(f'it has two columns named "{title}". Rename one.')
+        name, place = column_of(title)
+        # Beside a whole "action", a column such as "action_prob" is no part of it.
         if title:
-            groups.setdefault(column_of(title)[0], []).append(column)
+            groups.setdefault(title if place is None and name in titles else name, []).append(column)
     for name, columns in groups.items():
         places = [place for c in columns if (place := column_of(titles[c])[1]) is not None]
         if len(places) == len(columns) and len(set(places)) == len(places):
@@ -217,7 +225,7 @@ def read_cells(
                 values.append(numbers.read(row[column]))
             except ValueError:
                 cell = f'"{row[column]}"' if row[column].strip() else "nothing"
-                arrays.unread[name] = f'has {cell} under "{title}" on line {line}, for a number'
+                arrays.unread[name] = f'needs a number under "{title}" on line {line}, found {cell}'
                 return
     arrays.append(name, np.array(values).reshape(-1, len(titles)))
 

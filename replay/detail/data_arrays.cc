@@ -23,6 +23,8 @@ std::string fixed_name(std::string name) {
       {"terminations", "terminated"},
       {"timeouts", "truncated"},
       {"truncations", "truncated"},
+      {"terminal", "terminated"},
+      {"timeout", "truncated"},
       {"dones", "done"}};
   for (char& letter : name) letter = letter == '/' ? '.' : static_cast<char>(std::tolower(letter));
   const size_t dot = std::min(name.find('.'), name.size());
@@ -108,7 +110,11 @@ std::vector<std::string> DataArrays::others(const std::vector<std::string>& used
 
 const torch::Tensor& DataArrays::at(const std::string& name) const {
   const std::optional<std::string> own = find(name);
-  if (!own) fail(c10::str("it has no \"", name, "\", only [", c10::Join(", ", others({})), "]."));
+  if (!own)
+    fail(c10::str("it has no \"", name, "\", only [", c10::Join(", ", others({})), "]. ",
+                  file_.tensors.contains(kLines)
+                      ? c10::str("Name its columns ", name, "_0, ", name, "_1 and so on.")
+                      : "Save it under that name."));
   if (unread_.contains(*own)) fail(c10::str("\"", *own, "\" ", unread_.at(*own), "."));
   const torch::Tensor& array = file_.tensors.at(*own);
   if (array.dim() == 0)
@@ -149,7 +155,8 @@ torch::Tensor DataArrays::read(const std::string& name, const Spec& spec, int64_
   const std::vector<int64_t> sides = long_sides(whole.sizes().slice(1));
   if (width != spec.numel() || (sides.size() > 1 && sides != long_sides(spec.shape()))) {
     fail(c10::str("each row of \"", find(name).value_or(name), "\" has the shape ",
-                  whole.sizes().slice(1), ", and the environment needs ", spec, "."));
+                  whole.sizes().slice(1), ", and a step needs ", spec,
+                  ". Give each array one row for each step."));
   }
   const torch::Tensor stored = whole.narrow(0, first, count);
   const bool is_exact = stored.scalar_type() == spec.dtype() && stored.itemsize() == 1;
@@ -165,10 +172,9 @@ torch::Tensor DataArrays::read(const std::string& name, const Spec& spec, int64_
   if (!is_exact && (is_whole || is_action)) {
     const auto [low, high] = limits_of(spec);
     // A bound that was written with fewer digits still counts as that bound.
-    const double slack = is_whole ? 0 : 1e-5;
     torch::Tensor allowed =
-        (values >= low - slack * low.abs()) & (values <= high + slack * high.abs());
-    if (is_whole) allowed &= values == values.round();
+        is_whole ? (values >= low) & (values <= high) & (values == values.round())
+                 : (values >= low - 1e-5 * low.abs()) & (values <= high + 1e-5 * high.abs());
     if (spec.kind() == Spec::Kind::kComposite)
       allowed &= (values == values.round()) | flags(spec.whole()).logical_not();
     if (spec.kind() == Spec::Kind::kOneHot) allowed &= values.sum(1, true) == 1;
@@ -215,14 +221,19 @@ EnvSpec DataArrays::infer_spec() const {
   const DeviceScope host(torch::kCPU);
   CompositeSpec observation;
   for (const auto& [name, own] : spelling_) {
-    if (name != "observation" && !name.starts_with("observation.") && name != "action_mask")
-      continue;
+    const bool is_observed = name == "observation" || name.starts_with("observation.") ||
+                             name == "action_mask" || has("next_" + name);
+    if (!is_observed || name == "action") continue;
     const torch::Tensor& array = at(name);
     const std::vector<int64_t> shape =
         array.dim() == 1 ? std::vector<int64_t>{1} : array.sizes().slice(1).vec();
     const bool is_image = array.scalar_type() == torch::kByte && shape.size() > 1;
-    const std::string key =
-        name.substr(0, name.find('.')) + own.substr(std::min(own.find('.'), own.size()));
+    // The names below "observation" keep their letter case.
+    std::string key = name.starts_with("observation") || name == "action_mask"
+                          ? name.substr(0, name.find('.')) +
+                                own.substr(std::min(own.find_first_of("./"), own.size()))
+                          : own;
+    std::ranges::replace(key, '/', '.');
     observation.set(key, is_image ? Spec::bounded(shape, 0, 255, torch::kByte)
                                   : Spec::unbounded(shape, name == "action_mask" ? torch::kBool
                                                                                  : torch::kFloat));

@@ -1,6 +1,7 @@
 // The norms, and the networks that have them, against LibTorch's own layers.
 #include <tests/graph/formula_loss.h>
 #include <tests/kernels/every_instruction_set.h>
+#include <wick/modules/detail/dropout.h>
 #include <wick/wick.h>
 
 namespace wick {
@@ -15,6 +16,13 @@ struct OnChannelsImpl : nn::LayerNormImpl {
   // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): LibTorch's is not virtual.
   torch::Tensor forward(const torch::Tensor& x) {
     return nn::LayerNormImpl::forward(x.movedim(1, -1)).movedim(-1, 1);
+  }
+};
+
+/// nn::Dropout, with the masks that an MLP draws.
+struct OwnDropoutImpl : nn::Module {
+  torch::Tensor forward(const torch::Tensor& x) {
+    return is_training() ? detail::dropout(x, 0.25) : x;
   }
 };
 
@@ -78,8 +86,8 @@ TEST(NormalisedMLP, EqualsItsSequential) {
                       .norm = Norm::kLayer,
                       .dropout = 0.25},
                      rng),
-                 nn::Sequential(nn::Linear(5, 19), nn::Dropout(0.25), torch_layer_norm(19),
-                                nn::Mish(), nn::Linear(19, 7), nn::Dropout(0.25),
+                 nn::Sequential(nn::Linear(5, 19), OwnDropoutImpl(), torch_layer_norm(19),
+                                nn::Mish(), nn::Linear(19, 7), OwnDropoutImpl(),
                                 torch_layer_norm(7), nn::Mish(), nn::Linear(7, 3)),
                  {11, 5});
   expect_same_as(mlp({.in = 5,

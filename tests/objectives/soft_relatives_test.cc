@@ -13,7 +13,7 @@ const Spec& unit_lever() {
 }
 
 /// With noise 0, it acts at the middle of its range.
-std::shared_ptr<Actor> centred_actor(const Spec& action = unit_lever()) {
+std::shared_ptr<Actor> midway_actor(const Spec& action = unit_lever()) {
   return tanh_normal_actor(hand::constant({0, 0}), action);
 }
 
@@ -52,7 +52,7 @@ TEST(AWAC, WeighsEachActionByItsAdvantageOverThePolicys) {
 TEST(TQC, DropsTheHighestOfThePooledQuantiles) {
   const Critics critics = {q_critic(hand::affine({0, 0, 0, 0}, {0, 1})),
                            q_critic(hand::affine({0, 0, 0, 0}, {9, 8}))};
-  TQCLoss loss(centred_actor(), critics,
+  TQCLoss loss(midway_actor(), critics,
                {.gamma = 1, .top_quantiles_to_drop_per_net = 1, .alpha_init = kNoAlpha});
   // The target is (0, 1), all of the first critic's. The second's are 9, 8, 8 and 7 away.
   for (const Gear gear : test::kGears) {
@@ -60,7 +60,7 @@ TEST(TQC, DropsTheHighestOfThePooledQuantiles) {
     EXPECT_TRUE(test::close(terms.at("td_error"), {8}));
     EXPECT_TRUE(test::close(terms.at("loss_actor"), {-4.5}));
   }
-  TQCLoss greedy(centred_actor(), {q_critic(hand::affine({0, 0}, {0}))});
+  TQCLoss greedy(midway_actor(), {q_critic(hand::affine({0, 0}, {0}))});
   EXPECT_TRUE(test::throws([&] { greedy.forward(lever_steps({0}, {0})); }, {"more outputs"}));
 }
 
@@ -73,7 +73,7 @@ TEST(CrossQ, NormalizesBothStepsTogetherAndJudgesTheActorByRunningStatistics) {
   TensorDict batch = lever_steps({0, 0}, {0, 0});
   batch.set("observation", hand::column({0, 0})).set("next.observation", hand::column({4, 4}));
   for (const Gear gear : test::kGears) {
-    CrossQLoss loss(centred_actor(), {q_critic(clone(network))},
+    CrossQLoss loss(midway_actor(), {q_critic(clone(network))},
                     {.gamma = 0.5, .alpha_init = kNoAlpha});
     const TensorDict terms = test::run_in_gear(loss, batch, gear);
     // The four have a mean of 2 and a deviation of 2, so Q is -1 now and 1 next.
@@ -88,7 +88,7 @@ TEST(REDQ, DrawsEveryPairOfMembersAlike) {
   Critics critics;
   for (const float value : {0.0F, 1.0F, 2.0F, 3.0F})
     critics.push_back(q_critic(hand::affine({0, 0}, {value})));
-  REDQLoss loss(centred_actor(), critics, {.gamma = 1, .alpha_init = kNoAlpha});
+  REDQLoss loss(midway_actor(), critics, {.gamma = 1, .alpha_init = kNoAlpha});
   loss.seed(test::seed(1));
   // With a reward of -10, the largest error is 13 - the least of the pair.
   const TensorDict batch = lever_steps({-10}, {0});
@@ -105,7 +105,7 @@ TEST(REDQ, DrawsEveryPairOfMembersAlike) {
 
 TEST(CQL, DrawsItsUniformActionsFromTheBounds) {
   const Spec wide = Spec::bounded({1}, 1, 5);
-  CQLLoss loss(centred_actor(wide), {q_critic(hand::affine({0, 1}, {0}), wide)},
+  CQLLoss loss(midway_actor(wide), {q_critic(hand::affine({0, 1}, {0}), wide)},
                {.min_q_weight = 2, .num_random = 1});
   TensorDict batch = lever_steps({0}, {3});
   batch.set("noise.uniform", torch::full({1, 1, 1}, 0.6744898));  // The upper quartile: a = 4.
@@ -119,7 +119,7 @@ TEST(CQL, DrawsItsUniformActionsFromTheBounds) {
 }
 
 TEST(PolicyDelay, SkipsTheActorsTermsBetweenItsSteps) {
-  const auto actor = centred_actor();
+  const auto actor = midway_actor();
   const auto loss = std::make_shared<SACLoss>(actor, Critics{q_critic(hand::affine({0, 1}, {0}))},
                                               SACOptions{.policy_delay = 3});
   Learner learner(loss, {});
@@ -136,7 +136,7 @@ TEST(PolicyDelay, SkipsTheActorsTermsBetweenItsSteps) {
 TEST(TargetDropout, AppliesOnlyWhenAskedAndInTraining) {
   for (const bool asked : {false, true}) {
     Rng rng(1);
-    SACLoss loss(centred_actor(), {q_critic(mlp({.in = 2, .out = 1, .dropout = 0.5}, rng))},
+    SACLoss loss(midway_actor(), {q_critic(mlp({.in = 2, .out = 1, .dropout = 0.5}, rng))},
                  {.target_dropout = asked});
     const TensorDict batch = lever_steps({0}, {0.5});
     const auto repeats = [&] {

@@ -1,5 +1,6 @@
 """Other people's files, in replay.from."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 import yaml
 from safetensors.numpy import load_file, save_file
 
-from sample_runs import REPLAY, only
+from sample_runs import REPLAY, only, short_run
 from task_runs import HERE, notes, printed_return
 
 TASKS_PYTHON = HERE.parents[1] / "tools/tasks-python.sh"
@@ -121,6 +122,9 @@ SPREADSHEETS = {
     "brackets, reversed": reordered(CLEAN.replace("_", "[", 4).replace(",o", "],o").replace(",a", "],a")).encode(),
     "named columns": CLEAN.replace("_0", "_x").replace("_1", "_v").replace("_2", "_a").replace("_3", "_b").encode(),
     "pandas' index, and remarks": "\n".join([f",{HEADER},remark", *(f'{i},{row},"a, b"' for i, row in enumerate(ROWS))]).encode(),
+    "numbered names": CLEAN.replace("_0", "_joint2").replace("_1", "_joint1").replace("_3", "_grip").encode(),
+    "a column beside the action": "\n".join([f"{HEADER},action_prob", *(f"{r},0.5" for r in ROWS)]).encode(),
+    "dates for episodes": "\n".join([f"{HEADER},episode", *(f"{r},{20270101 + i // 2}" for i, r in enumerate(ROWS))]).encode(),
     "NumPy's header": f"# {CLEAN}".encode(),
 }
 
@@ -134,8 +138,8 @@ def test_csv_as_spreadsheets_save_it(load, tmp_path, style):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        (CLEAN.replace("1.25", ""), 'nothing under "observation_1" on line 4'),
-        (CLEAN.replace("1.25", "#N/A"), '"#N/A" under "observation_1" on line 4'),
+        (CLEAN.replace("1.25", ""), '"observation_1" on line 4, found nothing'),
+        (CLEAN.replace("1.25", "#N/A"), '"observation_1" on line 4, found "#N/A"'),
         ("Title\n\n" + CLEAN.replace("1.25", "nan"), '"observation" in the row on line 6 has NaN'),
         (CLEAN.replace("1.25", '"1,250"'), "both points and commas"),
         (CLEAN.replace("1.25", "1,25"), "line 4 has more cells"),
@@ -175,6 +179,32 @@ def test_another_kind_of_file_is_refused(refusal, tmp_path, name, words):
     assert words in refusal(tmp_path / name)
 
 
+def test_a_replay_file_loads_under_any_name(wick, trained, tmp_path):
+    shutil.copy(only(trained(*short_run("sac")), REPLAY), tmp_path / "buffer.pt")
+    wick("check", *offline(tmp_path / "buffer.pt", "cql", "Pendulum-v1"))
+
+
+def test_episodes_with_large_numbers_stay_apart(wick, tmp_path):
+    episode = np.array([0, 0, 1, 1]) + 1.7e9
+    np.savez(tmp_path / "steps.npz", **ARRAYS | {"terminated": np.zeros(4), "episode": episode})
+    wick("train", *offline(tmp_path / "steps.npz"), "--out", tmp_path / "run")
+    assert stored(tmp_path / "run")["observation"][:, 0].tolist() == [-1, 1]
+
+
+@pytest.mark.parametrize(
+    ("names", "keys"),
+    [
+        (["observations/Pos", "observations/vel"], {"observation.Pos", "observation.vel"}),
+        (["sensors", "next_sensors"], {"sensors"}),
+    ],
+)
+def test_named_observations_need_no_simulator(wick, tmp_path, names, keys):
+    arrays = dict.fromkeys(names, ARRAYS["observation"])
+    np.savez(tmp_path / "steps.npz", action=ARRAYS["action"], **arrays)
+    wick("train", *offline(tmp_path / "steps.npz", "bc", None), "--out", tmp_path / "run")
+    assert set(stored(tmp_path / "run")) == keys | {"action", "is_init", "next.done"}
+
+
 def test_the_capacity_grows_to_fit_unless_it_is_given(wick, tmp_path):
     save_file({"observation": np.zeros((100_001, 4)), "action": np.zeros(100_001)}, tmp_path / "big")
     run = offline(tmp_path / "big", "bc")
@@ -206,13 +236,13 @@ def test_data_need_no_simulator(wick, refusal, sources, tmp_path):
 
 WRITE_WITH_MINARI = """
 import sys, gymnasium as gym, minari, numpy as np
-env = minari.DataCollector(gym.make("Pendulum-v1", max_episode_steps=5))
-seen = []
-for episode in range(3):
-    seen.append(env.reset(seed=episode)[0])
-    seen += [env.step(np.array([step / 4], np.float32))[0] for step in range(5)]
-env.create_dataset("pendulum/few-v0")
-np.save(sys.argv[1], np.reshape(seen, (3, 6, 3)))
+from minari.data_collector import EpisodeBuffer
+env, actions = gym.make("Pendulum-v1"), np.arange(5, dtype=np.float32)[:, None] / 4
+seen = np.array([[env.reset(seed=i)[0], *(env.step(a)[0] for a in actions)] for i in range(3)])
+ends = {"terminations": [False] * 5, "truncations": [False] * 4 + [True]}
+episodes = [EpisodeBuffer(observations=x, actions=actions, rewards=[-1] * 5, **ends) for x in seen]
+minari.create_dataset_from_buffers("pendulum/few-v0", episodes, env=env)
+np.save(sys.argv[1], seen)
 """
 
 

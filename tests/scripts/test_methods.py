@@ -4,10 +4,11 @@ import shutil
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
 from demonstrations import METHODS, method
-from sample_runs import CONFIGS, SEED, SWING_UP, column, policy_bytes, rows, summary
-from task_runs import HERE, notes
+from sample_runs import CONFIGS, POLICY, SEED, SWING_UP, column, policy_bytes, rows, summary
+from task_runs import HERE, built_in, notes
 
 
 @pytest.mark.parametrize("name", METHODS)
@@ -29,6 +30,26 @@ def test_it_resumes_without_its_data(wick, sources, tmp_path, name):
     (tmp_path / "swings.npz").unlink()
     wick("resume", tmp_path / "run", "total_frames=160")
     assert summary(tmp_path / "run")["frames"] == 160
+
+
+def test_gail_resumes_once_its_data_have_moved(wick, sources, tmp_path):
+    shutil.copy(sources / "swings.npz", tmp_path)
+    wick("train", *method("gail", 96), "--out", "run", cwd=tmp_path)
+    moved = (tmp_path / "swings.npz").rename(tmp_path / "moved.npz")
+    wick("resume", tmp_path / "run", "total_frames=160", f"replay.from={moved}")
+
+
+def test_mixed_in_steps_count_in_the_statistics(wick, sources, tmp_path):
+    wick("train", *method("awac", 8), "env.normalize_observations=true", "--out", tmp_path, cwd=sources)
+    speeds = np.load(sources / "swings.npz")["observation"][:, 2]
+    scale = load_file(tmp_path / POLICY)["network.normalizer.scale"]
+    assert scale[2] == pytest.approx(speeds.std(), rel=0.05)
+
+
+def test_a_clone_of_a_recurrent_run_has_a_memory_of_its_own(train):
+    source = train(*built_in("Recall-v0", "dqn"), "network.recurrent.size=8")
+    run = [HERE / "task.yaml", "env.name=Recall-v0", "loss.name=bc", f"replay.from={source}"]
+    assert summary(train(*run, "network.recurrent.size=4"))["updates"] == 64
 
 
 def test_a_crossq_policy_loads_and_exports(wick, sources, tmp_path):
@@ -118,6 +139,11 @@ def test_ppo_learns_mountain_car_with_novelty(train):
         ("dagger", "loss.teacher=null", "loss.teacher"),
         ("dagger", "env.hide_velocity=true", "the teacher reads"),
         ("dagger", "env.name=MountainCarContinuous-v0", "the teacher's action"),
+        ("dagger", "replay.prioritized=true", "TD error"),
+        ("dagger", "trainer.warmup_frames=10", "no teacher's labels"),
+        ("bc", "hooks.rnd={}", "reads no reward"),
+        ("awac", "replay.share=0.01", "none of a batch's 16"),
+        ("cql", "env.action.choices=3", "without an environment"),
         ("rnd", "hooks.rnd.inputs=[speed]", "no observation"),
     ],
 )
@@ -132,7 +158,8 @@ def test_a_mistake_is_named_before_the_run(wick, sources, tmp_path, name, change
     ("name", "change", "words"),
     [
         ("droq", "network.qvalue.dropout=0", "target_dropout"),
-        ("crossq", "network={name: mlp}", "no batch norm"),
+        ("crossq", "network.qvalue.name=mlp", "no batch norm"),
+        ("gail", "env.normalize_rewards=true", "task_reward_coeff"),
     ],
 )
 def test_an_idle_option_is_noted(wick, sources, tmp_path, name, change, words):

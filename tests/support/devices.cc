@@ -110,6 +110,16 @@ at::Tensor sim_copy_and_resize(const at::Tensor& from, const at::Tensor& to) {
   return sim_copy(from, sim_resize(to, from.sizes(), std::nullopt), false);
 }
 
+/// Its schema hides that it writes the running statistics, which the fallback would then lose.
+std::tuple<at::Tensor, at::Tensor, at::Tensor> sim_batch_norm(
+    const at::Tensor& input, const std::optional<at::Tensor>& weight,
+    const std::optional<at::Tensor>& bias, const std::optional<at::Tensor>& running_mean,
+    const std::optional<at::Tensor>& running_var, bool training, double momentum, double eps) {
+  at::Tensor mean = running_mean.value_or(at::Tensor()), variance = running_var.value_or(at::Tensor());
+  if (!mean.defined()) return at::_native_batch_norm_legit(input, weight, bias, training, momentum, eps);
+  return at::_native_batch_norm_legit(input, weight, bias, mean, variance, training, momentum, eps);
+}
+
 void sim_fallback(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   const std::string& name = op.schema().name();
   const auto is_one_of = [&](std::initializer_list<std::string_view> names) {
@@ -152,6 +162,7 @@ void register_sim_device() {
   aten.impl("resize_", &sim_resize);
   aten.impl("_copy_from", &sim_copy);
   aten.impl("_copy_from_and_resize", &sim_copy_and_resize);
+  aten.impl("native_batch_norm", &sim_batch_norm);
   aten.impl("as_strided", &at::native::as_strided_tensorimpl);
   aten.impl("view", &at::native::view);
   aten.impl("_reshape_alias", &at::native::_reshape_alias);

@@ -97,7 +97,11 @@ def discrete_sac(sizes: Sizes, encoding: str, **options: Any) -> Case:
 def discrete_cql(sizes: Sizes, encoding: str, **options: Any) -> Case:
     net = QValueActor(mlp("value", sizes, sizes.choices, "relu"), action_space=encoding)
     loss = rl.DiscreteCQLLoss(net, action_space=encoding, **options)
-    return off_policy_case(loss, replayed(sizes, encoding), {"action_space": encoding} | options)
+    made = off_policy_case(loss, replayed(sizes, encoding), {"action_space": encoding} | options)
+    # The loss hands its target's weights over under a name that the estimator ignores.
+    estimate = loss.value_estimator.value_estimate
+    loss.value_estimator.value_estimate = lambda batch, params: estimate(batch, params)
+    return made
 
 
 @case(
