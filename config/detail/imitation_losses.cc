@@ -64,7 +64,7 @@ Agent bc_agent(CloningKeys keys, HoldoutKeys held, Context& context) {
   const Config trainer = context.root().section("trainer"),
                replay = context.root().section("replay");
   bool offline = context.default_loop().offline = true;
-  if (trainer.has("offline")) trainer.read("offline", offline);
+  trainer.read("offline", offline);
   if (!offline)
     trainer.fail("offline", "bc imitates only replay.from. Remove this, or use dagger.");
   if (held.holdout == 0) return agent;

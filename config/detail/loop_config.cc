@@ -120,7 +120,7 @@ void read_off_policy(Context& context, InitialSteps& steps, AgentSetup& setup) {
   }
 
   const Config replay = root.section("replay");
-  if (!replay.has("capacity") && !replay.has_value("share") && !steps.source().empty()) {
+  if (!steps.source().empty() && !replay.has("capacity") && !replay.has_value("share")) {
     // A run's own steps must not push out the first ones at once.
     const int64_t size = steps.data().size(), usual = options.replay.capacity;
     if (size > usual) options.replay.capacity = options.offline ? size : size + usual;

@@ -46,16 +46,17 @@ InitialSteps::InitialSteps(const Config& root, const Safetensors* checkpoint)
     : section_(root.section("replay")), env_(root.section("env")), checkpoint_(checkpoint) {}
 
 const std::string& InitialSteps::source() {
-  if (section_.has_value("from")) section_.read_path("from", source_);
+  if (!section_.has_value("from")) return source_;
+  section_.read_path("from", source_);
+  if (env_.has_value("python")) env_.read_path("python", python_, /*or_name=*/true);
   return source_;
 }
 
 const DataSet& InitialSteps::data() {
   if (data_) return *data_;
-  std::string python;
-  if (env_.has_value("python")) env_.read_path("python", python, /*or_name=*/true);
+  const std::string& path = source();
   return data_.emplace(
-      report_errors_at(section_, "from", [&] { return DataSet(replay_file(source()), python); }));
+      report_errors_at(section_, "from", [&] { return DataSet(replay_file(path), python_); }));
 }
 
 void InitialSteps::add(c10::function_ref<std::vector<std::string>(const DataSet&)> add_steps) {

@@ -29,7 +29,7 @@ class InitialSteps {
 
   Config section_, env_;
   const Safetensors* checkpoint_;
-  std::string source_;
+  std::string source_, python_;
   std::optional<DataSet> data_;
 };
 

@@ -23,6 +23,12 @@ def test_it_runs_on_kernels_and_resumes_exactly(wick, sources, tmp_path, name):
     assert rows(parts) == rows(whole)
 
 
+@pytest.mark.parametrize("name", ["bc", "cql", "awac", "dagger", "gail"])
+def test_a_set_of_seeds_finishes(wick, sources, tmp_path, name):
+    output = wick("train", *method(name, 64), "--seeds", "1", "--out", tmp_path, cwd=sources).stdout
+    assert "seed 1 finished" in output
+
+
 @pytest.mark.parametrize("name", ["bc", "awac"])
 def test_it_resumes_without_its_data(wick, sources, tmp_path, name):
     shutil.copy(sources / "swings.npz", tmp_path)
