@@ -71,7 +71,9 @@ def run(build: Path, arguments: argparse.Namespace) -> int:
         met = met and ratio >= case.target
         report.progress(f"{name}: {ratio:.2f}")
         numbers = [report.number(rate, 1) for rate in rates]
-        rows.append([case.method, case.workload.upper(), *numbers, f"{ratio:.2f}", str(case.target)])
+        rows.append(
+            [case.method, case.workload.upper(), *numbers, f"{ratio:.2f}", str(case.target)]
+        )
     print(report.table(HEADER, rows, text_columns=2))
     print(f"\n{report.conditions(arguments.repeats)}")
     print("Both are on one core. SBX's time leaves out compiling, and Wick's has its recording.")

@@ -1,6 +1,7 @@
 #include <wick/config/detail/loop_config.h>
 
 #include <wick/config/detail/built_in.h>
+#include <wick/config/detail/document.h>
 #include <wick/config/detail/sections.h>
 #include <wick/config/detail/spelling.h>
 #include <wick/replay/hindsight.h>
@@ -45,12 +46,20 @@ void note_unused_weights(const Config& loss, const Agent& agent) {
   if (normalized) loss.note_unused("normalize_weights", "without replay.prioritized");
 }
 
+const Registry::SamplerEntry& pick_sampler(const Config& section, const Registry& registry) {
+  try {
+    return pick_named(section, registry.samplers());
+  } catch (const InputError& error) {
+    throw InputError(c10::str(error.what(), " Register yours with Registry::add_sampler."));
+  }
+}
+
 void read_sampler(const Config& replay, const Registry& registry, ReplayOptions& options) {
   const Config section = replay.section("sampler");
   if (!replay.has_value("sampler")) return;
   if (options.priority)
     replay.fail("sampler", "would replace that of replay.prioritized. Remove one of the two.");
-  const Registry::SamplerEntry& entry = pick_named(section, registry.samplers());
+  const Registry::SamplerEntry& entry = pick_sampler(section, registry);
   options.sampler = report_errors_at(section, "", [&] { return entry.build(section, options); });
 }
 
@@ -62,9 +71,9 @@ const Registry::HookEntry& hook_named(const Config& hooks, const std::string& na
     names.push_back(entry.name);
   }
   const std::optional<std::string> guess = nearest_name(name, names, true);
-  hooks.fail(name,
-             c10::str("there is no such hook. ", guess ? "Did you mean \"" + *guess + "\"? " : "",
-                      "Valid: ", c10::Join(", ", names), "."));
+  hooks.fail(name, c10::str("there is no such hook. ",
+                            guess ? "Did you mean \"" + *guess + "\"? " : "", "Valid: ",
+                            c10::Join(", ", names), ". Register yours with Registry::add_hook."));
 }
 
 /// Moves the steps of replay.from into a buffer of their own.

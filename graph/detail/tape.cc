@@ -17,7 +17,7 @@ bool same_value(const c10::IValue& a, const c10::IValue& b) {
 /// What a live_scalar gives now. Two that captured different numbers are different.
 std::optional<uint32_t> live_value(const Call& call) {
   const auto* op = std::get_if<HostOp>(&call.op);
-  if (!op || op->rng || !call.arguments.empty()) return std::nullopt;
+  if (!op || op->rng || op->uses_generator || !call.arguments.empty()) return std::nullopt;
   float value = 0;
   op->run({.out = {&value, 1}});
   return std::bit_cast<uint32_t>(value);

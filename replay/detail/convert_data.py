@@ -161,7 +161,9 @@ def group_columns(header: list[str]) -> dict[str, list[int]]:
         name, place = column_of(title)
         # Beside a whole "action", a column such as "action_prob" is no part of it.
         if title:
-            groups.setdefault(title if place is None and name in titles else name, []).append(column)
+            groups.setdefault(title if place is None and name in titles else name, []).append(
+                column
+            )
     for name, columns in groups.items():
         places = [place for c in columns if (place := column_of(titles[c])[1]) is not None]
         if len(places) == len(columns) and len(set(places)) == len(places):
@@ -239,7 +241,7 @@ def leaves_of(name: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def read_minari(path: Path, arrays: Arrays) -> None:
-    import minari  # noqa: PLC0415
+    import minari
 
     data = minari.MinariDataset(path)
     space = data.action_space

@@ -54,7 +54,13 @@ METHODS = {
     "dagger": ["loss.name=dagger", PENDULUM, STORED, "loss.teacher=teacher", "loss.beta=0.5"],
     "gail": ["loss.name=gail", PENDULUM, "trainer.steps=16", SWINGS],
     "rnd": ["loss.name=sac", PENDULUM, PACE, "hooks.rnd={}"],
-    "hindsight": ["loss.name=dqn", "env.name=BitFlip-v0", PACE, "replay.sampler.name=hindsight", "exploration.epsilon=0.5"],
+    "hindsight": [
+        "loss.name=dqn",
+        "env.name=BitFlip-v0",
+        PACE,
+        "replay.sampler.name=hindsight",
+        "exploration.epsilon=0.5",
+    ],
 }
 
 

@@ -9,7 +9,7 @@ import pytest
 import yaml
 from safetensors.numpy import load_file, save_file
 
-from sample_runs import REPLAY, only, short_run
+from sample_runs import POLICY, REPLAY, only, short_run
 from task_runs import HERE, notes, printed_return
 
 TASKS_PYTHON = HERE.parents[1] / "tools/tasks-python.sh"
@@ -31,7 +31,13 @@ CLEAN = "\n".join([HEADER, *ROWS]) + "\n"
 
 def offline(source, loss="discrete_cql", env="CartPole-v1"):
     named = [f"env.name={env}"] if env else []
-    return [HERE / "task.yaml", *named, f"loss.name={loss}", f"replay.from={source}", "total_frames=2"]
+    return [
+        HERE / "task.yaml",
+        *named,
+        f"loss.name={loss}",
+        f"replay.from={source}",
+        "total_frames=2",
+    ]
 
 
 def stored(folder):
@@ -78,7 +84,9 @@ def other_types(arrays):
         other_types,
         lambda arrays: {name: array.reshape(4, -1) for name, array in arrays.items()},
         lambda arrays: {name: np.asfortranarray(array, float) for name, array in arrays.items()},
-        lambda arrays: dict(zip(["Obs", "actions", "rewards", "terminals"], arrays.values(), strict=True)),
+        lambda arrays: dict(
+            zip(["Obs", "actions", "rewards", "terminals"], arrays.values(), strict=True)
+        ),
     ],
 )
 def test_npz_as_people_save_it(load, tmp_path, change):
@@ -117,14 +125,35 @@ SPREADSHEETS = {
     "Excel's UTF-8": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
     "Excel's Unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
     "decimal commas": ("sep=;\n" + CLEAN.replace(",", ";").replace(".", ",")).encode(),
-    "a title": ("Café run, action log\n,,\n" + CLEAN.replace("\n1,", "\n,,,\n\n1,")).encode("cp1252"),
-    "capitals": CLEAN.title().replace("_", " ").replace(",1\n", ",TRUE\n").replace(",", ", ").encode(),
-    "brackets, reversed": reordered(CLEAN.replace("_", "[", 4).replace(",o", "],o").replace(",a", "],a")).encode(),
-    "named columns": CLEAN.replace("_0", "_x").replace("_1", "_v").replace("_2", "_a").replace("_3", "_b").encode(),
-    "pandas' index, and remarks": "\n".join([f",{HEADER},remark", *(f'{i},{row},"a, b"' for i, row in enumerate(ROWS))]).encode(),
-    "numbered names": CLEAN.replace("_0", "_joint2").replace("_1", "_joint1").replace("_3", "_grip").encode(),
-    "a column beside the action": "\n".join([f"{HEADER},action_prob", *(f"{r},0.5" for r in ROWS)]).encode(),
-    "dates for episodes": "\n".join([f"{HEADER},episode", *(f"{r},{20270101 + i // 2}" for i, r in enumerate(ROWS))]).encode(),
+    "a title": ("Café run, action log\n,,\n" + CLEAN.replace("\n1,", "\n,,,\n\n1,")).encode(
+        "cp1252"
+    ),
+    "capitals": CLEAN.title()
+    .replace("_", " ")
+    .replace(",1\n", ",TRUE\n")
+    .replace(",", ", ")
+    .encode(),
+    "brackets, reversed": reordered(
+        CLEAN.replace("_", "[", 4).replace(",o", "],o").replace(",a", "],a")
+    ).encode(),
+    "named columns": CLEAN.replace("_0", "_x")
+    .replace("_1", "_v")
+    .replace("_2", "_a")
+    .replace("_3", "_b")
+    .encode(),
+    "pandas' index, and remarks": "\n".join(
+        [f",{HEADER},remark", *(f'{i},{row},"a, b"' for i, row in enumerate(ROWS))]
+    ).encode(),
+    "numbered names": CLEAN.replace("_0", "_joint2")
+    .replace("_1", "_joint1")
+    .replace("_3", "_grip")
+    .encode(),
+    "a column beside the action": "\n".join(
+        [f"{HEADER},action_prob", *(f"{r},0.5" for r in ROWS)]
+    ).encode(),
+    "dates for episodes": "\n".join(
+        [f"{HEADER},episode", *(f"{r},{20270101 + i // 2}" for i, r in enumerate(ROWS))]
+    ).encode(),
     "NumPy's header": f"# {CLEAN}".encode(),
 }
 
@@ -206,7 +235,9 @@ def test_named_observations_need_no_simulator(wick, tmp_path, names, keys):
 
 
 def test_the_capacity_grows_to_fit_unless_it_is_given(wick, tmp_path):
-    save_file({"observation": np.zeros((100_001, 4)), "action": np.zeros(100_001)}, tmp_path / "big")
+    save_file(
+        {"observation": np.zeros((100_001, 4)), "action": np.zeros(100_001)}, tmp_path / "big"
+    )
     run = offline(tmp_path / "big", "bc")
     assert yaml.safe_load(wick("check", *run).stdout)["replay"]["capacity"] == 100_001
     assert "Raise it" in wick("check", *run, "replay.capacity=1000", status=2).stderr
@@ -229,7 +260,9 @@ def test_data_need_no_simulator(wick, refusal, sources, tmp_path):
     wick("train", *offline(data, "iql", env=None), "env.action={low: -2, high: 2}", "--out", alone)
     wick("train", *offline(data, "iql", "Pendulum-v1"), "trainer.offline=true", "--out", beside)
     assert "env.name=" in wick("eval", alone, status=2).stderr
-    scores = [wick("eval", x, "env.name=Pendulum-v1", "--episodes", 2).stdout for x in (alone, beside)]
+    scores = [
+        wick("eval", x, "env.name=Pendulum-v1", "--episodes", 2).stdout for x in (alone, beside)
+    ]
     assert printed_return(scores[0]) == printed_return(scores[1])
     wick("export", alone, "--out", tmp_path / "policy.h")
 
@@ -251,7 +284,8 @@ def test_a_data_set_that_minari_wrote(wick, tmp_path, monkeypatch):
     monkeypatch.setenv("WICK_GYM_PYTHON", str(TASKS_PYTHON))
     subprocess.run([TASKS_PYTHON, "-c", WRITE_WITH_MINARI, tmp_path / "seen.npy"], check=True)
     run = offline(tmp_path / "pendulum/few-v0", "cql", env=None)
-    assert "[-2, 2]" in wick("train", *run, "--out", tmp_path / "run").stdout
+    wick("train", *run, "--out", tmp_path / "run")
+    assert load_file(tmp_path / "run" / POLICY)["low"].tolist() == [-2]
     steps, seen = stored(tmp_path / "run"), np.load(tmp_path / "seen.npy")
     np.testing.assert_array_equal(steps["observation"], seen[:, :-1].reshape(15, 3))
     np.testing.assert_array_equal(steps["next.observation"], seen[:, 1:].reshape(15, 3))

@@ -46,7 +46,14 @@ def test_gail_resumes_once_its_data_have_moved(wick, sources, tmp_path):
 
 
 def test_mixed_in_steps_count_in_the_statistics(wick, sources, tmp_path):
-    wick("train", *method("awac", 8), "env.normalize_observations=true", "--out", tmp_path, cwd=sources)
+    wick(
+        "train",
+        *method("awac", 8),
+        "env.normalize_observations=true",
+        "--out",
+        tmp_path,
+        cwd=sources,
+    )
     speeds = np.load(sources / "swings.npz")["observation"][:, 2]
     scale = load_file(tmp_path / POLICY)["network.normalizer.scale"]
     assert scale[2] == pytest.approx(speeds.std(), rel=0.05)
@@ -70,13 +77,19 @@ def test_a_clone_learns_and_ppo_starts_from_it(train, sources):
     assert summary(clone)["eval_return_mean"] > 400
     held = column(clone, "holdout/loss_bc")
     assert held[-1] < held[0] / 2
-    ppo = train(CONFIGS / "ppo_cartpole.yaml", f"init.from={clone}", "optimizer.lr=0", "total_frames=256")
+    ppo = train(
+        CONFIGS / "ppo_cartpole.yaml", f"init.from={clone}", "optimizer.lr=0", "total_frames=256"
+    )
     assert summary(ppo)["eval_return_mean"] > 400
 
 
 def test_held_back_steps_show_overfitting(train, tmp_path):
     rng = np.random.default_rng(1)
-    np.savez(tmp_path / "noise.npz", observation=rng.normal(size=(200, 8)), action=rng.integers(2, size=200))
+    np.savez(
+        tmp_path / "noise.npz",
+        observation=rng.normal(size=(200, 8)),
+        action=rng.integers(2, size=200),
+    )
     run = ["loss.name=bc", f"replay.from={tmp_path / 'noise.npz'}", "total_frames=1000"]
     folder = train(HERE / "task.yaml", *run, "network.hidden=[64]", "optimizer.lr=0.01")
     assert column(folder, "loss_bc")[-1] < 0.1

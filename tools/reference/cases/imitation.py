@@ -56,7 +56,11 @@ def bc_tanh_normal(sizes: Sizes) -> Case:
 
 
 def plain_case(
-    loss: rl.LossModule, weights: list[Weight], own: TensorDict, theirs: TensorDict, options: Options
+    loss: rl.LossModule,
+    weights: list[Weight],
+    own: TensorDict,
+    theirs: TensorDict,
+    options: Options,
 ) -> Case:
     """`own` is the batch with Wick's keys, and `theirs` the same tensors with TorchRL's."""
     randomize(weights)

@@ -43,7 +43,9 @@ def crossq(sizes: Sizes, **options: Any) -> Case:
     batch, actor = replayed(sizes), tanh_normal_actor(sizes)
     loss = rl.CrossQLoss(actor, q_critic(sizes), action_spec=action_spec(sizes), **options)
     noise = action_noise(sizes, "next_action", "action")
-    return off_policy_case(loss, batch, described(loss, options), noise, quirks=Quirks(("log_prob",)))
+    return off_policy_case(
+        loss, batch, described(loss, options), noise, quirks=Quirks(("log_prob",))
+    )
 
 
 @case("redq", **ALPHA, num_qvalue_nets=5, sub_sample_len=2, loss_function="l2")
@@ -75,11 +77,15 @@ def cql(sizes: Sizes, **options: Any) -> Case:
     loss = rl.CQLLoss(actor, q_critic(sizes), action_spec=spec, **options)
     noise = action_noise(sizes, "next_action", "action")
     several = ("uniform", "actions", "next_actions")
-    noise |= {name: torch.randn(sizes.batch, options["num_random"], sizes.action) for name in several}
+    noise |= {
+        name: torch.randn(sizes.batch, options["num_random"], sizes.action) for name in several
+    }
 
     def draws(given: Tensors) -> list[torch.Tensor]:
         flat = [given[name].flatten(0, 1) for name in several]
         return [given["next_action"], *flat, given["action"], given["action"]]
 
     all_options = described(loss, options) | bounds | {"num_qvalue_nets": 2}
-    return off_policy_case(loss, batch, all_options, noise, quirks=Quirks(("loss_actor_bc",), draws))
+    return off_policy_case(
+        loss, batch, all_options, noise, quirks=Quirks(("loss_actor_bc",), draws)
+    )
