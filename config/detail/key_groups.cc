@@ -33,10 +33,13 @@ std::vector<KeyGroup> section_groups() {
   ReplayConfigKeys replay{loop};
   return {
       group("run", "the top-level keys", "", describe_options<TopLevelKeys>()),
-      group("env", "the environments", "env.",
-            joined({name_key("name", "required", "A task, or gym:<id>. With replay.from it may be none, or be left out."),
-                    describe_options<EnvKeys>()})),
-      group("env", "for a run without an environment", "env.action.", describe_options<ActionKeys>()),
+      group(
+          "env", "the environments", "env.",
+          joined({name_key("name", "required",
+                           "A task, or gym:<id>. With replay.from it may be none, or be left out."),
+                  describe_options<EnvKeys>()})),
+      group("env", "for a run without an environment", "env.action.",
+            describe_options<ActionKeys>()),
       group("curriculum", "a rule, in place of any number of an environment; a schedule works too",
             "env.<key>.", describe_options<StageRule>()),
       group("collector", "who collects", "collector.", describe_options<CollectorKeys>()),
@@ -48,7 +51,8 @@ std::vector<KeyGroup> section_groups() {
       group("q_lambda", "the estimator of pqn, and its only one", "estimator.",
             describe_options<QLambdaOptions>()),
       group("network", "all of an agent's networks", "network.",
-            joined({name_key("name", "mlp; renorm_mlp for crossq", "The kind. shared_trunk and dueling need mlp."),
+            joined({name_key("name", "mlp; renorm_mlp for crossq",
+                             "The kind. shared_trunk and dueling need mlp."),
                     describe_options<NetworkKeys>()})),
       group("network",
             "one network, such as actor, critic, value or qvalue; it may also have its own name, "
@@ -76,10 +80,9 @@ std::vector<KeyGroup> section_groups() {
       group("trainer", "on-policy", "trainer.", describe_options<OnPolicyOptions>()),
       group("trainer", "off-policy", "trainer.", describe_options<OffPolicyOptions>()),
       group("replay", "the replay buffer", "replay.",
-            joined(
-                {describe_options<ReplayOptions>(),
-                 describe_fields(replay.fields() + replay.priority_fields()),
-                 name_key("sampler.name", "none", "What draws the steps, such as hindsight.")})),
+            joined({describe_options<ReplayOptions>(),
+                    describe_fields(replay.fields() + replay.priority_fields()),
+                    name_key("sampler.name", "none", "What draws the steps, such as hindsight.")})),
       group("optimizer", "for all parameter groups; optimizer.<group> overrides any key for one",
             "optimizer.",
             joined({name_key("name", "adam", "The kind."), describe_options<UpdateOptions>()})),

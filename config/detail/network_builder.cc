@@ -29,12 +29,12 @@ MLPOptions read_all_layers(const NetworkRequest& request) {
 
 /// For a ResidualMLP or a RenormMLP.
 template <class Net>
-void add_dense_network(Registry& registry, const std::string& name, const char* summary) {
+void add_dense_network(Registry& registry, const char* name, const char* summary) {
   using Options = Net::Options;
   const auto build = [name](Options options, const NetworkRequest& request) -> Network {
     if (request.layers.noisy_sigma > 0) {
       request.sections.front().fail("noisy_sigma",
-                                    "needs the network \"mlp\", found \"" + name + "\".");
+                                    c10::str("needs the network \"mlp\", found \"", name, "\"."));
     }
     options.in = request.layers.in;
     options.out = request.layers.out;

@@ -51,4 +51,4 @@ def judge(env: Any, payload: bytes) -> bytes:
     outcomes[:, 0] = for_each_pair(reward, achieved, desired)
     if terminated := find_method(env, "compute_terminated"):
         outcomes[:, 1] = for_each_pair(terminated, achieved, desired)
-    return outcomes.tobytes()
+    return bytes(outcomes.tobytes())

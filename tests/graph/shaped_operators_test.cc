@@ -129,9 +129,9 @@ TEST(PlanKernels, CoverViewsAndCopies) {
 
 TEST(PlanKernels, CoverIndexing) {
   const std::vector cases = {
-      WICK_OPERATOR(std::get<0>(x.sort(/*stable=*/true, -1))),
+      WICK_OPERATOR(std::get<0>(x.sort(/*stable=*/true, -1, /*descending=*/false))),
       WICK_OPERATOR(std::get<0>(x.t().sort(/*stable=*/true, 1, /*descending=*/true))),
-      WICK_OPERATOR(y.gather(1, std::get<1>(x.sort(/*stable=*/true, -1)))),
+      WICK_OPERATOR(y.gather(1, std::get<1>(x.sort(/*stable=*/true, -1, /*descending=*/false)))),
       WICK_OPERATOR(x.gather(0, index)),
       WICK_OPERATOR(x.gather(1, index)),
       WICK_OPERATOR(x.gather(1, action.unsqueeze(1))),

@@ -115,8 +115,10 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> sim_batch_norm(
     const at::Tensor& input, const std::optional<at::Tensor>& weight,
     const std::optional<at::Tensor>& bias, const std::optional<at::Tensor>& running_mean,
     const std::optional<at::Tensor>& running_var, bool training, double momentum, double eps) {
-  at::Tensor mean = running_mean.value_or(at::Tensor()), variance = running_var.value_or(at::Tensor());
-  if (!mean.defined()) return at::_native_batch_norm_legit(input, weight, bias, training, momentum, eps);
+  at::Tensor mean = running_mean.value_or(at::Tensor()),
+             variance = running_var.value_or(at::Tensor());
+  if (!mean.defined())
+    return at::_native_batch_norm_legit(input, weight, bias, training, momentum, eps);
   return at::_native_batch_norm_legit(input, weight, bias, mean, variance, training, momentum, eps);
 }
 
