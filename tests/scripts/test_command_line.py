@@ -352,6 +352,8 @@ def test_every_listed_name_trains(wick, train):
     tasks, losses, networks, estimators, optimizers = listed(wick)
     assert [line.split()[0] for line in networks] == ["mlp", "simba", "renorm_mlp"]
     tasks = tasks[:5]  # The others have files of tests to themselves.
+    # So do the losses that imitate.
+    losses = [line for line in losses if line.split()[0] not in ("bc", "dagger", "gail")]
     names = [
         [f"env.name={line.split()[0]}" for line in tasks],
         [f"loss={{name: {line.split()[0]}}}" for line in losses if line.endswith("any action")],
@@ -372,7 +374,7 @@ def test_every_listed_off_policy_loss_trains(wick, config, tmp_path):
     assert len(tasks) >= 9
     for loss, task in tasks.items():
         path, folder = config(f"env: {{name: {task}}}\nloss: {{name: {loss}}}\n"), tmp_path / loss
-        wick("train", path, *SHORT, "--out", folder)
+        wick("train", path, *SHORT, "trainer.offline=false", "--out", folder)
         assert summary(folder)["updates"] == 24, loss  # One a frame, after 1,000 of warm-up.
         weights = load_file(folder / "policy.safetensors")
         assert all(np.isfinite(tensor).all() for tensor in weights.values()), loss
