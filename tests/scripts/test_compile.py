@@ -64,9 +64,9 @@ def test_a_run_records_the_key_and_names_its_gear(wick, tmp_path, overrides, val
 
 
 def test_operators_without_a_kernel_are_named(wick, tmp_path):
-    brief = ["total_frames=256", "trainer.warmup_frames=128", "eval.episodes=0"]
-    catch = [CONFIGS / "dqn_catch.yaml", *brief, "network.hidden=[8]", "network.dropout=0.1"]
-    output = wick("train", *catch, "--out", tmp_path).stdout
+    brief = ["total_frames=256", "trainer.warmup_frames=128", "eval.episodes=0", "compile=true"]
+    run = [CONFIGS / "dqn_cartpole.yaml", *brief, "network={name: torch_stack, dropout: 0.1}"]
+    output = wick("train", *run, "--out", tmp_path, program="tests/extended_wick").stdout
     assert gear(output) == (3, "plan", "no kernel for aten::bernoulli_")
 
 
