@@ -87,18 +87,12 @@ environment() {
 }
 
 # Prints the environment file for a choice of LibTorch ($2): the file $1 itself for cpu, and
-# otherwise a copy with the CUDA build, or with none beside the user's own.
+# otherwise a copy without LibTorch.
 environment_file() {
-  local edit copy
-  case $2 in
-    cpu) echo "$1" && return ;;
-    cuda) edit='s/- libtorch=.*/- libtorch >=2.10 cuda*/' ;;
-    *)
-      [[ -e $2/include/torch/csrc/api/include/torch/torch.h ]] ||
-        die "WICK_LIBTORCH is $2. It must be cpu, cuda, or a LibTorch folder with include/ and lib/."
-      edit='/- libtorch=/d'
-      ;;
-  esac
+  local edit='/- libtorch=/d' copy
+  [[ $2 != cpu ]] || { echo "$1" && return; }
+  [[ $2 == cuda || -e $2/include/torch/csrc/api/include/torch/torch.h ]] ||
+    die "WICK_LIBTORCH is $2. It must be cpu, cuda, or a LibTorch folder with include/ and lib/."
   copy=$WICK_CACHE/files/environment-$(sed "$edit" "$1" | sha256 | cut -c1-12)/environment.yml
   mkdir -p "$(dirname "$copy")"
   [[ -e $copy ]] || { sed "$edit" "$1" >"$copy.$$" && mv "$copy.$$" "$copy"; }

@@ -149,8 +149,6 @@ void sim_fallback(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   at::native::cpu_fallback(op, stack);
 }
 
-}  // namespace
-
 void register_sim_device() {
   c10::register_privateuse1_backend("sim");
   c10::SetAllocator(kSimType, &sim_allocator);
@@ -181,11 +179,20 @@ void register_sim_device() {
   rest.fallback(torch::CppFunction::makeFromBoxedFunction<&sim_fallback>());
 }
 
-std::vector<torch::Device> devices() {
-  std::vector<torch::Device> all = {torch::kCPU, kSim};
-  if (const torch::Device best = Device("auto").get(); !best.is_cpu()) all.push_back(best);
-  return all;
+torch::Device second = kSim;
+
+}  // namespace
+
+void choose_second_device() {
+  const char* const name = std::getenv("WICK_TEST_DEVICE");  // NOLINT(concurrency-mt-unsafe)
+  if (name == nullptr || std::string_view(name) == "sim") {
+    register_sim_device();
+  } else {
+    second = Device(name).get();
+  }
 }
+
+std::vector<torch::Device> devices() { return {torch::kCPU, second}; }
 
 int64_t sim_reads() { return reads; }
 

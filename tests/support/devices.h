@@ -8,10 +8,11 @@
 // where tensors are and when they are read, and nothing about a real accelerator's kernels.
 namespace wick::test {
 
-/// Call it once, before any backward pass.
-void register_sim_device();
+/// Call it once, before any backward pass. The second device is the one that WICK_TEST_DEVICE
+/// names, or else sim. LibTorch allows a process one accelerator, and takes sim for it.
+void choose_second_device();
 
-/// cpu, sim, and cuda or mps if the machine has one.
+/// The CPU and the second device.
 std::vector<torch::Device> devices();
 
 /// How often the host has waited for sim so far: a copy to the CPU, an item(), or an operator such

@@ -13,12 +13,12 @@ int main(int argc, char** argv) {
   setenv("RC_PARAMS", "seed=1", 0);  // NOLINT(concurrency-mt-unsafe): no other thread yet.
   try {
     wick::kernels::force_instruction_set_from_environment();
-  } catch (const std::invalid_argument& error) {
+    wick::test::choose_second_device();
+  } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 2;
   }
   at::set_num_threads(1);
-  wick::test::register_sim_device();
   testing::InitGoogleTest(&argc, argv);
   wick::test::register_reference_tests();
   return RUN_ALL_TESTS();
