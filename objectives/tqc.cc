@@ -32,7 +32,8 @@ TensorDict TQCLoss::forward(const TensorDict& batch) {
   TensorDict terms;
   if (!soft_.is_waiting()) {
     const auto [action, log_prob] = soft_.sample(batch, noise(batch, "action", taken));
-    terms = soft_.terms(log_prob, critics_.frozen_outputs(batch, action).mean({0, -1}));
+    terms =
+        soft_.terms(log_prob, critics_.frozen_outputs(batch, action).mean(c10::IntArrayRef{0, -1}));
   }
   std::vector<torch::Tensor> losses, errors;
   for (const torch::Tensor& quantiles : critics_.outputs(batch, taken).unbind(0)) {

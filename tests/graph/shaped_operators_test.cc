@@ -16,7 +16,7 @@ TEST(PlanKernels, CoverReductions) {
       WICK_OPERATOR(x.sum()),
       WICK_OPERATOR(x.sum(0)),
       WICK_OPERATOR(x.sum(1, true)),
-      WICK_OPERATOR(x.sum({0, 1})),
+      WICK_OPERATOR(x.sum(c10::IntArrayRef{0, 1})),
       WICK_OPERATOR(mask.sum(1)),
       WICK_OPERATOR(index.sum(0)),
       WICK_OPERATOR(x.mean()),
