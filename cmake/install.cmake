@@ -21,7 +21,7 @@ configure_package_config_file(cmake/wick-config.cmake.in package/wick-config.cma
                               INSTALL_DESTINATION ${package_dir})
 write_basic_package_version_file(package/wick-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/package/wick-config.cmake
-              ${PROJECT_BINARY_DIR}/package/wick-config-version.cmake cmake/libtorch.cmake
+              ${PROJECT_BINARY_DIR}/package/wick-config-version.cmake cmake/libtorch.cmake cmake/cuda.cmake
               cmake/plain_libraries.cmake
         DESTINATION ${package_dir})
 

@@ -13,7 +13,7 @@ add_library(wick::headers INTERFACE IMPORTED GLOBAL)
 set_target_properties(wick::headers PROPERTIES SYSTEM OFF
   INTERFACE_INCLUDE_DIRECTORIES "${wick_links};${wick_generated}")
 
-foreach(name ONNX MPI MUJOCO PLUTOVG LIBZIP EGL)
+foreach(name ONNX MPI MUJOCO PLUTOVG LIBZIP EGL CUDA_GRAPHS)
   set(WICK_HAS_${name} ${wick_has_${name}})
 endforeach()
 configure_file(cmake/version.h.in ${wick_generated}/wick/version.h)
@@ -81,6 +81,9 @@ set_source_files_properties(cli/main.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
 foreach(name IN LISTS wick_linked_libraries)
   target_link_libraries(wick PRIVATE wick::${name})
 endforeach()
+if(wick_has_CUDA_GRAPHS)
+  target_link_libraries(wick PRIVATE wick::cuda)
+endif()
 if(wick_has_MUJOCO)
   # Public, because a task of the user's own calls MuJoCo too.
   target_link_libraries(wick PUBLIC mujoco::mujoco)

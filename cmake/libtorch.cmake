@@ -36,20 +36,21 @@ block(PROPAGATE wick_libtorch_root wick_libtorch_version)
 
   add_library(wick::libtorch INTERFACE IMPORTED GLOBAL)
   target_include_directories(wick::libtorch INTERFACE ${wick_libtorch_root}/include ${api})
-  # libtorch.so has no symbols of its own: it loads the back ends, so it must not be dropped.
-  target_link_libraries(wick::libtorch INTERFACE
-    "-Wl,--push-state,--no-as-needed,${lib}/libtorch.so,--pop-state" ${lib}/libtorch_cpu.so ${lib}/libc10.so)
-  # MPI names its own folder for run time, which may hold another LibTorch. This one comes first.
-  target_link_options(wick::libtorch INTERFACE "LINKER:-rpath,${lib}")
 
   # A package manager's libraries need the C++ runtime that came with them, which may be newer
-  # than the compiler's.
+  # than the compiler's. It comes first, because PyPI's libtorch.so exports a
+  # std::filesystem::remove_all that crashes.
   get_target_property(yaml yaml-cpp::yaml-cpp LOCATION)
   cmake_path(GET yaml PARENT_PATH beside_yaml)
-  foreach(folder ${lib} ${beside_yaml})
+  set(runtime -lstdc++)
+  foreach(folder ${beside_yaml} ${lib})
     if(EXISTS ${folder}/libstdc++.so)
-      target_link_libraries(wick::libtorch INTERFACE ${folder}/libstdc++.so)
-      break()
+      set(runtime ${folder}/libstdc++.so)
     endif()
   endforeach()
+  # libtorch.so is not called: it loads the back ends, so it must not be dropped.
+  target_link_libraries(wick::libtorch INTERFACE
+    "-Wl,--push-state,--no-as-needed,${runtime},${lib}/libtorch.so,--pop-state" ${lib}/libtorch_cpu.so ${lib}/libc10.so)
+  # MPI names its own folder for run time, which may hold another LibTorch. This one comes first.
+  target_link_options(wick::libtorch INTERFACE "LINKER:-rpath,${lib}")
 endblock()

@@ -53,13 +53,16 @@ void AsyncCollector::set_policy(std::shared_ptr<Policy> policy) {
   TORCH_CHECK_VALUE(policy, "A collector needs a policy.");
   if (policy == policy_ && policy->compile_setting() == copies_[0]->compile_setting()) return;
   std::vector<std::shared_ptr<Policy>> copies(options_.workers);
-  for (auto& copy : copies) copy = wick::clone(policy);
+  for (auto& copy : copies) {
+    copy = wick::clone(policy);
+    if (options_.device) copy->to(options_.device->get());
+  }
   copies_ = std::move(copies);
   policy_ = std::move(policy);
 }
 
 void AsyncCollector::ask_for_batch() {
-  const auto weights = std::make_shared<const detail::WeightSnapshot>(*policy_);
+  const auto weights = std::make_shared<const detail::WeightSnapshot>(*policy_, options_.device);
   for (int64_t index = 0; index < options_.workers; ++index)
     workers_->ask(index, {copies_[index], weights, frames_ + asked_ * options_.steps * num_envs(),
                           fast_path(), progress_});

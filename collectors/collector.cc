@@ -4,6 +4,7 @@
 #include <wick/collectors/detail/step_record.h>
 #include <wick/core/checks.h>
 #include <wick/core/detail/host.h>
+#include <wick/envs/detail/env_wrapper.h>
 
 #include <c10/util/ScopeExit.h>
 
@@ -12,11 +13,15 @@ namespace {
 
 constexpr const char* kFromEnv = "an environment that returns it";
 
-/// A flag for each environment, shaped to broadcast over `leaf`.
-torch::Tensor as_rows_of(const torch::Tensor& flags, const torch::Tensor& leaf) {
-  c10::DimVector sizes(leaf.dim(), 1);
-  sizes[0] = flags.size(0);
-  return flags.view(sizes);
+using detail::as_rows_of;
+
+/// A bool beside the leaves.
+torch::Tensor are_all_finite(const TensorDict& steps) {
+  std::vector<torch::Tensor> each;
+  for (const auto& [key, leaf] : steps) {
+    if (leaf.is_floating_point()) each.push_back(leaf.isfinite().all());
+  }
+  return torch::stack(each).all();
 }
 
 /// Copies of the observations in an environment's result, checked against the spec.
@@ -121,10 +126,12 @@ TensorDict Collector::collect_tensors(int64_t steps, detail::StepRecord& record)
   for (int64_t t = 0; t < steps; ++t) {
     const int64_t frames = frames_ + t * envs_->size();
     if (check_now) detail::check_finite(current_, frames);
-    TensorDict row = current_.to(policy_device);
-    row.update(runner_->decide(row, options_.explore ? &rng_ : nullptr));
-    const torch::Tensor action =
-        required(row, policy_->action_key(), "a policy that sets it").to(env_device);
+    const TensorDict decided =
+        runner_->decide(current_.to(policy_device), options_.explore ? &rng_ : nullptr);
+    const bool comes_back = env_device.is_cpu() && !policy_device.is_cpu();
+    TensorDict row = current_;
+    row.update(comes_back ? detail::download_with_flags(decided) : decided.to(env_device));
+    const torch::Tensor action = required(row, policy_->action_key(), "a policy that sets it");
     TORCH_CHECK_VALUE(action.numel() == c10::multiply_integers(action_shape),
                       "The policy gave actions of shape ", action.sizes(), ", and ", envs_->size(),
                       " environments need ", envs_->spec().action, " each.");
@@ -154,26 +161,28 @@ TensorDict Collector::collect_tensors(int64_t steps, detail::StepRecord& record)
     outcome.set("next.discard", discard);
     rows.push_back(row.update(outcome));
     for (const auto& [key, state] : detail::next_state(row, state_spec_))
-      current_.set(key, state.to(env_device).masked_fill(as_rows_of(done, state), 0));
+      current_.set(key, state.masked_fill(as_rows_of(done, state), 0));
     advance(observations, done);
   }
 
   const TensorDict batch = stack(rows, 1);
   const Keys extras = {"next.raw_reward", "next.discard"};
+  Keys checked = current_.keys();
+  checked.insert(checked.end(), {"next", policy_->action_key()});
+  const TensorDict should_be_finite = batch.exclude(extras).select(checked);
+  const auto by_time = [&](const Key& key) { return batch.at(key).squeeze(-1).t().contiguous(); };
+  TensorDict ends{{"reward", by_time(extras[0])},
+                  {"discard", by_time(extras[1])},
+                  {"done", by_time("next.done")}};
   if (!check_now) {
-    Keys checked = current_.keys();
-    checked.insert(checked.end(), {"next", policy_->action_key()});
-    detail::check_finite(batch.exclude(extras).select(checked), frames_);
+    // The one wait of a rollout on a device.
+    ends = detail::download_with_flags(ends.set("is_finite", are_all_finite(should_be_finite)));
+    if (!ends.at("is_finite").item<bool>()) detail::check_finite(should_be_finite, frames_);
   }
-  const auto by_time = [&](const Key& key) {
-    return batch.at(key).cpu().squeeze(-1).t().contiguous();
-  };
-  const torch::Tensor rewards = by_time(extras[0]), discards = by_time(extras[1]),
-                      ends = by_time("next.done");
-  for (int64_t i = 0; i < batch.numel(); ++i) {
-    using detail::elements;
-    record.add(elements(rewards)[i], elements<bool>(ends)[i], elements<bool>(discards)[i]);
-  }
+  const std::span<const float> rewards = detail::elements(ends.at("reward"));
+  const std::span<const bool> done = detail::elements<bool>(ends.at("done")),
+                              discard = detail::elements<bool>(ends.at("discard"));
+  for (size_t i = 0; i < rewards.size(); ++i) record.add(rewards[i], done[i], discard[i]);
   return batch.exclude(extras);
 }
 

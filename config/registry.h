@@ -239,6 +239,8 @@ class Registry {
                                         "network simba",
                                         "network renorm_mlp",
                                         "environment BitFlip-v0",
+                                        "environment TensorCartPole-v1",
+                                        "environment TensorPendulum-v1",
                                         "hook rnd",
                                         "sampler hindsight"};
 };

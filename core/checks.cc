@@ -1,8 +1,9 @@
 #include <wick/core/checks.h>
 
 #include <wick/core/detail/host_op.h>
+#include <wick/core/detail/transfer.h>
 
-#include <map>
+#include <algorithm>
 
 namespace wick {
 namespace {
@@ -10,6 +11,8 @@ namespace {
 struct PendingCheck {
   std::string message;
   torch::Tensor held;
+  bool is_shared = false;  // With a plan, which goes on writing to it.
+  torch::Tensor read;      // A copy on the host, if it has not changed since.
 };
 thread_local std::vector<PendingCheck> pending_checks;
 
@@ -48,12 +51,13 @@ void check_device(const TensorDict& batch, torch::Device device) {
 }
 
 void check_all(const torch::Tensor& condition, const std::string& message) {
-  if (condition.is_cpu() && detail::is_recording()) {
+  if (detail::is_recording()) {
     const auto check = [message](const detail::HostArrays& arrays) {
       TORCH_CHECK_VALUE(std::ranges::count(arrays.in, 0.0F) == 0, message);
     };
-    detail::run_on_host({.name = "check_all", .run = check, .is_check = true},
-                        condition.to(torch::kBool).to(torch::kFloat).contiguous(), {0});
+    const detail::HostOp op{.name = "check_all", .run = check, .is_check = true, .fault = message};
+    if (!condition.is_cpu()) return detail::record_check(op, condition.all());
+    detail::run_on_host(op, condition.to(torch::kBool).to(torch::kFloat).contiguous(), {0});
     return;
   }
   const torch::Tensor held = condition.all();
@@ -62,8 +66,8 @@ void check_all(const torch::Tensor& condition, const std::string& message) {
     return;
   }
   for (PendingCheck& check : pending_checks) {
-    if (check.message == message && check.held.device() == held.device()) {
-      check.held = check.held.logical_and(held);
+    if (!check.is_shared && check.message == message && check.held.device() == held.device()) {
+      check = {message, check.held.logical_and(held)};
       return;
     }
   }
@@ -71,9 +75,34 @@ void check_all(const torch::Tensor& condition, const std::string& message) {
 }
 
 void raise_faults() {
+  const auto is_unread = [](const PendingCheck& check) { return !check.read.defined(); };
+  if (std::ranges::any_of(pending_checks, is_unread)) detail::download_with_flags({});
+  std::optional<std::string> first;
   for (const PendingCheck& check : std::exchange(pending_checks, {})) {
-    TORCH_CHECK_VALUE(check.held.item<bool>(), check.message);
+    if (check.read.item<bool>()) continue;
+    if (check.is_shared) check.held.fill_(true);
+    if (!first) first = check.message;
   }
+  TORCH_CHECK_VALUE(!first, *first);
+}
+
+void detail::watch_flag(const torch::Tensor& held, const std::string& message) {
+  for (PendingCheck& check : pending_checks) {
+    if (check.held.is_same(held)) return check.read.reset();
+  }
+  pending_checks.push_back({message, held, true});
+}
+
+TensorDict detail::download_with_flags(const TensorDict& tensors) {
+  if (pending_checks.empty()) return tensors.to(Device());
+  std::vector<torch::Tensor> all;
+  all.reserve(pending_checks.size());
+  for (const PendingCheck& check : pending_checks) all.push_back(check.held);
+  for (const auto& [key, leaf] : tensors) all.push_back(leaf);
+  all = transfer_all(std::move(all), torch::kCPU);
+  auto next = all.begin();
+  for (PendingCheck& check : pending_checks) check.read = *next++;
+  return tensors.apply([&](const torch::Tensor& /*leaf*/) { return *next++; });
 }
 
 }  // namespace wick

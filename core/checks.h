@@ -33,4 +33,11 @@ void check_all(const torch::Tensor& condition, const std::string& message);
 /// Trainers call it before each log and checkpoint.
 void raise_faults();
 
+namespace detail {
+/// Has `raise_faults` read `held`, a bool on a device that later work may clear, and set it again.
+void watch_flag(const torch::Tensor& held, const std::string& message);
+/// `tensors` on the host. The flags come along, so that `raise_faults` need not wait again.
+TensorDict download_with_flags(const TensorDict& tensors);
+}  // namespace detail
+
 }  // namespace wick

@@ -1,5 +1,7 @@
 #include <wick/core/device.h>
 
+#include <wick/core/detail/transfer.h>
+
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 
 #include <algorithm>
@@ -19,17 +21,12 @@ int device_count(torch::DeviceType type) {
 torch::Device parse_device(std::string_view name) {
   std::string lower(name);
   std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return std::tolower(c); });
-  if (lower == "auto") {
-    for (const auto type : {torch::kCUDA, torch::kMPS}) {
-      if (device_count(type) > 0) return type;
-    }
-    return torch::kCPU;
-  }
+  if (lower == "auto") return device_count(torch::kCUDA) > 0 ? torch::kCUDA : torch::kCPU;
   try {
     return torch::Device(lower);
   } catch (const c10::Error&) {
     TORCH_CHECK_VALUE(false, "There is no device named \"", name,
-                      "\". Use auto, cpu, cuda, cuda:N or mps.");
+                      "\". Use auto, cpu, cuda or cuda:N.");
   }
 }
 
@@ -50,6 +47,10 @@ Device::Device(std::string_view name) : Device(parse_device(name)) {}
 
 torch::Device default_device() { return current_default; }
 torch::TensorOptions default_options() { return torch::device(current_default); }
+
+torch::Tensor to_device(const torch::Tensor& tensor, const Device& device) {
+  return detail::transfer(tensor, device.get());
+}
 
 DeviceScope::DeviceScope(const Device& device)
     : previous_(std::exchange(current_default, device.get())) {}

@@ -7,8 +7,8 @@
 namespace wick {
 
 /// A device that is present, named by a string ("cpu", "cuda:1", "auto") or a torch::Device.
-/// A misspelt or absent one throws; nothing falls back to the CPU. "auto" is the first of CUDA,
-/// MPS and the CPU that the machine has.
+/// A misspelt or absent one throws; nothing falls back to the CPU. "auto" is CUDA if the machine
+/// has it, and otherwise the CPU.
 class Device {
  public:
   // NOLINTBEGIN(*-explicit-*): one parameter type takes every spelling.
@@ -31,6 +31,11 @@ class Device {
 torch::Device default_device();
 /// For LibTorch's own factories, which cannot see the default: torch::zeros(3, default_options()).
 torch::TensorOptions default_options();
+
+/// The tensor on `device`. Unlike Tensor::to, an upload does not wait for the device: it goes by
+/// way of pinned memory, so the source may be changed at once. TensorDict::to moves many in one
+/// piece.
+torch::Tensor to_device(const torch::Tensor& tensor, const Device& device);
 
 /// Sets the thread's default device, and restores the previous one at the end of the scope.
 class DeviceScope {

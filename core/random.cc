@@ -36,7 +36,8 @@ torch::Tensor draw(Fill fill, c10::IntArrayRef size, const torch::TensorOptions&
   const auto run = [fill](const detail::HostArrays& arrays) { (arrays.rng->*fill)(arrays.out); };
   const torch::Tensor host =
       detail::run_on_host({fill == &Rng::fill_normal ? "normal" : "uniform", run, &rng}, {}, size);
-  return options.device().is_cpu() && options.dtype() == torch::kFloat ? host : host.to(options);
+  const torch::Tensor there = to_device(host, options.device());
+  return options.dtype() == torch::kFloat ? there : there.to(options.dtype());
 }
 
 torch::TensorOptions floating_options(const torch::Tensor& like) {
@@ -127,7 +128,8 @@ void Rng::expose(State& state) {
 }
 
 torch::Tensor Operand::to(const torch::TensorOptions& options) const {
-  return tensor_.defined() ? tensor_.to(options) : torch::full({}, number_, options);
+  if (!tensor_.defined()) return torch::full({}, number_, options);
+  return (options.has_device() ? to_device(tensor_, options.device()) : tensor_).to(options);
 }
 
 torch::Tensor normal(const Operand& mean, const Operand& std, c10::IntArrayRef size, Rng& rng) {

@@ -167,7 +167,7 @@ torch::Tensor Spec::rand(c10::IntArrayRef batch_size, Rng& rng) const {
     host = torch::empty(sizes, torch::kDouble);
     fill_randomly(detail::elements<double>(host), rng);
   }
-  return host.to(dtype_).to(default_device());
+  return to_device(host.to(dtype_), default_device());
 }
 
 bool Spec::contains(const torch::Tensor& value) const {

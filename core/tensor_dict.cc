@@ -1,6 +1,7 @@
 #include <wick/core/tensor_dict.h>
 
 #include <wick/core/detail/host.h>
+#include <wick/core/detail/transfer.h>
 
 #include <ATen/InferSize.h>
 
@@ -214,8 +215,8 @@ TensorDict TensorDict::take(std::span<const int64_t> rows) const {
       continue;
     }
     if (!index.defined() || index.device() != leaf.device()) {
-      index =
-          at::tensor(c10::IntArrayRef(rows.data(), rows.size()), torch::kLong).to(leaf.device());
+      index = detail::transfer(at::tensor(c10::IntArrayRef(rows.data(), rows.size()), torch::kLong),
+                               leaf.device());
     }
     taken.entries_.push_back({key, leaf.index_select(0, index)});
   }
@@ -247,9 +248,14 @@ TensorDict TensorDict::apply(const LeafFunction& function, c10::IntArrayRef new_
 }
 
 TensorDict TensorDict::to(const Device& device) const {
-  return apply([&](const torch::Tensor& leaf) {
-    return leaf.device() == device.get() ? leaf : leaf.to(device.get());
-  });
+  const auto is_there = [&](const Entry& entry) { return entry.value.device() == device.get(); };
+  if (std::ranges::all_of(entries_, is_there)) return *this;
+  std::vector<torch::Tensor> leaves;
+  leaves.reserve(entries_.size());
+  for (const auto& [key, leaf] : entries_) leaves.push_back(leaf);
+  leaves = detail::transfer_all(std::move(leaves), device.get());
+  auto next = leaves.begin();
+  return apply([&](const torch::Tensor& /*leaf*/) { return *next++; });
 }
 
 TensorDict TensorDict::to(torch::Dtype dtype) const {

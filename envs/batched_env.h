@@ -92,8 +92,8 @@ class HostEnvs : public BatchedEnv {
 
   const EnvSpec& spec() const final { return spec_; }
   int64_t size() const final { return rows_.observation.numel(); }
-  TensorDict reset(const torch::Tensor& mask) final;
-  TensorDict step(const torch::Tensor& action) final;
+  TensorDict reset(const torch::Tensor& mask) override;
+  TensorDict step(const torch::Tensor& action) override;
   void expose(State& state) override;
 
  protected:

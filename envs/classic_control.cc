@@ -1,5 +1,7 @@
 #include <wick/envs/classic_control.h>
 
+#include <wick/envs/detail/classic_constants.h>
+
 #include <Eigen/Core>
 #include <Eigen/LU>
 
@@ -25,10 +27,9 @@ Spec symmetric(const std::vector<float>& limits) {
 }
 
 namespace cart_pole {
-constexpr double kTrackLimit = 2.4, kAngleLimit = 12 * pi / 180, kTimeStep = 0.02;
+using namespace detail::cart_pole;
 
 Vector4d derivative(const Vector4d& state, double force) {
-  constexpr double kGravity = 9.8, kPoleMass = 0.1, kTotalMass = 1.1, kHalfLength = 0.5;
   const double sin = std::sin(state[2]), cos = std::cos(state[2]), spin = state[3];
   const double push = (force + kPoleMass * kHalfLength * spin * spin * sin) / kTotalMass;
   const double turn = (kGravity * sin - cos * push) /
@@ -37,10 +38,7 @@ Vector4d derivative(const Vector4d& state, double force) {
 }
 }  // namespace cart_pole
 
-namespace pendulum {
-constexpr double kMaxSpeed = 8, kMaxTorque = 2, kGravity = 10, kTimeStep = 0.05;
-
-}  // namespace pendulum
+namespace pendulum = detail::pendulum;
 
 namespace acrobot {
 constexpr double kMaxSpeed1 = 4 * pi, kMaxSpeed2 = 9 * pi, kTimeStep = 0.2;
@@ -110,7 +108,7 @@ void CartPole::reset(const ResetInput& in, EnvOutput& out) {
 void CartPole::step(const StepInput& in, EnvOutput& out) {
   using namespace cart_pole;
   Eigen::Map<Vector4d> now(state.data());
-  now += kTimeStep * derivative(now, in.action.index() == 1 ? 10 : -10);
+  now += kTimeStep * derivative(now, in.action.index() == 1 ? kForce : -kForce);
   observe(out);
   out.reward = 1;
   out.terminated = std::abs(state[0]) > kTrackLimit || std::abs(state[2]) > kAngleLimit;

@@ -14,6 +14,7 @@ struct EnvBatchOptions {
   int64_t num_envs = 1;
   uint64_t seed = 0;
   std::optional<int64_t> max_episode_steps;  // Replaces the spec's limit; 0 means none.
+  Device device = {};  // For a batch that works on tensors. Plain environments are on the host.
 };
 
 /// Makes a batch of environments: one to train in, and others for workers or for evaluation.

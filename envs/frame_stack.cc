@@ -49,15 +49,18 @@ EnvSpec stacked_spec(const BatchedEnv* inner, int64_t frames, const Keys& keys) 
   return spec;
 }
 
-std::shared_ptr<HostEnvs> as_host_envs(std::shared_ptr<BatchedEnv> envs) {
-  if (auto host = std::dynamic_pointer_cast<HostEnvs>(envs)) return host;
+/// On the CPU, frames are taken from rows.
+std::shared_ptr<BatchedEnv> with_rows_on_cpu(std::shared_ptr<BatchedEnv> envs) {
+  if (!envs->device().is_cpu() || dynamic_cast<HostEnvs*>(envs.get())) return envs;
   return std::make_shared<TransformedEnv>(std::move(envs), TransformedEnv::Transforms());
 }
 
 }  // namespace
 
 FrameStack::FrameStack(std::shared_ptr<BatchedEnv> inner, int64_t frames, const Keys& keys)
-    : EnvWrapper{stacked_spec(inner.get(), frames, keys), as_host_envs(std::move(inner))} {
+    : EnvWrapper{stacked_spec(inner.get(), frames, keys), /*has_tensor_form=*/true,
+                 with_rows_on_cpu(std::move(inner))} {
+  if (!device().is_cpu()) return;
   for (const auto& [key, stacks] : rows().observation) {
     const torch::Tensor& latest = wrapped_host()->rows().observation.at(key);
     columns_.push_back({detail::bytes(latest), detail::bytes(stacks),
@@ -77,7 +80,29 @@ void FrameStack::push(size_t row, bool first) const {
   }
 }
 
+TensorDict FrameStack::reset_on_device(const torch::Tensor& mask) {
+  const TensorDict first = wrapped().reset(mask);
+  for (const auto& [key, stacks] : TensorDict(latest())) {
+    const torch::Tensor& frame = required(first, key, "an environment that returns it");
+    const torch::Tensor repeated = frame.dim() < stacks.dim() ? frame.unsqueeze(1) : frame;
+    latest().set(key, torch::where(detail::as_rows_of(mask, stacks), repeated, stacks));
+  }
+  return latest();
+}
+
+TensorDict FrameStack::step_on_device(const torch::Tensor& action) {
+  TensorDict next = wrapped().step(action).with_batch_size({size()});
+  for (const auto& [key, stacks] : TensorDict(latest())) {
+    const torch::Tensor& frame = required(next, key, "an environment that returns it");
+    latest().set(key, frame.dim() < stacks.dim()
+                          ? torch::cat({stacks.slice(1, 1), frame.unsqueeze(1)}, 1)
+                          : frame.clone());
+  }
+  return detail::void_discarded(next.update(latest()));
+}
+
 void FrameStack::reset_rows(std::span<const bool> mask) {
+  if (!device().is_cpu()) return reset_rows_on_device(mask);
   wrapped_host()->reset_rows(mask);
   for (size_t row = 0; row < mask.size(); ++row) {
     if (mask[row]) push(row, true);
@@ -85,6 +110,7 @@ void FrameStack::reset_rows(std::span<const bool> mask) {
 }
 
 void FrameStack::step_rows() {
+  if (!device().is_cpu()) return step_rows_on_device();
   step_wrapped_host();
   const Rows& own = rows();
   for (size_t row = 0; row < own.reward.size(); ++row) {

@@ -6,7 +6,7 @@
 namespace wick {
 
 /// Environments whose observations are their latest few. A stacked leaf is [frames, *shape], oldest
-/// first, and an episode starts with its first frame repeated.
+/// first, and an episode starts with its first frame repeated. A batch on a device stays there.
 class FrameStack final : public detail::EnvWrapper {
  public:
   /// Without `keys`, every observation is stacked but "action_mask" and the discrete ones.
@@ -23,6 +23,8 @@ class FrameStack final : public detail::EnvWrapper {
     size_t frame_bytes, frames;
   };
   void push(size_t row, bool first) const;
+  TensorDict reset_on_device(const torch::Tensor& mask) override;
+  TensorDict step_on_device(const torch::Tensor& action) override;
 
   std::vector<Column> columns_;
 };

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 namespace wick {
 namespace {
@@ -42,32 +43,41 @@ void clip_finite(std::span<float> values, float limit) {
   }
 }
 
-template <class T>
-void read_column(const TensorDict& from, const Key& key, std::span<T> to) {
-  const torch::Tensor column = per_step(from, key, "an environment that returns it")
-                                   .to(torch::kCPU, c10::CppTypeToScalarType<T>::value)
-                                   .contiguous();
-  std::ranges::copy(detail::elements<T>(column), to.begin());
+bool have_tensor_forms(const TransformedEnv::Transforms& transforms) {
+  return std::ranges::all_of(transforms, [](const auto& transform) {
+    return dynamic_cast<const TensorTransform*>(transform.get()) != nullptr;
+  });
 }
 
-TensorDict host_observation(const TensorDict& from, const TensorDict& like) {
-  TensorDict host({}, like.batch_size());
-  for (const auto& [key, leaf] : like) {
-    TORCH_CHECK_VALUE(from.at(key).sizes() == leaf.sizes(), "The environment gave \"", key,
-                      "\" the shape ", from.at(key).sizes(), ", and its spec needs ", leaf.sizes(),
-                      ".");
-    TORCH_CHECK_VALUE(leaf.is_floating_point() || from.at(key).dtype() == leaf.dtype(),
-                      "The environment gave \"", key, "\" as ", from.at(key).dtype(),
-                      ", and its spec says ", leaf.dtype(), ". Make them agree.");
-    host.set(key, torch::empty_like(leaf).copy_(from.at(key).detach()));
-  }
-  return host;
+torch::Tensor clipped_finite(const torch::Tensor& values, float limit) {
+  return torch::where(values.isinf(), values, values.clamp(-limit, limit));
+}
+
+/// As Spec::round.
+torch::Tensor rounded_to(const Spec& spec, const torch::Tensor& actions) {
+  if (spec.whole().empty()) return actions;
+  const auto there = [&](const torch::Tensor& each) {
+    return to_device(each.view(spec.shape()), actions.device());
+  };
+  torch::Tensor whole = actions.round();
+  if (!spec.low().empty())
+    whole = whole.clamp(there(torch::tensor(spec.low())), there(torch::tensor(spec.high())));
+  return torch::where(there(detail::flags(spec.whole())), whole, actions);
+}
+
+/// The numbers, on the device of `actions` and in the shape of one. `kept` has them from then on.
+const torch::Tensor& beside(const torch::Tensor& actions, const std::vector<float>& numbers,
+                            torch::Tensor& kept) {
+  if (!kept.defined() || kept.device() != actions.device())
+    kept = to_device(torch::tensor(numbers).view(actions.sizes().slice(1)), actions.device());
+  return kept;
 }
 
 }  // namespace
 
 TransformedEnv::TransformedEnv(std::shared_ptr<BatchedEnv> inner, Transforms transforms)
-    : EnvWrapper{attach_all(inner.get(), transforms), std::move(inner)},
+    : EnvWrapper{attach_all(inner.get(), transforms), have_tensor_forms(transforms),
+                 std::move(inner)},
       transforms_(std::move(transforms)) {
   const auto same_layout = [](const Spec& a, const Spec& b) {
     return a.shape() == b.shape() && a.dtype() == b.dtype();
@@ -78,6 +88,42 @@ TransformedEnv::TransformedEnv(std::shared_ptr<BatchedEnv> inner, Transforms tra
   }
   TORCH_CHECK_VALUE(kept, "A transform works in place, so it cannot change a shape or a type.");
   if (wrapped_host()) read_from(wrapped_host()->rows().observation);
+  if (device().is_cpu()) return;
+  for (const auto& transform : transforms_)
+    tensor_forms_.push_back(dynamic_cast<TensorTransform*>(transform.get()));
+  every_row_ = torch::ones({size()}, torch::dtype(torch::kBool).device(device()));
+}
+
+TensorDict TransformedEnv::reset_on_device(const torch::Tensor& mask) {
+  const TensorTransformInput in{mask, evaluation_};
+  TensorDict first = wrapped().reset(mask).select(spec().observation.keys());
+  for (TensorTransform* transform : tensor_forms_) {
+    transform->resets(in);
+    first = transform->observations(in, std::move(first));
+  }
+  return first;
+}
+
+TensorDict TransformedEnv::step_on_device(const torch::Tensor& action) {
+  constexpr const char* kFromEnv = "an environment that returns it";
+  torch::Tensor given = action;
+  if (!spec().action.is_discrete()) {
+    for (TensorTransform* transform : std::views::reverse(tensor_forms_))
+      given = transform->actions(given);
+    given = rounded_to(wrapped().spec().action, given);
+  }
+  TensorDict next = detail::void_discarded(wrapped().step(given).with_batch_size({size()}));
+  const TensorTransformInput in{
+      next.contains("discard") ? per_step(next, "discard", kFromEnv).logical_not() : every_row_,
+      evaluation_};
+  TensorDict observations = next.select(spec().observation.keys());
+  torch::Tensor rewards = per_step(next, "reward", kFromEnv).to(torch::kFloat);
+  if (!next.contains("raw_reward")) next.set("raw_reward", rewards);
+  for (TensorTransform* transform : tensor_forms_) {
+    observations = transform->observations(in, std::move(observations));
+    rewards = transform->rewards(in, rewards);
+  }
+  return detail::void_discarded(next.update(observations).set("reward", rewards));
 }
 
 void TransformedEnv::read_from(const TensorDict& source) {
@@ -95,14 +141,13 @@ void TransformedEnv::take_observation(size_t row) {
 }
 
 void TransformedEnv::reset_rows(std::span<const bool> mask) {
+  if (!device().is_cpu()) return reset_rows_on_device(mask);
   TensorDict fetched;
   HostEnvs* const host = wrapped_host();
   if (host) {
     host->reset_rows(mask);
   } else {
-    const torch::Tensor flags = detail::host_empty({size()}, torch::kBool);
-    std::ranges::copy(mask, detail::elements<bool>(flags).begin());
-    fetched = host_observation(wrapped().reset(flags.to(wrapped().device())), rows().observation);
+    fetched = fetch_reset(wrapped(), mask);
     read_from(fetched);
   }
   for (size_t row = 0; row < mask.size(); ++row) {
@@ -113,6 +158,7 @@ void TransformedEnv::reset_rows(std::span<const bool> mask) {
 }
 
 void TransformedEnv::step_rows() {
+  if (!device().is_cpu()) return step_rows_on_device();
   const Rows& own = rows();
   if (!spec().action.is_discrete()) {
     const std::span<float> actions = detail::elements(own.action);
@@ -131,15 +177,8 @@ void TransformedEnv::step_rows() {
   } else {
     if (const Spec& inner = wrapped().spec().action; !inner.whole().empty())
       inner.round(detail::elements(own.action));
-    const TensorDict next = wrapped().step(own.action.to(wrapped().device()));
-    fetched = host_observation(next, own.observation);
+    fetched = fetch_step(wrapped());
     read_from(fetched);
-    read_column(next, "reward", own.reward);
-    read_column(next, next.contains("raw_reward") ? "raw_reward" : "reward", own.raw_reward);
-    read_column(next, "terminated", own.terminated);
-    read_column(next, "truncated", own.truncated);
-    std::ranges::fill(own.discard, false);
-    if (next.contains("discard")) read_column(next, "discard", own.discard);
   }
   for (size_t row = 0; row < own.reward.size(); ++row) {
     if (own.discard[row]) {
@@ -180,6 +219,10 @@ void ClipAction::action(const TransformInput& /*in*/, std::span<float> values) {
   for (size_t i = 0; i < values.size(); ++i) values[i] = std::clamp(values[i], low_[i], high_[i]);
 }
 
+torch::Tensor ClipAction::actions(torch::Tensor values) {
+  return values.clamp(beside(values, low_, device_low_), beside(values, high_, device_high_));
+}
+
 ScaleAction::ScaleAction(double low, double high)
     : from_low_(static_cast<float>(low)), from_high_(static_cast<float>(high)) {
   TORCH_CHECK_VALUE(low < high && std::isfinite(high - low),
@@ -201,6 +244,11 @@ void ScaleAction::action(const TransformInput& /*in*/, std::span<float> values) 
   }
 }
 
+torch::Tensor ScaleAction::actions(torch::Tensor values) {
+  return torch::lerp(beside(values, low_, device_low_), beside(values, high_, device_high_),
+                     (values - from_low_) / (from_high_ - from_low_));
+}
+
 ClipObservation::ClipObservation(double limit, Key key)
     : limit_(positive_limit(limit, "ClipObservation")), key_(std::move(key)) {}
 
@@ -212,6 +260,10 @@ EnvSpec ClipObservation::attach(EnvSpec inner, int64_t /*num_envs*/) {
 
 void ClipObservation::observation(const TransformInput& in, const TensorDict& all) {
   clip_finite(observation_row(all, key_, in.row), limit_);
+}
+
+TensorDict ClipObservation::observations(const TensorTransformInput& /*in*/, TensorDict all) {
+  return all.set(key_, clipped_finite(all.at(key_), limit_));
 }
 
 EnvSpec NormalizeObservation::attach(EnvSpec inner, int64_t /*num_envs*/) {
@@ -232,10 +284,22 @@ void NormalizeObservation::observation(const TransformInput& in, const TensorDic
   }
 }
 
+TensorDict NormalizeObservation::observations(const TensorTransformInput& in, TensorDict all) {
+  const torch::Tensor& values = all.at(key_);
+  const torch::Tensor rows = values.reshape({in.rows.size(0), -1});
+  if (!in.evaluation) stats_->update_on_device(rows, in.rows & rows.isfinite().all(1));
+  const RunningStats::Tensors now = stats_->tensors_on(rows.device());
+  return all.set(key_, ((rows - now.mean) / now.scale).to(torch::kFloat).view(values.sizes()));
+}
+
 ClipReward::ClipReward(double limit) : limit_(positive_limit(limit, "ClipReward")) {}
 
 void ClipReward::reward(const RewardInput& /*in*/, const HostEnvs::Rows& rows) {
   clip_finite(rows.reward, limit_);
+}
+
+torch::Tensor ClipReward::rewards(const TensorTransformInput& /*in*/, torch::Tensor values) {
+  return clipped_finite(values, limit_);
 }
 
 NormalizeReward::NormalizeReward(double gamma) : gamma_(static_cast<float>(gamma)) {
@@ -245,6 +309,7 @@ NormalizeReward::NormalizeReward(double gamma) : gamma_(static_cast<float>(gamma
 
 EnvSpec NormalizeReward::attach(EnvSpec inner, int64_t num_envs) {
   returns_.assign(num_envs, 0);
+  device_returns_.reset();
   return inner;
 }
 
@@ -259,9 +324,30 @@ void NormalizeReward::reward(const RewardInput& in, const HostEnvs::Rows& rows) 
   for (float& reward : rows.reward) reward = static_cast<float>(reward / scale);
 }
 
+const torch::Tensor& NormalizeReward::returns_on(torch::Device device) {
+  if (!device_returns_.defined()) device_returns_ = to_device(torch::tensor(returns_), device);
+  return device_returns_;
+}
+
+torch::Tensor NormalizeReward::rewards(const TensorTransformInput& in, torch::Tensor values) {
+  if (!in.evaluation) {
+    const torch::Tensor& before = returns_on(values.device());
+    const torch::Tensor is_finite = values.isfinite();
+    device_returns_ = torch::where(is_finite, values.add(before, gamma_), before);
+    stats_.update_on_device(device_returns_.unsqueeze(1), is_finite);
+  }
+  const RunningStats::Tensors now = stats_.tensors_on(values.device());
+  return (values / torch::where(now.variance > 0, now.scale, 1)).to(torch::kFloat);
+}
+
+void NormalizeReward::resets(const TensorTransformInput& in) {
+  returns_on(in.rows.device()).masked_fill_(in.rows, 0);
+}
+
 void NormalizeReward::expose(State& state) {
   stats_.expose(state);
-  state.add("returns", returns_);
+  device_returns_.defined() ? state.add("returns", device_returns_)
+                            : state.add("returns", returns_);
 }
 
 }  // namespace wick

@@ -38,7 +38,32 @@ class Transform : public Stateful {
   void expose(State& /*state*/) override {}
 };
 
-/// Environments seen through transforms. The first transform is nearest to the environments.
+struct TensorTransformInput {
+  /// A bool [envs]: those that are being reset, or whose step was not discarded.
+  torch::Tensor rows;
+  bool evaluation;
+};
+
+/// The same changes, to a whole batch on a device. A Transform that derives from this too lets such
+/// a batch stay there. Each call returns new tensors, and leaves those that it is given alone.
+class TensorTransform {
+ public:
+  virtual ~TensorTransform() = default;
+
+  /// Continuous actions, [envs, *shape].
+  virtual torch::Tensor actions(torch::Tensor values) { return values; }
+  virtual TensorDict observations(const TensorTransformInput& /*in*/, TensorDict all) {
+    return all;
+  }
+  /// [envs].
+  virtual torch::Tensor rewards(const TensorTransformInput& /*in*/, torch::Tensor values) {
+    return values;
+  }
+  virtual void resets(const TensorTransformInput& /*in*/) {}
+};
+
+/// Environments seen through transforms. The first transform is nearest to the environments. A
+/// batch on a device stays there if each is a TensorTransform too, as Wick's are.
 class TransformedEnv final : public detail::EnvWrapper {
  public:
   using Transforms = std::vector<std::shared_ptr<Transform>>;
@@ -59,40 +84,49 @@ class TransformedEnv final : public detail::EnvWrapper {
   /// Where `take_observation` finds the wrapped environments' observations.
   void read_from(const TensorDict& source);
   void take_observation(size_t row);
+  TensorDict reset_on_device(const torch::Tensor& mask) override;
+  TensorDict step_on_device(const torch::Tensor& action) override;
 
   Transforms transforms_;
+  std::vector<TensorTransform*> tensor_forms_;  // Of those, on a device.
+  torch::Tensor every_row_;
   std::vector<Column> columns_;
   bool evaluation_ = false;
 };
 
 /// Clips actions to the spec's bounds. The batch keeps the unclipped ones.
-class ClipAction final : public Transform {
+class ClipAction final : public Transform, public TensorTransform {
  public:
   EnvSpec attach(EnvSpec inner, int64_t num_envs) override;
   void action(const TransformInput& in, std::span<float> values) override;
+  torch::Tensor actions(torch::Tensor values) override;
 
  private:
   std::vector<float> low_, high_;
+  torch::Tensor device_low_, device_high_;
 };
 
 /// Lets the policy act in [low, high], and maps that onto the spec's bounds.
-class ScaleAction final : public Transform {
+class ScaleAction final : public Transform, public TensorTransform {
  public:
   explicit ScaleAction(double low = -1, double high = 1);
   EnvSpec attach(EnvSpec inner, int64_t num_envs) override;
   void action(const TransformInput& in, std::span<float> values) override;
+  torch::Tensor actions(torch::Tensor values) override;
 
  private:
   float from_low_, from_high_;
   std::vector<float> low_, high_;
+  torch::Tensor device_low_, device_high_;
 };
 
 /// Clips an observation to ±limit.
-class ClipObservation final : public Transform {
+class ClipObservation final : public Transform, public TensorTransform {
  public:
   explicit ClipObservation(double limit, Key key = "observation");
   EnvSpec attach(EnvSpec inner, int64_t num_envs) override;
   void observation(const TransformInput& in, const TensorDict& all) override;
+  TensorDict observations(const TensorTransformInput& in, TensorDict all) override;
 
  private:
   float limit_;
@@ -102,7 +136,7 @@ class ClipObservation final : public Transform {
 /// Standardises an observation by the statistics of all that it has seen. Give evaluation
 /// environments the same `stats()`. To have the statistics travel with the policy instead, and
 /// keep raw observations in batches, put a Normalizer in its network.
-class NormalizeObservation final : public Transform {
+class NormalizeObservation final : public Transform, public TensorTransform {
  public:
   explicit NormalizeObservation(std::shared_ptr<RunningStats> stats = nullptr,
                                 Key key = "observation")
@@ -111,6 +145,7 @@ class NormalizeObservation final : public Transform {
 
   EnvSpec attach(EnvSpec inner, int64_t num_envs) override;
   void observation(const TransformInput& in, const TensorDict& all) override;
+  TensorDict observations(const TensorTransformInput& in, TensorDict all) override;
   void synchronize() override { stats_->synchronize(); }
   void expose(State& state) override { stats_->expose(state); }
 
@@ -120,10 +155,11 @@ class NormalizeObservation final : public Transform {
 };
 
 /// Clips rewards to ±limit.
-class ClipReward final : public Transform {
+class ClipReward final : public Transform, public TensorTransform {
  public:
   explicit ClipReward(double limit);
   void reward(const RewardInput& in, const HostEnvs::Rows& rows) override;
+  torch::Tensor rewards(const TensorTransformInput& in, torch::Tensor values) override;
 
  private:
   float limit_;
@@ -131,18 +167,23 @@ class ClipReward final : public Transform {
 
 /// Divides rewards by the running deviation of their discounted sum (Engstrom et al. 2020,
 /// arXiv:2005.12729), so that returns have about unit scale.
-class NormalizeReward final : public Transform {
+class NormalizeReward final : public Transform, public TensorTransform {
  public:
   explicit NormalizeReward(double gamma = 0.99);
   EnvSpec attach(EnvSpec inner, int64_t num_envs) override;
   void reward(const RewardInput& in, const HostEnvs::Rows& rows) override;
+  torch::Tensor rewards(const TensorTransformInput& in, torch::Tensor values) override;
   void reset(const TransformInput& in) override { returns_[in.row] = 0; }
+  void resets(const TensorTransformInput& in) override;
   void synchronize() override { stats_.synchronize(); }
   void expose(State& state) override;
 
  private:
+  const torch::Tensor& returns_on(torch::Device device);
+
   float gamma_;
   std::vector<float> returns_;
+  torch::Tensor device_returns_;  // Once it is defined, it takes their place.
   RunningStats stats_{1};
 };
 

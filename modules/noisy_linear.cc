@@ -23,7 +23,8 @@ void NoisyLinear::resample(Rng& rng) {
     arrays.rng->fill_normal(arrays.out);
     for (float& x : arrays.out) x = std::copysign(std::sqrt(std::abs(x)), x);
   };
-  noise_.copy_(detail::run_on_host({"noisy_layer", draw, &rng}, {}, noise_.sizes()));
+  const torch::Tensor drawn = detail::run_on_host({"noisy_layer", draw, &rng}, {}, noise_.sizes());
+  noise_.copy_(to_device(drawn, noise_.device()));
 }
 
 std::pair<torch::Tensor, torch::Tensor> NoisyLinear::effective() const {

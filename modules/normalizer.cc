@@ -1,5 +1,6 @@
 #include <wick/modules/normalizer.h>
 
+#include <wick/core/checks.h>
 #include <wick/core/detail/fused_rows.h>
 #include <wick/kernels/elementwise.h>
 #include <wick/kernels/statistics.h>
@@ -33,9 +34,18 @@ torch::Tensor Normalizer::forward(const torch::Tensor& input) const {
 
 void Normalizer::update(const torch::Tensor& values) {
   check_features(values);
-  const torch::Tensor rows = values.detach().to(torch::kCPU, torch::kFloat).contiguous();
-  TORCH_CHECK_VALUE(kernels::all_finite(detail::elements(rows)),
-                    "A Normalizer was given values that are not finite.");
+  constexpr const char* kNotFinite = "A Normalizer was given values that are not finite.";
+  if (!values.is_cpu()) {
+    check_all(values.isfinite(), kNotFinite);
+    stats_.update_on_device(values.reshape({-1, mean_.numel()}).to(torch::kFloat));
+    stats_.synchronize();
+    const RunningStats::Tensors now = stats_.tensors_on(mean_.device());
+    mean_.copy_(now.mean);
+    scale_.copy_(now.scale);
+    return;
+  }
+  const torch::Tensor rows = values.detach().to(torch::kFloat).contiguous();
+  TORCH_CHECK_VALUE(kernels::all_finite(detail::elements(rows)), kNotFinite);
   stats_.update(detail::elements(rows));
   stats_.synchronize();
   const torch::Tensor both = detail::host_empty({2, mean_.numel()}, torch::kDouble);
@@ -44,8 +54,9 @@ void Normalizer::update(const torch::Tensor& values) {
     numbers[c] = stats_.mean(c);
     numbers[stats_.columns() + c] = stats_.scale(c);
   }
-  mean_.copy_(both[0]);
-  scale_.copy_(both[1]);
+  const torch::Tensor beside = to_device(both, mean_.device());
+  mean_.copy_(beside[0]);
+  scale_.copy_(beside[1]);
 }
 
 void Normalizer::expose(State& state) {

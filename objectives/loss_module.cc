@@ -72,8 +72,10 @@ TensorDict LossModule::backward(const TensorDict& batch) {
                       [&] { return backward_by_autograd(batch); });
   if (compiler_->refusal().empty()) {
     const std::string shortfall = compiler_->shortfall();
-    last_gear_ = {Gear::kDirect,
-                  shortfall.empty() ? "every operator has a kernel" : lasting(shortfall)};
+    const char* const at_best = detail::graph::device_of(batch).is_cpu()
+                                    ? "every operator has a kernel"
+                                    : "it is replayed as a CUDA graph";
+    last_gear_ = {Gear::kDirect, shortfall.empty() ? at_best : lasting(shortfall)};
   }
   return terms;
 }

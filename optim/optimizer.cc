@@ -1,6 +1,7 @@
 #include <wick/optim/optimizer.h>
 
 #include <wick/core/detail/host.h>
+#include <wick/core/device.h>
 #include <wick/core/execution.h>
 #include <wick/core/module.h>
 #include <wick/kernels/elementwise.h>
@@ -93,7 +94,7 @@ torch::Tensor Optimizer::moments_are_finite() const {
   for (const auto& all : moments_) {
     for (const torch::Tensor& moment : all) {
       if (detail::is_plain_float(moment) && kernels::all_finite(detail::elements(moment))) continue;
-      finite = finite.to(moment.device()).logical_and(moment.isfinite().all());
+      finite = to_device(finite, moment.device()).logical_and(moment.isfinite().all());
     }
   }
   return finite;

@@ -32,6 +32,12 @@ void average_squares(const Tensors& average, const Tensors& grads, double keep) 
   at::_foreach_addcmul_(average, grads, grads, 1 - keep);
 }
 
+bool can_fuse_on_device(const Tensors& tensors) {
+  return std::ranges::all_of(tensors, [](const torch::Tensor& tensor) {
+    return !tensor.is_cpu() && tensor.scalar_type() == torch::kFloat && tensor.is_contiguous();
+  });
+}
+
 /// A step is -step_size · mean / (sqrt(square) / root_divisor + eps), for the two moments.
 struct AdamRule {
   double step_size, root_divisor, eps;
@@ -95,6 +101,19 @@ void Adam::update(const Cohort& cohort) {
                       part(elements(mean[i])), part(elements(square[i])));
       }
     });
+    return;
+  }
+
+  if (fast_path() && !options_.amsgrad && !options_.rectified && can_fuse_on_device(weights) &&
+      can_fuse_on_device(cohort.grads)) {
+    // LibTorch's one kernel for a whole step, which reads the step's number from the device.
+    const Tensors steps(weights.size(), weights[0].new_full({}, cohort.step));
+    const auto step = [&](auto fused) {
+      fused(weights, cohort.grads, mean, square, {}, steps, lr(), options_.beta1, options_.beta2,
+            options_.weight_decay, options_.eps, false, false, std::nullopt, std::nullopt);
+    };
+    decoupled_ ? step(&at::_ops::_fused_adamw_::call) : step(&at::_ops::_fused_adam_::call);
+    std::ranges::for_each(weights, detail::mark_written);
     return;
   }
 

@@ -104,11 +104,11 @@ void HindsightSampler::finish(const ReplayStorage& storage, std::span<const int6
 
   std::vector<int64_t> one_each(goals.dim(), 1);
   one_each[0] = -1;
-  const torch::Tensor changed = detail::flags(is_changed).view(one_each).to(goals.device());
+  const torch::Tensor changed = to_device(detail::flags(is_changed).view(one_each), goals.device());
   for (const Key& key : {desired_, next_desired})
     sample.set(key, torch::where(changed, goals, sample.at(key)));
-  sample.set("next.reward", reward.to(sample.at("next.reward").options()));
-  sample.set("next.terminated", terminated.to(goals.device()));
+  sample.set("next.reward", to_device(reward.to(sample.at("next.reward").dtype()), goals.device()));
+  sample.set("next.terminated", to_device(terminated, goals.device()));
   if (const torch::Tensor* truncated = sample.find("next.truncated"))
     sample.set("next.done", sample.at("next.terminated") | *truncated);
 }

@@ -150,7 +150,7 @@ TensorDict ReplayBuffer::sample_sequences(int64_t count, int64_t length) {
                                           : storage_.n_step_transitions(slots, options_.n_step,
                                                                         options_.gamma, length);
   batch = batch.reshape({count, length});
-  batch.set(options_.keys.continues, flags.to(storage_.device()));
+  batch.set(options_.keys.continues, to_device(flags, storage_.device()));
   return finished(std::move(batch));
 }
 

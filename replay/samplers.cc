@@ -49,7 +49,7 @@ void PrioritizedSampler::finish(const ReplayStorage& storage, std::span<const in
     const double weight = std::pow(tree_.smallest() / tree_.mass(slot), options_.beta);
     next = std::fill_n(next, length, static_cast<float>(weight));
   }
-  sample.set(weight_, storage.device().is_cpu() ? weights : weights.to(storage.device()));
+  sample.set(weight_, to_device(weights, storage.device()));
 }
 
 std::function<void()> PrioritizedSampler::prepare_load(const NamedTensors& saved) {

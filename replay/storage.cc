@@ -146,12 +146,12 @@ TensorDict ReplayStorage::n_step_transitions(std::span<const int64_t> slots, int
   TORCH_CHECK_VALUE(rewards.is_floating_point(), "An n-step return needs floating rewards, found ",
                     rewards.dtype(), ".");
   const torch::Tensor total =
-      (rewards * discounts.to(rewards.scalar_type()).to(rewards.device())).sum(1);
+      (rewards * to_device(discounts.to(rewards.scalar_type()), rewards.device())).sum(1);
   const Keys from_last = {keys_.next, keys_.done};
   TensorDict batch = stored.exclude(from_last).take(slots);
   batch.update(stored.select(from_last).take(last));
   batch.set(keys_.reward, total.view_as(batch.at(keys_.reward)));
-  batch.set(keys_.steps, lengths.to(rewards.device()));
+  batch.set(keys_.steps, to_device(lengths, rewards.device()));
   return unpacked(std::move(batch));
 }
 

@@ -4,6 +4,9 @@ find_package(rapidcheck REQUIRED)
 wick_add_program(wick_tests)
 set_target_properties(wick_tests PROPERTIES EXCLUDE_FROM_ALL ON UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 target_link_libraries(wick_tests PRIVATE GTest::gtest GTest::gmock rapidcheck nlohmann_json::nlohmann_json)
+if(wick_has_CUDA_GRAPHS)
+  target_link_libraries(wick_tests PRIVATE wick::cuda)
+endif()
 target_compile_definitions(wick_tests PRIVATE WICK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 foreach(folder support kernels core graph envs modules optim objectives replay collectors report

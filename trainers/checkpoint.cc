@@ -99,10 +99,7 @@ Safetensors load_checkpoint(const fs::path& path, const Device& device) {
                       " was saved with: their checksums differ.");
     for (const auto& [name, tensor] : more.tensors) contents.tensors[part.prefix + name] = tensor;
   }
-  for (auto& [name, tensor] : contents.tensors) {
-    if (!device.get().is_mps() || tensor.scalar_type() != torch::kDouble)
-      tensor = tensor.to(device.get());  // MPS has no float64.
-  }
+  for (auto& [name, tensor] : contents.tensors) tensor = tensor.to(device.get());
   return contents;
 }
 

@@ -124,6 +124,7 @@ TensorDict Learner::update(const TensorDict& batch) {
     }
     group.optimizer->step();
   }
+  add_on_device();
   ++updates_;
   loss_->after_update(agreed);
   return terms;
@@ -134,8 +135,10 @@ void Learner::record(const Key& key, const torch::Tensor& term) {
   if (total == totals_.end()) total = totals_.insert(total, Total{key, detail::is_loss_term(key)});
   total->count += 1;
   if (!term.is_cpu()) {
-    const torch::Tensor mean = term.mean(torch::kFloat);
-    total->on_device = total->on_device.defined() ? total->on_device + mean : mean;
+    if (!total->on_device.defined()) total->on_device = term.new_zeros({}, torch::kFloat);
+    const bool is_mean = term.dim() == 0 && term.scalar_type() == torch::kFloat;
+    device_totals_.push_back(total->on_device);
+    device_terms_.push_back(is_mean ? term : term.mean(torch::kFloat));
     return;
   }
   double mean = 0;
@@ -148,6 +151,11 @@ void Learner::record(const Key& key, const torch::Tensor& term) {
   TORCH_CHECK_VALUE(!total->is_loss || std::isfinite(mean), "\"", key, "\" is ", mean,
                     " at update ", updates_ + 1, ", frame ", frames_, ".", kDivergenceAdvice);
   total->on_host += mean;
+}
+
+void Learner::add_on_device() {
+  if (device_terms_.empty()) return;
+  at::_foreach_add_(std::exchange(device_totals_, {}), std::exchange(device_terms_, {}));
 }
 
 Metrics Learner::take_metrics() {

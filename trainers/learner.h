@@ -83,11 +83,14 @@ class Learner final : public Stateful {
   };
   const Group& group_named(std::string_view name) const;
   void record(const Key& key, const torch::Tensor& term);
+  /// Adds what `record` has set aside to the totals on the device, in one operator.
+  void add_on_device();
 
   std::shared_ptr<LossModule> loss_;
   std::vector<Group> groups_;
   std::map<std::string, Schedule> schedules_;
   std::vector<Total> totals_;
+  std::vector<torch::Tensor> device_totals_, device_terms_;
   TensorDict means_over_ranks_;
   int64_t updates_ = 0, frames_ = 0;
 };

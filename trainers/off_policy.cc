@@ -34,7 +34,8 @@ LoopOptions off_policy_loop(const OffPolicyOptions& options) {
           .updates_normalizers = false,
           .description = c10::str(options.updates_per_frame, " updates of ", options.batch_size,
                                   " steps a frame"),
-          .name = "off-policy"};
+          .name = "off-policy",
+          .moves_batches = false};
 }
 
 /// Whether the loss says that it reads nothing of what followed each step.

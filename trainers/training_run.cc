@@ -1,6 +1,7 @@
 #include <wick/trainers/training_run.h>
 
 #include <wick/core/detail/memory.h>
+#include <wick/graph/detail/request.h>
 #include <wick/kernels/instruction_sets.h>
 #include <wick/modules/detail/stages.h>
 #include <wick/modules/exploration.h>
@@ -38,8 +39,10 @@ void check_shared_memory(const Agent& agent) {
 }
 
 std::shared_ptr<BatchSource> source_of(const Environments& envs, const Agent& agent,
-                                       const CollectorOptions& options) {
+                                       const LoopOptions& loop, uint64_t seed) {
   if (envs.source) return envs.source;
+  CollectorOptions options{.steps = loop.steps, .seed = seed};
+  if (!loop.moves_batches && envs.training) options.storage_device = envs.training->device();
   return std::make_shared<Collector>(envs.training, agent.acting(), options);
 }
 
@@ -50,8 +53,7 @@ TrainingRun::TrainingRun(Environments envs, Agent agent, LoopOptions loop, RunOp
       agent_(std::move(agent)),
       loop_(std::move(loop)),
       options_(std::move(options)),
-      source_(
-          source_of(envs_, agent_, {.steps = loop_.steps, .seed = ranks_.own_seed(options_.seed)})),
+      source_(source_of(envs_, agent_, loop_, ranks_.own_seed(options_.seed))),
       learner_(agent_.loss, options_.learner) {
   check_setup();
   if (options_.compile) {
@@ -235,7 +237,9 @@ bool TrainingRun::advance(Iterate iterate) {
 
   const auto passed = [&](int64_t every) { return frames() / every > before / every; };
   constexpr int64_t kSamplesInRow = 8;
-  if (gives_warnings() && passed(std::max<int64_t>(log_interval() / kSamplesInRow, 1))) {
+  // Looking at a batch on a device would wait for it, which only a row of the log may do.
+  const int64_t samples = detail::graph::device_of(batch_).is_cpu() ? kSamplesInRow : 1;
+  if (gives_warnings() && passed(std::max<int64_t>(log_interval() / samples, 1))) {
     warnings_.symptoms().sample(agent_.hooks.named.empty() ? batch_ : hooked_batch_, spec(), agent_,
                                 before >= loop_.warmup_frames);
   }

@@ -30,6 +30,9 @@ struct LoopOptions {
   std::string description;
   /// A checkpoint resumes only in a loop of the same name.
   std::string name = "own";
+  /// Whether a collected batch goes to the policy's device. If not, it stays beside the
+  /// environments, which suits a replay buffer.
+  bool moves_batches = true;
 };
 
 /// Everything around a training loop: it collects and learns when asked, and logs, evaluates and

@@ -89,7 +89,8 @@ torch::Tensor Recorder::act(c10::IntArrayRef ids, const TensorDict& inputs, bool
   Policy& policy = runner.policy();
   policy.set_frames(frames_);
   const TensorDict beside = step.to(device_of(policy, torch::kCPU));
-  step.update(runner.decide(beside, frozen ? nullptr : &rng_, /*any_rows=*/true).to(Device()));
+  step.update(
+      download_with_flags(runner.decide(beside, frozen ? nullptr : &rng_, /*any_rows=*/true)));
   raise_faults();
   const torch::Tensor& action = required(step, policy.action_key(), "a policy that sets it");
   const torch::Tensor result = for_simulator(action, count);

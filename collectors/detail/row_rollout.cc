@@ -141,7 +141,7 @@ bool all_finite(const Floats& floats) {
 
 bool Collector::collect_rows(TensorDict& batch, int64_t steps, detail::StepRecord& record) {
   auto* const host = dynamic_cast<HostEnvs*>(envs_.get());
-  if (!host || !fast_path()) return false;
+  if (!host || !host->device().is_cpu() || !fast_path()) return false;
   const HostEnvs::Rows& rows = host->rows();
   // Only float32 has a kernel that looks for NaN.
   if (std::ranges::any_of(rows.observation, [](const auto& entry) {

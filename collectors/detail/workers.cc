@@ -1,6 +1,7 @@
 #include <wick/collectors/detail/workers.h>
 
 #include <wick/core/detail/annotate_errors.h>
+#include <wick/core/detail/transfer.h>
 #include <wick/modules/exploration.h>
 
 namespace wick::detail {
@@ -28,8 +29,10 @@ std::vector<torch::Tensor> learnt_tensors(const Policy& policy) {
 
 }  // namespace
 
-WeightSnapshot::WeightSnapshot(const Policy& policy) : tensors_(learnt_tensors(policy)) {
+WeightSnapshot::WeightSnapshot(const Policy& policy, const std::optional<Device>& device)
+    : tensors_(learnt_tensors(policy)) {
   for (torch::Tensor& tensor : tensors_) tensor = tensor.detach().clone();
+  if (device) tensors_ = transfer_all(std::move(tensors_), device->get());
 }
 
 void WeightSnapshot::copy_into(const Policy& policy) const {

@@ -10,7 +10,8 @@ namespace wick::detail {
 /// Copies of what a policy has learnt. Nothing writes to them, so any thread may read them.
 class WeightSnapshot {
  public:
-  explicit WeightSnapshot(const Policy& policy);
+  /// On `device`, or else each beside its original.
+  WeightSnapshot(const Policy& policy, const std::optional<Device>& device);
   /// Writes them into a clone of that policy. What its exploration keeps is left alone.
   void copy_into(const Policy& policy) const;
 

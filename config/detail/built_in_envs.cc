@@ -2,6 +2,7 @@
 #include <wick/envs/bit_flip.h>
 #include <wick/envs/classic_control.h>
 #include <wick/envs/small_tasks.h>
+#include <wick/envs/tensor_control.h>
 
 namespace wick::detail {
 namespace {
@@ -28,6 +29,14 @@ void add_with_velocity(Registry& registry, const std::string& name) {
   registry.add_env(name, summary_of<E>(), read, describe_options<VelocityOptions>());
 }
 
+template <class Batch>
+void add_tensor_form(Registry& registry, const std::string& name) {
+  const auto read = [](const Config& /*env*/) -> EnvBatchFactory {
+    return [](const EnvBatchOptions& batch) { return std::make_shared<Batch>(batch); };
+  };
+  registry.add_env("Tensor" + name, name + " as tensors, on the run's device", read);
+}
+
 }  // namespace
 
 void add_built_in_envs(Registry& registry) {
@@ -39,6 +48,8 @@ void add_built_in_envs(Registry& registry) {
   registry.add_env<Catch>("Catch-v0", "a 12 × 12 image; 3 actions");
   registry.add_env<Recall>("Recall-v0", "named observations and a mask; 4 actions; needs memory");
   registry.add_env<BitFlip, BitFlipOptions>("BitFlip-v0", "a row of bits to match; has goals");
+  add_tensor_form<TensorCartPole>(registry, "CartPole-v1");
+  add_tensor_form<TensorPendulum>(registry, "Pendulum-v1");
   add_mujoco_envs(registry);
   add_gym_envs(registry);
 }

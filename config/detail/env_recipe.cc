@@ -62,7 +62,9 @@ class Remaker {
 
 EnvRecipe::EnvRecipe(const Config& root, const Registry& registry, uint64_t seed,
                      const std::optional<EnvSpec>& data_spec)
-    : root_(root), section_(root.section("env")), options_{.seed = seed} {
+    : root_(root),
+      section_(root.section("env")),
+      options_{.seed = seed, .device = default_device()} {
   if (is_data_only(root, registry)) {
     section_.pick("name", {name_ = kNoEnv}, 0);
     if (!data_spec) {
@@ -94,11 +96,16 @@ void EnvRecipe::read_collector(const Config& section) {
   if (has_workers() && options_.num_envs % collector_.workers != 0)
     section.fail("workers",
                  c10::str("must divide env.num_envs, which is ", options_.num_envs, "."));
+  read_some(section, collector_, {"device"});
+  if (has_workers() && section.has("device"))
+    workers_device_ =
+        report_errors_at(section, "device", [&] { return Device(collector_.device); });
 }
 
 EnvBatchOptions EnvRecipe::training_options() const {
   EnvBatchOptions own = options_;
   own.seed = communicator().own_seed(own.seed);
+  own.device = workers_device_.value_or(own.device);
   return own;
 }
 
@@ -240,7 +247,8 @@ Environments EnvRecipe::finish(const Agent& agent, int64_t steps, const EvalOpti
           return transformed(stacked(make_moving(own), keys_.frame_stack));
         },
         agent.acting(),
-        AsyncCollectorOptions{collector_.workers, training_options(), steps, collector_.max_lag});
+        AsyncCollectorOptions{collector_.workers, training_options(), steps, collector_.max_lag,
+                              workers_device_});
   });
   return envs;
 }

@@ -50,6 +50,7 @@ class EnvRecipe {
   EnvBatchFactory make_;
   EnvKeys keys_;
   CollectorKeys collector_;
+  std::optional<Device> workers_device_;
   std::shared_ptr<BatchedEnv> batch_;
   std::weak_ptr<GymEnvs> gym_;  // Inside that.
 };

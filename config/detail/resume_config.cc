@@ -12,7 +12,7 @@ namespace {
 const std::vector<std::string> kFreeKeys = {
     "total_frames",  "device",     "threads",    "fast_path",     "compile",
     "eval",          "log",        "checkpoint", "replay.device", "env.python",
-    "env.processes", "env.import", "env.model",  "loss.teacher"};
+    "env.processes", "env.import", "env.model",  "loss.teacher",  "collector.device"};
 
 std::string value_text(const Node* node) {
   if (!node || node->kind == Node::Kind::kNull) return "unset";

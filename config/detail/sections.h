@@ -24,7 +24,7 @@ struct TopLevelKeys {
     return {
         {"edition", edition, {.low = 1, .high = kEdition}, "Which release's defaults apply."},
         {"seed", seed, kNotNegative, "The root of every random stream."},
-        {"device", device, "A LibTorch device, or auto for the first of CUDA, MPS and the CPU."},
+        {"device", device, "cpu, cuda, cuda:N, or auto for CUDA if it is there."},
         {"threads", threads, {.low = 1, .high = 1024}, "For Wick and for LibTorch."},
         {"fast_path", fast_path, "If false, everything runs on LibTorch's operators, in gear 1."},
         {"compile", compile,
@@ -75,6 +75,7 @@ struct ActionKeys {
 
 struct CollectorKeys {
   int64_t workers = 0, max_lag = 1;
+  std::string device;
 
   Fields fields() {
     Field lag("max_lag", max_lag, kNotNegative,
@@ -84,7 +85,10 @@ struct CollectorKeys {
              workers,
              {.low = 0, .high = 1024},
              "Threads that collect while the learner trains. It must divide env.num_envs."},
-            std::move(lag).only_if([this] { return workers > 0; }, "without collector.workers")};
+            std::move(lag).only_if([this] { return workers > 0; }, "without collector.workers"),
+            Field("device", device, "Where the workers act, such as cpu.")
+                .by_default("the run's")
+                .only_if([this] { return workers > 0; }, "without collector.workers")};
   }
 };
 

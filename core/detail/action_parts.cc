@@ -126,7 +126,7 @@ torch::Tensor detail::highest_scoring(const Spec& action, const torch::Tensor& s
   }
   if (action.is_discrete()) return torch::stack(choices, -1);
   const torch::Tensor numbers = numbers_of(action).rand(choices[0].sizes(), rng);
-  return interleave(action, {torch::stack(choices, -1), numbers.to(scores.device())});
+  return interleave(action, {torch::stack(choices, -1), to_device(numbers, scores.device())});
 }
 
 }  // namespace wick

@@ -16,6 +16,10 @@ torch::Tensor run_on_host(const HostOp& op, const torch::Tensor& input, c10::Int
   return output;
 }
 
+void record_check(const HostOp& op, const torch::Tensor& held) {
+  host_op_watcher->on_host_op(op, held, host_empty({0}), [] {});
+}
+
 HostOpWatcher::HostOpWatcher() : previous_(std::exchange(host_op_watcher, this)) {}
 HostOpWatcher::~HostOpWatcher() { host_op_watcher = previous_; }
 

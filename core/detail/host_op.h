@@ -25,10 +25,14 @@ struct HostOp {
   Rng* rng = nullptr;           // What it draws from.
   bool is_check = false;        // It only looks at its input, in any pieces and on any thread.
   bool uses_generator = false;  // It draws from LibTorch's default one.
+  std::string fault;            // What a check says when it fails.
 };
 
 /// Runs `op` on a plain float `input`, if that is defined, and returns the floats that it wrote.
 torch::Tensor run_on_host(const HostOp& op, const torch::Tensor& input, c10::IntArrayRef sizes);
+
+/// Tells the recording of a check whose outcome, `held`, is on a device, and is not looked at now.
+void record_check(const HostOp& op, const torch::Tensor& held);
 
 /// While it lives, it gets this thread's host operations, and must call `run` for each.
 class HostOpWatcher {

@@ -7,9 +7,17 @@
 
 namespace wick::detail {
 
+/// A flag for each environment, shaped to broadcast over `leaf`.
+torch::Tensor as_rows_of(const torch::Tensor& flags, const torch::Tensor& leaf);
+
 /// A batch that shows another one changed, and passes on to it whatever is not a reset or a step.
+/// It works on its rows in host memory, or on tensors beside a batch that is on a device.
 class EnvWrapper : public HostEnvs {
  public:
+  torch::Device device() const final { return device_; }
+  TensorDict reset(const torch::Tensor& mask) final;
+  TensorDict step(const torch::Tensor& action) final;
+
   void set_evaluation(bool evaluation) override { inner_->set_evaluation(evaluation); }
   Metrics take_metrics() override { return inner_->take_metrics(); }
   Metrics logged_counts() override { return inner_->logged_counts(); }
@@ -19,19 +27,26 @@ class EnvWrapper : public HostEnvs {
   void synchronize() override { inner_->synchronize(); }
   BatchedEnv* wrapped_batch() override { return inner_.get(); }
   bool can_save_state() const override { return inner_->can_save_state(); }
-  void expose(State& state) override {
-    HostEnvs::expose(state);
-    state.add("inner", *inner_);
-  }
+  void expose(State& state) override;
 
  protected:
   /// Call it with braces, so that `spec` is worked out before `inner` is moved from.
-  EnvWrapper(EnvSpec spec, std::shared_ptr<BatchedEnv> inner)
-      : HostEnvs(std::move(spec), inner->size()),
-        inner_(std::move(inner)),
-        host_(dynamic_cast<HostEnvs*>(inner_.get())),
-        own_actions_(bytes(rows().action), rows().action.nbytes()),
-        inner_actions_(host_ ? bytes(host_->rows().action) : nullptr) {}
+  /// With `has_tensor_form`, it stays on the device of `inner`.
+  EnvWrapper(EnvSpec spec, bool has_tensor_form, std::shared_ptr<BatchedEnv> inner);
+
+  /// As `reset` and `step`, for a wrapper on a device. The arguments are there.
+  virtual TensorDict reset_on_device(const torch::Tensor& mask) = 0;
+  virtual TensorDict step_on_device(const torch::Tensor& action) = 0;
+  /// On a device: the observations that are saved, as `rows().observation` is on the host.
+  TensorDict& latest() { return latest_; }
+
+  /// Call `envs`, which works on tensors, with this batch's rows. They return its observations on
+  /// the host, and a step writes the rest of what it gave to the rows.
+  TensorDict fetch_reset(BatchedEnv& envs, std::span<const bool> mask) const;
+  TensorDict fetch_step(BatchedEnv& envs) const;
+  /// `reset_rows` and `step_rows` for a wrapper on a device.
+  void reset_rows_on_device(std::span<const bool> mask);
+  void step_rows_on_device();
 
   BatchedEnv& wrapped() const { return *inner_; }
   /// The same batch, or null if it works on tensors.
@@ -53,6 +68,8 @@ class EnvWrapper : public HostEnvs {
 
  private:
   std::shared_ptr<BatchedEnv> inner_;
+  torch::Device device_;
+  TensorDict latest_;
   HostEnvs* host_;
   std::span<const std::byte> own_actions_;
   std::byte* inner_actions_;

@@ -26,7 +26,7 @@ int64_t next_check_after(int64_t calls, bool is_rollout) {
 struct Compiler::Entry {
   Guard guard;
   std::string obstacle;
-  std::optional<Program> program;  // Unless there is an obstacle.
+  std::unique_ptr<Program> program;  // Unless there is an obstacle.
   bool takes_any_rows = false;
 
   // The rest is for a user's part.
@@ -113,7 +113,7 @@ void Compiler::add_entry(const Request& request, Rehearsal rehearsal) {
   auto entry = std::make_unique<Entry>(Guard(request, *modules_, recording.tape.outside),
                                        recording.obstacle);
   if (recording.obstacle.empty()) {
-    entry->program.emplace(rehearsal, request);
+    entry->program = Program::make(rehearsal, request);
     ++plans_built;
     entry->takes_any_rows = request.any_rows && entry->program->takes_any_rows();
   }
@@ -209,12 +209,12 @@ void Compiler::step(const Request& request) {
 
 std::span<const std::string> Compiler::operators_without_kernel() const {
   if (!refusal_.empty() || entries_.empty() || !entries_[0]->program) return {};
-  return entries_[0]->program->plan().operators_without_kernel();
+  return entries_[0]->program->operators_without_kernel();
 }
 
 std::string Compiler::shortfall() const {
-  const std::span<const std::string> names = operators_without_kernel();
-  return names.empty() ? std::string(refusal_) : "no kernel for " + c10::Join(", ", names);
+  if (!refusal_.empty() || entries_.empty() || !entries_[0]->program) return std::string(refusal_);
+  return entries_[0]->program->shortfall();
 }
 
 void CompilerPool::use(c10::function_ref<void(Compiler&)> work) {

@@ -21,8 +21,8 @@ class Compiler {
   /// The function's results, detached: from a plan, or else from `otherwise`.
   TensorDict call(const Request& request, c10::function_ref<TensorDict()> otherwise);
 
-  /// For a rollout, whose contiguous batch is rewritten in place before each `step`. Returns the
-  /// tensors that each step writes its results to, or nothing if there is no plan.
+  /// For a rollout, whose contiguous batch on the CPU is rewritten in place before each `step`.
+  /// Returns the tensors that each step writes its results to, or nothing if there is no plan.
   std::optional<TensorDict> begin(const Request& request);
   void step(const Request& request);
 
@@ -30,7 +30,7 @@ class Compiler {
   std::string_view refusal() const { return refusal_; }
   /// Those of the last call's plan.
   std::span<const std::string> operators_without_kernel() const;
-  /// Either of those in words; empty if the last call ran wholly on kernels.
+  /// Either of those in words; empty if the last call ran wholly on kernels, or as a CUDA graph.
   std::string shortfall() const;
 
  private:

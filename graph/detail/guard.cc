@@ -36,10 +36,15 @@ bool same_row_shape(c10::IntArrayRef a, c10::IntArrayRef b, bool has_rows) {
 }  // namespace
 
 Guard::Settings Guard::Settings::of(const Request& request) {
-  return {request.variant,        thread_count(),
-          communicator().size(),  request.objective != nullptr,
-          request.repeats,        request.any_rows,
-          request.streams.size(), kernels::map_kernel(kernels::Function::kAdd)};
+  return {request.variant,
+          thread_count(),
+          communicator().size(),
+          request.objective != nullptr,
+          request.repeats,
+          request.any_rows,
+          request.streams.size(),
+          request.device(),
+          kernels::map_kernel(kernels::Function::kAdd)};
 }
 
 Guard::Guard(const Request& request, const ModuleTree& modules, std::vector<OutsideTensor> outside)
@@ -63,7 +68,7 @@ bool Guard::batch_fits(const Request& request) const {
   const auto fits = [&](const TensorDict::Entry& entry, const Leaf& leaf) {
     const torch::Tensor& given = entry.value;
     return entry.key == leaf.key && given.scalar_type() == leaf.dtype &&
-           MemoryMap::is_ordinary(given) &&
+           MemoryMap::is_ordinary(given) && given.device() == settings_.device &&
            same_row_shape(given.sizes(), leaf.sizes, batch.dim() > 0) &&
            !(settings_.with_gradients && given.requires_grad());
   };
@@ -75,7 +80,7 @@ bool Guard::outside_fits() const {
   for (size_t i = 0; i < outside_.size(); ++i) {
     const auto& [tensor, place] = outside_[i];
     const Layout& layout = place.layout;
-    if (!tensor.is_cpu() || tensor.scalar_type() != traits_[i].dtype ||
+    if (tensor.device() != settings_.device || tensor.scalar_type() != traits_[i].dtype ||
         tensor.sizes() != c10::IntArrayRef(layout.sizes) ||
         tensor.strides() != c10::IntArrayRef(layout.strides) ||
         tensor.storage_offset() != layout.offset) {
@@ -108,15 +113,16 @@ std::vector<uint32_t> Guard::checksums() const {
 const char* unplannable(const Request& request, const std::vector<torch::Tensor>& weights) {
   if (!can_watch()) return "another library has the dispatch keys that recording needs";
   for (const auto& [key, leaf] : request.batch) {
-    if (!leaf.is_cpu()) return "the batch is not on the CPU";
+    if (leaf.device() != request.device()) return "the batch is on several devices";
     if (!MemoryMap::is_ordinary(leaf) || !element_of(leaf.scalar_type()))
       return "an entry of the batch is sparse, complex or of half precision";
     if (request.objective && leaf.requires_grad()) return "an entry of the batch needs a gradient";
   }
   for (const torch::Tensor& weight : weights) {
     if (!weight.defined()) continue;
-    if (!weight.is_cpu() || (weight.is_floating_point() && weight.scalar_type() != torch::kFloat))
-      return "a parameter is not CPU float32";
+    if (weight.device() != request.device()) return "a parameter is not on the batch's device";
+    if (weight.is_floating_point() && weight.scalar_type() != torch::kFloat)
+      return "a parameter is not float32";
     if (request.objective && weight.requires_grad() && !takes_plain_gradient(weight))
       return "a parameter has a hook, or is not a leaf";
   }

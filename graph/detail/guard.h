@@ -26,6 +26,7 @@ class Guard {
     int variant, threads, ranks;
     bool with_gradients, repeats, any_rows;
     size_t streams;
+    torch::Device device;
     kernels::TileKernel instruction_set;  // Any one kernel tells which it is.
 
     static Settings of(const Request& request);

@@ -1,6 +1,7 @@
 #include <wick/graph/detail/memory_map.h>
 
 #include <wick/core/detail/host.h>
+#include <wick/graph/detail/watch.h>
 
 #include <crc32c/crc32c.h>
 
@@ -14,7 +15,18 @@ std::string_view storage_bytes(const torch::Tensor& tensor) {
   return {static_cast<const char*>(tensor.storage().data()), tensor.storage().nbytes()};
 }
 
+/// A tensor on the CPU whose storage has the same bytes.
+torch::Tensor on_host(const torch::Tensor& tensor) {
+  if (tensor.is_cpu()) return tensor;
+  const Unwatched unwatched;
+  return whole_storage(tensor).cpu();
+}
+
 torch::Tensor copy_of_storage(const torch::Tensor& tensor) {
+  if (!tensor.is_cpu()) {
+    const Unwatched unwatched;
+    return whole_storage(tensor).clone();
+  }
   const std::string_view all = storage_bytes(tensor);
   const auto size = static_cast<int64_t>(all.size() / tensor.itemsize());
   torch::Tensor copy = host_empty({size}, tensor.scalar_type());
@@ -41,7 +53,15 @@ MemoryMap::MemoryMap(Recording& recording, const TensorDict& batch, const Record
 }
 
 uint32_t MemoryMap::checksum(const torch::Tensor& tensor) {
-  return crc32c::Crc32c(storage_bytes(tensor).data(), storage_bytes(tensor).size());
+  const torch::Tensor host = on_host(tensor);
+  return crc32c::Crc32c(storage_bytes(host).data(), storage_bytes(host).size());
+}
+
+/// Only a write through a pointer can do that, and on a device no built-in part makes one.
+bool MemoryMap::has_changed(const Entry& constant, const torch::Tensor& tensor) const {
+  if (!tensor.is_cpu() && options_.is_trusted) return false;
+  const torch::Tensor& before = recording_.tape.storages[constant.storage].contents;
+  return storage_bytes(on_host(before)) != storage_bytes(on_host(tensor));
 }
 
 void MemoryMap::refuse(std::string obstacle) {
@@ -49,9 +69,9 @@ void MemoryMap::refuse(std::string obstacle) {
 }
 
 bool MemoryMap::is_ordinary(const torch::Tensor& tensor) {
-  return tensor.defined() && tensor.is_cpu() && tensor.layout() == torch::kStrided &&
-         tensor.has_storage() && !tensor.is_nested() && !tensor.is_quantized() &&
-         !tensor.is_neg() && !tensor.is_conj() && !tensor._is_zerotensor();
+  return tensor.defined() && tensor.layout() == torch::kStrided && tensor.has_storage() &&
+         !tensor.is_nested() && !tensor.is_quantized() && !tensor.is_neg() && !tensor.is_conj() &&
+         !tensor._is_zerotensor();
 }
 
 std::pair<MemoryMap::Entry&, bool> MemoryMap::insert(const torch::Tensor& tensor) {
@@ -86,8 +106,7 @@ Place MemoryMap::read(const torch::Tensor& tensor) {
   std::vector<Storage>& storages = recording_.tape.storages;
   Entry& entry = entry_of(tensor);
   if (entry.is_constant) {
-    if (entry.storage < 0 ||
-        storage_bytes(storages[entry.storage].contents) != storage_bytes(tensor)) {
+    if (entry.storage < 0 || has_changed(entry, tensor)) {
       entry.storage = add_storage(Storage::Kind::kConstant, tensor);
       storages.back().contents = copy_of_storage(tensor);
     }
@@ -145,6 +164,10 @@ void MemoryMap::undo_writes() {
   for (const auto& [tensor, old] : std::exchange(overwritten_, {})) {
     // A tensor of the call's own may be over memory that is gone by now.
     if (!entry_of(tensor).is_weight && is_unshared(tensor)) continue;
+    if (!tensor.is_cpu()) {
+      whole_storage(tensor).narrow(0, 0, old.numel()).copy_(old);
+      continue;
+    }
     std::copy_n(bytes(old), std::min(old.nbytes(), tensor.storage().nbytes()),
                 static_cast<std::byte*>(tensor.storage().mutable_data()));
   }

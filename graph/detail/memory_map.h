@@ -14,7 +14,7 @@ class MemoryMap {
   /// The first reason stands.
   void refuse(std::string obstacle);
 
-  /// Whether it is a dense tensor on the CPU.
+  /// Whether it is a dense tensor.
   static bool is_ordinary(const torch::Tensor& tensor);
   bool is_constant(const torch::Tensor& tensor) { return entry_of(tensor).is_constant; }
 
@@ -48,6 +48,7 @@ class MemoryMap {
   std::pair<Entry&, bool> insert(const torch::Tensor& tensor);
   Entry& entry_of(const torch::Tensor& tensor);
   int add_storage(Storage::Kind kind, const torch::Tensor& tensor);
+  bool has_changed(const Entry& constant, const torch::Tensor& tensor) const;
   void list_outside(const Entry& entry);
 
   Recording& recording_;

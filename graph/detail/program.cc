@@ -1,60 +1,32 @@
 #include <wick/graph/detail/program.h>
 
 #include <wick/core/detail/host.h>
-#include <wick/core/execution.h>
-#include <wick/graph/detail/lower.h>
+#include <wick/graph/detail/device_program.h>
+#include <wick/graph/detail/kernel_program.h>
 
 #include <algorithm>
 
 namespace wick::detail::graph {
-namespace {
 
-/// Whether the last call's tensor can be written over: its owner has let go, and left it as it was.
-bool is_reusable(const torch::Tensor& tensor, const Plan::Output& output) {
-  return tensor.defined() && is_unshared(tensor) && is_plain(tensor, output.dtype) &&
-         tensor.sizes() == c10::IntArrayRef(output.sizes) && !tensor.requires_grad() &&
-         tensor.is_inference() == c10::InferenceMode::is_enabled();
+std::unique_ptr<Program> Program::make(const Rehearsal& rehearsal, const Request& request) {
+  if (request.device().is_cpu()) return std::make_unique<KernelProgram>(rehearsal, request);
+  const c10::InferenceMode for_any_later_call(false);
+  return std::make_unique<DeviceProgram>(rehearsal, request);
 }
-
-}  // namespace
 
 Program::Program(const Rehearsal& rehearsal, const Request& request)
-    : plan_(lower(rehearsal.recording.tape, request.capacity(), Nodes::kTuned), thread_count(),
-            request.repeats),
-      model_(rehearsal.results),
-      parameters_(rehearsal.parameters),
-      outputs_(plan_.outputs().size()),
-      capacity_(request.capacity()) {
-  const std::vector<OutsideTensor>& outside = rehearsal.recording.tape.outside;
-  for (const int storage : plan_.written()) {
-    written_.push_back(std::ranges::find(outside, storage, [](const auto& used) {
-                         return used.place.storage;
-                       })->tensor);
-  }
-  takes_any_rows_ =
-      plan_.treats_rows_alike() && std::ranges::all_of(model_, [&](const auto& entry) {
-        return entry.value.dim() > 0 && entry.value.size(0) == capacity_;
-      });
-}
+    : model_(rehearsal.results),
+      outputs_(rehearsal.recording.tape.results.size()),
+      capacity_(request.capacity()),
+      rows_(capacity_),
+      parameters_(rehearsal.parameters) {}
 
-void Program::bind(const Request& request, const std::vector<OutsideTensor>& outside) {
-  rows_ = request.rows();
-  copies_.clear();
-  int storage = 0;
-  for (const auto& [key, leaf] : request.batch) {
-    const torch::Tensor& plain =
-        leaf.is_contiguous() ? leaf : copies_.emplace_back(leaf.detach().contiguous());
-    plan_.bind_input(storage++, plain.const_data_ptr());
+void Program::expect_writes(const Tape& tape, const std::vector<int>& storages) {
+  const auto storage_of = [](const OutsideTensor& used) { return used.place.storage; };
+  for (const int storage : storages) {
+    written_.push_back(std::ranges::find(tape.outside, storage, storage_of)->tensor);
+    outputs_.emplace_back();
   }
-  for (const auto& [tensor, place] : outside)
-    plan_.bind_input(place.storage, tensor.storage().data());
-  for (size_t i = 0; i < outputs_.size(); ++i) {
-    const Plan::Output& wanted = plan_.outputs()[i];
-    if (wanted.buffer < 0) continue;
-    if (!is_reusable(outputs_[i], wanted)) outputs_[i] = host_empty(wanted.sizes, wanted.dtype);
-    plan_.bind_output(i, outputs_[i].data_ptr());
-  }
-  plan_.prepare();
 }
 
 void Program::commit() {
@@ -72,6 +44,10 @@ void Program::commit() {
   }
   for (const torch::Tensor& tensor : written_) {
     const torch::Tensor& contents = *output++;
+    if (!tensor.is_cpu()) {
+      whole_storage(tensor).copy_(contents);
+      continue;
+    }
     std::copy_n(bytes(contents), std::min(contents.nbytes(), tensor.storage().nbytes()),
                 static_cast<std::byte*>(tensor.storage().mutable_data()));
     mark_written(tensor);

@@ -1,6 +1,5 @@
 #pragma once
 #include <wick/graph/detail/guard.h>
-#include <wick/graph/detail/plan.h>
 #include <wick/graph/detail/rehearsal.h>
 
 namespace wick::detail::graph {
@@ -8,35 +7,44 @@ namespace wick::detail::graph {
 /// A plan among tensors: it binds a batch and the weights, and hands out results and gradients.
 class Program {
  public:
-  /// The rehearsal has no obstacle.
-  Program(const Rehearsal& rehearsal, const Request& request);
+  /// The one for the request's device. The rehearsal has no obstacle.
+  static std::unique_ptr<Program> make(const Rehearsal& rehearsal, const Request& request);
+  virtual ~Program() = default;
 
-  const Plan& plan() const { return plan_; }
   /// Whether it can run on fewer rows than it was recorded on.
-  bool takes_any_rows() const { return takes_any_rows_; }
+  virtual bool takes_any_rows() const { return false; }
+  /// Sorted, without repeats.
+  virtual std::span<const std::string> operators_without_kernel() const { return {}; }
+  /// Why it is slower than a plan can be; empty if it is not.
+  virtual std::string shortfall() const = 0;
 
-  /// Readies it for any number of runs on the batch's memory, with the weights as they are now.
-  void bind(const Request& request, const std::vector<OutsideTensor>& outside);
+  /// Readies it to run on the batch, with the weights as they are now.
+  virtual void bind(const Request& request, const std::vector<OutsideTensor>& outside) = 0;
   /// Computes the outputs. Of all else it changes only the streams.
-  void run(const Request& request) { plan_.run(rows_, request.streams); }
+  virtual void run(const Request& request) = 0;
   /// Writes to the buffers that the function writes to, and adds the gradients.
   void commit();
 
-  /// The function's results. Later runs write over them, until it is bound again.
+  /// The function's results. Later runs may write over them, until it is bound again.
   TensorDict results() const;
   /// Those, then the gradients, as a rehearsal lists them.
   std::vector<torch::Tensor> outputs() const;
 
+ protected:
+  Program(const Rehearsal& rehearsal, const Request& request);
+
+  /// Makes `outputs_` end with new contents for these storages of the tape.
+  void expect_writes(const Tape& tape, const std::vector<int>& storages);
+
+  TensorDict model_;  // Has the results' keys.
+  std::vector<torch::Tensor> outputs_;
+  int64_t capacity_, rows_;
+
  private:
   torch::Tensor output(size_t index) const;
 
-  Plan plan_;
-  TensorDict model_;  // Has the results' keys.
-  std::vector<torch::Tensor> parameters_, outputs_;
+  std::vector<torch::Tensor> parameters_;
   std::vector<torch::Tensor> written_;  // A tensor over each storage that it writes to.
-  std::vector<torch::Tensor> copies_;   // Of leaves that were not contiguous.
-  int64_t capacity_, rows_ = 0;
-  bool takes_any_rows_;
 };
 
 }  // namespace wick::detail::graph

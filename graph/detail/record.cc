@@ -1,12 +1,13 @@
 #include <wick/graph/detail/record.h>
 
+#include <wick/core/detail/generator.h>
 #include <wick/core/execution.h>
 #include <wick/graph/detail/graph.h>
 #include <wick/graph/detail/memory_map.h>
+#include <wick/graph/detail/request.h>
 #include <wick/graph/detail/substitutes.h>
 #include <wick/graph/detail/watch.h>
 
-#include <ATen/CPUGeneratorImpl.h>
 #include <c10/util/ScopeExit.h>
 #include <torch/csrc/autograd/function.h>
 
@@ -58,7 +59,10 @@ bool shape_depends_on_values(const c10::OperatorHandle& op, const Tensors& input
 class Recorder final : public HostOpWatcher {
  public:
   Recorder(Recording& recording, const TensorDict& batch, const RecordOptions& options)
-      : tape_(recording.tape), memory_(recording, batch, options), options_(options) {
+      : tape_(recording.tape),
+        memory_(recording, batch, options),
+        options_(options),
+        device_(device_of(batch)) {
     for (const Rng* stream : options.streams) streams_at_start_.push_back(*stream);
     streams_expected_ = streams_at_start_;
   }
@@ -84,7 +88,8 @@ class Recorder final : public HostOpWatcher {
         torch::jit::last(stack, op.schema().arguments().size()).vec();
     const auto returned = [&] { return torch::jit::last(stack, op.schema().returns().size()); };
     const Tensors inputs = defined_tensors(arguments);
-    if (op.hasTag(at::Tag::nondeterministic_seeded)) save_generator(arguments);
+    const bool draws = op.hasTag(at::Tag::nondeterministic_seeded);
+    if (draws) save_generators(arguments);
     if (!all_ordinary(name, inputs)) return run();
 
     const auto constants = std::ranges::count_if(
@@ -110,6 +115,9 @@ class Recorder final : public HostOpWatcher {
     const Tensors outputs = defined_tensors(returned());
     if (!all_ordinary(name, outputs) || (written.empty() && are_views(outputs, inputs))) return;
     if (!reads_first) note_arguments(call, arguments);
+    if (!device_.is_cpu() && std::ranges::any_of(outputs, &torch::Tensor::is_cpu) &&
+        (draws || !std::ranges::all_of(inputs, &torch::Tensor::is_cpu)))
+      memory_.refuse(name + (draws ? " draws on the CPU" : " reads a tensor back to the CPU"));
     if (shape_depends_on_values(op, inputs))
       memory_.refuse("the shape that " + name + " gives depends on values");
     note_results(call, returned());
@@ -119,7 +127,9 @@ class Recorder final : public HostOpWatcher {
   void on_host_op(const HostOp& op, const torch::Tensor& input, const torch::Tensor& output,
                   c10::function_ref<void()> run) override {
     Call call{op};
-    if (op.uses_generator) save_generator({});
+    if (op.uses_generator) save_generators({});
+    if (!device_.is_cpu() && input.defined() && !op.is_check)
+      memory_.refuse(c10::str(op.name, " needs numbers on the CPU"));
     if (input.defined()) call.arguments.push_back({.tensors = {memory_.read(input)}});
     const auto stream = std::ranges::find(options_.streams, op.rng);
     if (stream != options_.streams.end()) {
@@ -143,10 +153,7 @@ class Recorder final : public HostOpWatcher {
     check_streams();
     for (size_t i = 0; i < options_.streams.size(); ++i)
       *options_.streams[i] = streams_at_start_[i];
-    for (auto& [generator, state] : generators_) {
-      const std::scoped_lock lock(generator.mutex());
-      generator.set_state(state);
-    }
+    for (const SavedGenerator& saved : generators_) saved.restore();
     memory_.undo_writes();
   }
 
@@ -157,8 +164,13 @@ class Recorder final : public HostOpWatcher {
       return element_of(x.scalar_type()).has_value();
     };
     if (!are_ordinary || !std::ranges::all_of(tensors, has_kernels))
-      memory_.refuse(name + " works on a sparse, complex or half-precision tensor, or off the CPU");
-    return are_ordinary;
+      memory_.refuse(name + " works on a sparse, complex or half-precision tensor");
+    const auto is_near = [&](const torch::Tensor& x) {
+      return x.is_cpu() || x.device() == device_;
+    };
+    const bool are_near = std::ranges::all_of(tensors, is_near);
+    if (!are_near) memory_.refuse(name + " works on another device than the batch's");
+    return are_ordinary && are_near;
   }
 
   static bool are_views(const Tensors& outputs, const Tensors& inputs) {
@@ -171,10 +183,7 @@ class Recorder final : public HostOpWatcher {
     if (!all_ordinary(name, outputs)) return;
     for (const torch::Tensor& output : outputs) {
       // Whatever the allocator left there would make two recordings differ.
-      if (name.find("empty") != std::string::npos) {
-        std::fill_n(static_cast<char*>(output.storage().mutable_data()), output.storage().nbytes(),
-                    0);
-      }
+      if (name.find("empty") != std::string::npos) whole_storage(output).zero_();
       memory_.add_constant(output);
     }
   }
@@ -215,14 +224,16 @@ class Recorder final : public HostOpWatcher {
     return caller_ == name ? "" : caller_ == "aten::item" ? ", in item()" : ", in " + caller_;
   }
 
-  void save_generator(const std::vector<c10::IValue>& arguments) {
+  void save_generators(const std::vector<c10::IValue>& arguments) {
+    const Unwatched unwatched;
+    const auto save = [&](const at::Generator& generator) {
+      if (std::ranges::count(generators_, generator, &SavedGenerator::generator) == 0)
+        generators_.push_back(SavedGenerator::of(generator));
+    };
     const auto given = std::ranges::find_if(arguments, &c10::IValue::isGenerator);
-    at::Generator generator =
-        given == arguments.end() ? at::detail::getDefaultCPUGenerator() : given->toGenerator();
-    if (std::ranges::any_of(generators_, [&](const auto& seen) { return seen.first == generator; }))
-      return;
-    const std::scoped_lock lock(generator.mutex());
-    generators_.emplace_back(generator, generator.get_state());
+    if (given != arguments.end()) return save(given->toGenerator());
+    save(at::globalContext().defaultGenerator(torch::kCPU));
+    save(at::globalContext().defaultGenerator(device_));
   }
 
   void check_streams() {
@@ -235,9 +246,10 @@ class Recorder final : public HostOpWatcher {
   Tape& tape_;
   MemoryMap memory_;
   const RecordOptions& options_;
+  torch::Device device_;
   std::string caller_;  // The operator that the function itself has called last.
   std::vector<Rng> streams_at_start_, streams_expected_;
-  std::vector<std::pair<at::Generator, torch::Tensor>> generators_;
+  std::vector<SavedGenerator> generators_;
 };
 
 }  // namespace
@@ -266,14 +278,19 @@ Recording record(RecordedFunction function, const TensorDict& batch, const Recor
           [&] { results = function(own); });
     });
     for (const torch::Tensor& result : results) {
-      const bool is_ordinary = MemoryMap::is_ordinary(result);
+      const bool is_ordinary =
+          MemoryMap::is_ordinary(result) && result.device() == device_of(batch);
       if (result.defined() && !is_ordinary)
-        recorder.memory().refuse("a result is not a dense tensor on the CPU");
+        recorder.memory().refuse("a result is not a dense tensor beside the batch");
       recording.tape.results.push_back(is_ordinary ? recorder.memory().read(result) : Place());
       recording.results.push_back(is_ordinary ? result.detach().clone() : torch::Tensor());
     }
   }
   recorder.memory().finish();
+  for (const OutsideTensor& used : recording.tape.outside) {
+    if (used.tensor.device() != device_of(batch))
+      recorder.memory().refuse("it keeps a tensor on another device than the batch's");
+  }
   return recording;
 }
 

@@ -23,7 +23,7 @@ struct Recording {
 
 using RecordedFunction = c10::function_ref<std::vector<torch::Tensor>(const TensorDict& batch)>;
 
-/// Runs `function` once, in gear 1, on a contiguous copy of a CPU `batch`. Then, even if it throws,
+/// Runs `function` once, in gear 1, on a contiguous copy of `batch`. Then, even if it throws,
 /// takes back its draws and what its operators wrote to tensors from outside.
 Recording record(RecordedFunction function, const TensorDict& batch, const RecordOptions& options);
 

@@ -6,6 +6,11 @@
 
 namespace wick::detail::graph {
 
+/// That of the first leaf.
+inline torch::Device device_of(const TensorDict& batch) {
+  return batch.empty() ? torch::Device(torch::kCPU) : batch.begin()->value.device();
+}
+
 /// One call of a module's function.
 struct Request {
   const TensorDict& batch;
@@ -17,6 +22,7 @@ struct Request {
   bool repeats = false;   // Many steps will follow on the same weights.
   bool any_rows = false;  // The batch's first size varies, so one plan should serve many.
 
+  torch::Device device() const { return device_of(batch); }
   int64_t rows() const { return batch.dim() > 0 ? batch.batch_size()[0] : 1; }
   /// How many rows its plan has.
   int64_t capacity() const {

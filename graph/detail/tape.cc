@@ -34,8 +34,14 @@ bool same_call(const Call& a, const Call& b) {
 
 }  // namespace
 
+torch::Tensor whole_storage(const torch::Tensor& tensor) {
+  const auto size = static_cast<int64_t>(tensor.storage().nbytes() / tensor.itemsize());
+  return tensor.detach().as_strided({size}, {1}, 0);
+}
+
 bool same_bytes(const torch::Tensor& a, const torch::Tensor& b) {
   if (!a.defined() || !b.defined()) return a.defined() == b.defined();
+  if (!a.is_cpu() || !b.is_cpu()) return same_bytes(a.cpu(), b.cpu());
   return a.nbytes() == b.nbytes() &&
          (a.nbytes() == 0 || std::memcmp(a.const_data_ptr(), b.const_data_ptr(), a.nbytes()) == 0);
 }

@@ -71,7 +71,9 @@ bool same_outside(const Tape& a, const Tape& b);
 /// For recordings on batches of two sizes: whether the size has entered no number.
 bool same_but_for_rows(const Tape& fewer, const Tape& more);
 
-/// For contiguous tensors on the CPU, or undefined ones.
+/// All of a tensor's memory, as a vector of its type.
+torch::Tensor whole_storage(const torch::Tensor& tensor);
+/// For contiguous tensors, or undefined ones.
 bool same_bytes(const torch::Tensor& a, const torch::Tensor& b);
 
 /// Whether a call does more than compute its results from its arguments.

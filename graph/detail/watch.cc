@@ -1,5 +1,6 @@
 #include <wick/graph/detail/watch.h>
 
+#include <c10/core/AutogradState.h>
 #include <c10/util/ScopeExit.h>
 #include <torch/library.h>
 
@@ -47,8 +48,19 @@ void watch_operators(Depth depth, Watcher watcher, c10::function_ref<void()> bod
   const auto restore = c10::make_scope_exit(
       [&current, outer = std::exchange(current, &watcher)] { current = outer; });
   const c10::impl::IncludeDispatchKeyGuard watching(key_of(depth));
+  // Otherwise a device's backward pass would run on a thread of its own.
+  c10::AutogradState& autograd = c10::AutogradState::get_tls_state();
+  const auto threads_again =
+      c10::make_scope_exit([&autograd, was = autograd.get_multithreading_enabled()] {
+        autograd.set_multithreading_enabled(was);
+      });
+  autograd.set_multithreading_enabled(false);
   body();
 }
+
+Unwatched::Unwatched()
+    : ExcludeDispatchKeyGuard(
+          c10::DispatchKeySet({key_of(Depth::kCalls), key_of(Depth::kKernels)})) {}
 
 c10::SmallVector<torch::Tensor, 2> tensors_in(const c10::IValue& value) {
   c10::SmallVector<torch::Tensor, 2> tensors;

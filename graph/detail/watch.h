@@ -18,8 +18,13 @@ using Watcher = c10::function_ref<void(const c10::OperatorHandle& op, torch::jit
 /// False if another library has taken the dispatch keys that watching needs.
 bool can_watch();
 
-/// Runs `body`, and gives `watcher` each operator. On the CPU that includes a backward pass.
+/// Runs `body`, and gives `watcher` each operator, with those of a backward pass.
 void watch_operators(Depth depth, Watcher watcher, c10::function_ref<void()> body);
+
+/// While it lives, no watcher sees this thread's operators.
+struct Unwatched : c10::impl::ExcludeDispatchKeyGuard {
+  Unwatched();
+};
 
 /// The tensors in an argument or a result: itself, or the elements of a list. A list's empty
 /// elements are undefined tensors.

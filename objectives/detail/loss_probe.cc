@@ -7,20 +7,12 @@
 #include <torch/csrc/autograd/autograd.h>
 
 #include <algorithm>
-#include <mutex>
 
 namespace wick::detail {
 namespace {
 
 bool holds_tensor(const std::vector<torch::Tensor>& tensors, const torch::Tensor& wanted) {
   return std::ranges::any_of(tensors, [&](const torch::Tensor& t) { return t.is_same(wanted); });
-}
-
-/// LibTorch's global generator for the device, which modules such as dropout draw from.
-std::pair<at::Generator, torch::Tensor> saved_generator(torch::Device device) {
-  at::Generator generator = at::globalContext().defaultGenerator(device);
-  const std::scoped_lock lock(generator.mutex());
-  return {generator, generator.get_state()};
 }
 
 }  // namespace
@@ -40,10 +32,8 @@ LossProbe::LossProbe(LossModule& loss, TensorDict batch)
   for (const auto& module : loss.modules(false)) {
     modes_.emplace_back(module.get(), module->is_training());
   }
-  generators_.push_back(saved_generator(torch::Device(torch::kCPU)));
-  if (placement_ && (placement_->device().is_cuda() || placement_->device().is_mps())) {
-    generators_.push_back(saved_generator(placement_->device()));
-  }
+  generators_.push_back(SavedGenerator::of(torch::Device(torch::kCPU)));
+  if (placement_) generators_.push_back(SavedGenerator::of(placement_->device()));
 }
 
 void LossProbe::reset_state() const {
@@ -56,11 +46,7 @@ void LossProbe::reset_state() const {
   for (const auto& [module, training] : modes_) {
     if (module->is_training() != training) module->train(training);
   }
-  for (const auto& saved : generators_) {
-    at::Generator generator = saved.first;
-    const std::scoped_lock lock(generator.mutex());
-    generator.set_state(saved.second);
-  }
+  for (const SavedGenerator& saved : generators_) saved.restore();
   loss_.last_gear_ = gear_;
 }
 

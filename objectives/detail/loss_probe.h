@@ -1,4 +1,5 @@
 #pragma once
+#include <wick/core/detail/generator.h>
 #include <wick/objectives/loss_module.h>
 
 namespace wick::detail {
@@ -41,7 +42,7 @@ class LossProbe {
   NamedTensors state_;
   std::vector<SavedTensor> tensors_;
   std::vector<std::pair<torch::nn::Module*, bool>> modes_;  // Parents come before their children.
-  std::vector<std::pair<at::Generator, torch::Tensor>> generators_;
+  std::vector<SavedGenerator> generators_;
 };
 
 /// The terms to minimise, each summed to one number.

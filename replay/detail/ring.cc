@@ -2,6 +2,7 @@
 
 #include <wick/core/checks.h>
 #include <wick/core/detail/host.h>
+#include <wick/core/detail/transfer.h>
 #include <wick/core/safetensors.h>
 
 #include <algorithm>
@@ -12,12 +13,12 @@ namespace {
 constexpr std::string_view kStepsPrefix = "steps.";
 constexpr double kBytesToCopy = 4 << 20;
 
-/// A per-step flag on the host, [envs, time]; undefined if the steps lack it.
-torch::Tensor host_flags(const TensorDict& steps, const Key& key) {
+/// A per-step flag, [envs, time]; undefined if the steps lack it.
+torch::Tensor plain_flags(const TensorDict& steps, const Key& key) {
   const torch::Tensor* leaf = steps.find(key);
   if (!leaf || (is_plain(*leaf, torch::kBool) && leaf->numel() == steps.numel()))
     return leaf ? *leaf : torch::Tensor();
-  return per_step(steps, key, "the collector").to(torch::kCPU, torch::kBool).contiguous();
+  return per_step(steps, key, "the collector").to(torch::kBool).contiguous();
 }
 
 torch::Tensor saved_part(const NamedTensors& saved, const std::string& name, torch::Dtype dtype,
@@ -127,7 +128,9 @@ void Ring::store(const TensorDict& rows, int64_t first_step) {
 
 void Ring::write(const TensorDict& steps, const Key& done, const Key& is_init) {
   check_layout(steps);
-  const torch::Tensor last = host_flags(steps, done), first = host_flags(steps, is_init);
+  const std::vector<torch::Tensor> on_host =
+      transfer_all({plain_flags(steps, done), plain_flags(steps, is_init)}, torch::kCPU);
+  const torch::Tensor &last = on_host[0], &first = on_host[1];
   const int64_t envs = steps.batch_size()[0], time = steps.batch_size()[1];
   if (steps.numel() == 0) return;
   allocate(steps);
@@ -149,9 +152,8 @@ void Ring::write(const TensorDict& steps, const Key& done, const Key& is_init) {
       });
     }
   } else {
-    store(steps.apply([](const auto& leaf) { return leaf.transpose(0, 1).flatten(0, 1); },
-                      steps.numel()),
-          written_);
+    const auto by_time = [](const auto& leaf) { return leaf.transpose(0, 1).flatten(0, 1); };
+    store(steps.apply(by_time, steps.numel()).to(device_), written_);
   }
 
   for (int64_t t = 0; t < time; ++t) {

@@ -201,7 +201,7 @@ TEST(LossesOnDevices, GiveTheTermsAndGradientsOfTheCpu) {
   }
 }
 
-TEST(LossesOnDevices, TwoUpdatesGiveTheWeightsAndTargetsOfTheCpu) {
+TEST(LossesOnDevices, FourUpdatesGiveTheWeightsAndTargetsOfTheCpu) {
   LearnerOptions options;
   options.update.optimizer = SGDOptions{.lr = 0.1};
   options.update.max_grad_norm = 0.5;
@@ -210,14 +210,30 @@ TEST(LossesOnDevices, TwoUpdatesGiveTheWeightsAndTargetsOfTheCpu) {
     for (const torch::Device device : test::devices()) {
       SCOPED_TRACE(each.name + " on " + device.str());
       Learner learner(each.on(device), options);
-      for (int i = 0; i < 2; ++i) learner.update(each.batch(device));
+      for (int i = 0; i < 4; ++i) learner.update(each.batch(device));
       if (device.is_cpu()) expected = state_dict(learner);
       EXPECT_TRUE(test::all_close(state_dict(learner), expected, 1e-4));
     }
   }
 }
 
-TEST(LossesOnDevices, AnUpdateReadsNothingBack) {
+TEST(LossesOnDevices, RunAsPlansThatGiveTheResultsOfAutograd) {
+  const torch::Device device = test::devices().at(1);
+  for (const LossCase& each : every_loss()) {
+    SCOPED_TRACE(each.name);
+    const auto planned = each.on(device), plain = each.on(device);
+    for (int call = 0; call < 4; ++call) {
+      TensorDict batch = each.batch(device);
+      batch.set("observation", batch.at("observation") + 0.25 * call);
+      EXPECT_TRUE(test::all_close(loss_results(*planned, batch, Gear::kDirect),
+                                  loss_results(*plain, batch, Gear::kReference), 1e-4));
+    }
+    EXPECT_TRUE(test::all_close(state_dict(*planned), state_dict(*plain), 1e-4));
+    EXPECT_TRUE(test::ran_as_device_plan(*planned));
+  }
+}
+
+TEST(LossesOnDevices, AnUpdateNeverWaits) {
   const torch::Device sim = test::devices().at(1);
   LearnerOptions options;
   options.update.max_grad_norm = 0.5;
@@ -225,11 +241,11 @@ TEST(LossesOnDevices, AnUpdateReadsNothingBack) {
     SCOPED_TRACE(each.name);
     Learner learner(each.on(sim), options);
     const TensorDict batch = each.batch(sim);
-    const int64_t before = test::sim_reads();
-    for (int i = 0; i < 2; ++i) learner.update(batch);
-    EXPECT_EQ(test::sim_reads() - before, 0);
-    learner.take_metrics();
-    EXPECT_GT(test::sim_reads() - before, 0);
+    for (int i = 0; i < 2; ++i) learner.update(batch);  // These record, and capture.
+    EXPECT_EQ(test::traffic_of([&] { learner.update(batch); }).waits, 0);
+    EXPECT_GT(test::traffic_of([&] { learner.take_metrics(); }).waits, 0);
+    const FastPathScope reference(false);
+    EXPECT_EQ(test::traffic_of([&] { learner.update(batch); }).waits, 0);
   }
 }
 
@@ -274,9 +290,10 @@ TEST(EstimatorsOnDevices, GiveTheEstimatesOfTheCpuAndReadNothingBack) {
       }
       for (size_t i = 0; i < estimators.size(); ++i) {
         SCOPED_TRACE(c10::str("estimator ", i, moved ? ", moved to " : ", built on ", device));
-        const int64_t before = test::sim_reads();
-        const TensorDict actual = (*estimators[i])(rollout.to(device));
-        EXPECT_EQ(test::sim_reads() - before, 0);
+        TensorDict actual;
+        const auto estimate = [&] { actual = (*estimators[i])(rollout.to(device)); };
+        for (int warm_up = 0; warm_up < 2; ++warm_up) estimate();
+        EXPECT_EQ(test::traffic_of(estimate).waits, 0);
         const TensorDict expected = (*on_cpu[i])(rollout);
         for (const char* key : {"advantage", "value_target", "state_value", "next.state_value"}) {
           EXPECT_EQ(actual.at(key).device(), device) << key;
@@ -293,7 +310,7 @@ TEST(EstimatorsOnDevices, NameAKeyThatIsOnTheWrongDevice) {
   rollout.set("next.reward", rollout.at("next.reward").cpu());
   const DeviceScope scope(sim);
   for (const auto& estimator : every_estimator(chooser(), state_critic())) {
-    EXPECT_TRUE(test::throws([&] { (*estimator)(rollout); }, {"next.reward", "cpu", "sim:0"}));
+    EXPECT_TRUE(test::throws([&] { (*estimator)(rollout); }, {"next.reward", "cpu", sim.str()}));
   }
 }
 
@@ -340,7 +357,7 @@ TEST(LossesOnDevices, CoefficientsFollowTheParametersWhateverTheOrder) {
 TEST(LossesOnDevices, D1EverythingFollowsAMoveOfTheParent) {
   for (const torch::Device device : test::devices()) {
     SCOPED_TRACE(device.str());
-    const torch::Dtype dtype = device.is_mps() ? torch::kFloat : torch::kDouble;
+    const torch::Dtype dtype = torch::kDouble;
     const auto q = std::make_shared<Linear>(torch::zeros({1, 5}), torch::zeros({1}));
     const SACOptions options{.gamma = 1, .alpha_init = 1e-12, .target = {.tau = 0.25}};
     const auto loss = std::make_shared<SACLoss>(squasher(), Critics{q_critic(q)}, options);
@@ -383,6 +400,22 @@ TEST(FaultsOnDevices, AnAllMaskedRowThrowsOnlyWhenFaultsAreRaised) {
   EXPECT_NO_THROW(loss->forward(a2c.batch(sim)));  // A good batch does not clear the flag.
   EXPECT_TRUE(test::throws([] { raise_faults(); }, {"no legal action"}));
   EXPECT_NO_THROW(raise_faults());
+}
+
+TEST(FaultsOnDevices, APlanKeepsItsFlagUntilFaultsAreRaised) {
+  const LossCase a2c = masked_a2c();
+  const torch::Device device = test::devices().at(1);
+  TensorDict bad = a2c.batch(torch::kCPU);
+  bad.at("action_mask")[3].fill_(false);
+  const auto loss = a2c.on(device);
+  for (int round = 0; round < 3; ++round) {
+    loss->backward(a2c.batch(device));
+    EXPECT_NO_THROW(raise_faults());
+    loss->backward(bad.to(device));
+    loss->backward(a2c.batch(device));
+    EXPECT_TRUE(test::throws([] { raise_faults(); }, {"no legal action"}));
+  }
+  EXPECT_TRUE(test::ran_as_device_plan(*loss));
 }
 
 TEST(FaultsOnDevices, ANonFiniteLossThrowsOnlyWhenMetricsAreTaken) {

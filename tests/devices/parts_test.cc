@@ -28,14 +28,11 @@ void descend_once(Linear& layer, Optimizer& optimizer) {
 }
 
 TEST(Devices, AutoIsTheBestThatIsPresent) {
-  const torch::DeviceType best = torch::cuda::is_available() ? torch::kCUDA
-                                 : at::hasMPS()              ? torch::kMPS
-                                                             : torch::kCPU;
-  EXPECT_EQ(Device("auto").get().type(), best);
+  EXPECT_EQ(Device("auto").get().type(), torch::cuda::is_available() ? torch::kCUDA : torch::kCPU);
 }
 
 TEST(Devices, AnAbsentOrMisspeltOneIsAnError) {
-  for (const char* name : {"cuda:99", "sim:1", "cpu:1", "meta"}) {
+  for (const char* name : {"cuda:99", test::has_sim() ? "sim:1" : "xpu", "cpu:1", "meta", "mps"}) {
     EXPECT_TRUE(test::throws([&] { static_cast<void>(Device(name)); }, {name, "absent"}));
   }
   for (const char* name : {"cdua", "gpu", "cuda:x"}) {
@@ -143,7 +140,8 @@ TEST(PartsOnDevices, SamplersTakeEveryMixOfOperands) {
   }
   Rng rng(5);
   const torch::Tensor on_sim = bell.to(test::devices().at(1));
-  EXPECT_TRUE(test::throws([&] { wick::normal(on_sim, flat, rng); }, {"sim:0", "cpu"}));
+  EXPECT_TRUE(
+      test::throws([&] { wick::normal(on_sim, flat, rng); }, {on_sim.device().str(), "cpu"}));
 }
 
 TEST(PartsOnDevices, SpecsMakeTensorsOnTheDefaultDevice) {
@@ -320,11 +318,13 @@ TEST(PartsOnDevices, ReplayDrawsTheSameFromStorageAnywhere) {
         ReplayBuffer replay = wrapped_replay(kind, storage, source);
         replay.sample(8);
         replay.update_priorities(torch::arange(8.0).to(source));
-        const int64_t before = test::sim_reads();
         NamedTensors all;
-        for (const auto& [key, leaf] : replay.sample(16)) all[key.str()] = leaf;
-        for (const auto& [key, leaf] : replay.sample_slices(4, 3)) all["slice " + key.str()] = leaf;
-        EXPECT_EQ(test::sim_reads() - before, 0);
+        const auto draw = [&] {
+          for (const auto& [key, leaf] : replay.sample(16)) all[key.str()] = leaf;
+          for (const auto& [key, leaf] : replay.sample_slices(4, 3))
+            all["slice " + key.str()] = leaf;
+        };
+        EXPECT_EQ(test::traffic_of(draw).waits, 0);
         if (expected.empty()) expected = all;
         EXPECT_TRUE(test::all_close(all, expected));
         for (const auto& [name, leaf] : all) EXPECT_EQ(leaf.device(), storage) << name;
@@ -336,9 +336,8 @@ TEST(PartsOnDevices, ReplayDrawsTheSameFromStorageAnywhere) {
 TEST(PartsOnDevices, UpdatingPrioritiesCostsOneRead) {
   const torch::Device sim = test::devices().at(1);
   ReplayBuffer replay = wrapped_replay({.priority = PriorityOptions()}, sim, sim);
-  const int64_t before = test::sim_reads();
-  replay.update_priorities(replay.sample(8).at("next.reward"));
-  EXPECT_EQ(test::sim_reads() - before, 1);
+  const auto update = [&] { replay.update_priorities(replay.sample(8).at("next.reward")); };
+  EXPECT_EQ(test::traffic_of(update).waits, 1);
 }
 
 }  // namespace

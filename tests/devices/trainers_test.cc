@@ -156,7 +156,11 @@ void expect_resumes_anywhere(Method method) {
     const DeviceRun second(method, to, to, temp / "run");
     second.trainer->on_note = [&](const std::string& line) { notes += line + "\n"; };
     second.trainer->resume();
-    EXPECT_TRUE(test::all_close(state_dict(*second.trainer), saved, 0));
+    NamedTensors loaded = state_dict(*second.trainer);
+    const std::string generator =
+        "libtorch." + c10::DeviceTypeName(test::devices()[1].type(), true);
+    EXPECT_EQ((from.is_cpu() ? loaded : saved).erase(generator), 1);
+    EXPECT_TRUE(test::all_close(loaded, saved, 0));
     const std::string reason = "inexact from here: it was saved on " + from.str();
     EXPECT_NE(notes.find(reason), std::string::npos) << notes;
     EXPECT_NE(notes.find("now on " + to.str()), std::string::npos) << notes;
@@ -175,6 +179,33 @@ void expect_resumes_anywhere(Method method) {
 TEST(TrainersOnDevices, PPOResumesOnAnotherDevice) { expect_resumes_anywhere(Method::kPpo); }
 TEST(TrainersOnDevices, DQNResumesOnAnotherDevice) { expect_resumes_anywhere(Method::kDqn); }
 TEST(TrainersOnDevices, SACResumesOnAnotherDevice) { expect_resumes_anywhere(Method::kSac); }
+
+TEST(TrainersOnDevices, ACheckpointHasTheDevicesGenerator) {
+  const torch::Device device = test::devices().at(1);
+  const auto draw = [&] { return torch::rand({4}, torch::device(device)); };
+  const test::TempDir temp;
+  DeviceRun(Method::kPpo, device, device, temp / "run").trainer->train();
+  const torch::Tensor next = draw();
+  EXPECT_FALSE(test::close(draw(), next));
+  DeviceRun(Method::kPpo, device, device, temp / "run").trainer->resume();
+  EXPECT_TRUE(test::close(draw(), next, 0));
+}
+
+TEST(CollectorsOnDevices, WorkersActOnTheCpuWithTheWeightsOfADevice) {
+  const torch::Device device = test::devices().at(1);
+  const auto layer = std::make_shared<Linear>(torch::zeros({2, 4}), torch::tensor({50.0F, 0.0F}));
+  const auto policy = categorical_actor(layer);
+  policy->to(device);
+  AsyncCollector collector([](const EnvBatchOptions& own) { return make_envs<CartPole>(own); },
+                           policy, {.steps = 8, .max_lag = 0, .device = Device("cpu")});
+  EXPECT_TRUE(collector.collect().at("action").eq(0).all().item<bool>());
+
+  layer->bias().detach().neg_();
+  TensorDict batch;
+  EXPECT_EQ(test::traffic_of([&] { batch = collector.collect(); }).waits, 1);
+  EXPECT_TRUE(batch.at("action").is_cpu());
+  EXPECT_TRUE(batch.at("action").eq(1).all().item<bool>());
+}
 
 }  // namespace
 }  // namespace wick

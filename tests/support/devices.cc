@@ -1,5 +1,8 @@
 #include <tests/support/devices.h>
 
+#include <wick/version.h>
+
+#include <ATen/CPUGeneratorImpl.h>
 #include <ATen/EmptyTensor.h>
 #include <ATen/detail/PrivateUse1HooksInterface.h>
 #include <ATen/native/CPUFallback.h>
@@ -12,6 +15,10 @@
 #include <c10/util/ScopeExit.h>
 #include <torch/library.h>
 
+#if WICK_HAS_CUDA_GRAPHS
+#include <c10/cuda/CUDAFunctions.h>
+#endif
+
 #include <atomic>
 
 namespace wick::test {
@@ -21,7 +28,7 @@ constexpr auto kSimType = c10::DeviceType::PrivateUse1;
 const c10::Device kSim(kSimType, 0);
 constexpr c10::DispatchKeySet kSimKeys(c10::DispatchKey::PrivateUse1);
 
-std::atomic<int64_t> reads = 0;
+std::atomic<int64_t> reads = 0, uploads = 0, blocking_uploads = 0, operators = 0;
 thread_local bool in_fallback = false;  // Its own copies stand for work on the device.
 
 struct SimAllocator final : c10::Allocator {
@@ -33,6 +40,18 @@ struct SimAllocator final : c10::Allocator {
     default_copy_data(to, from, bytes);
   }
 } sim_allocator;
+
+/// Host memory that is known by its deleter.
+struct PinnedAllocator final : c10::Allocator {
+  static void release(void* data) { c10::free_cpu(data); }
+  c10::DataPtr allocate(size_t bytes) override {
+    void* const data = c10::alloc_cpu(bytes);
+    return {data, data, &release, c10::kCPU};
+  }
+  void copy_data(void* to, const void* from, size_t bytes) const override {
+    default_copy_data(to, from, bytes);
+  }
+} pinned_allocator;
 
 // LibTorch's own no-op guard reports the index -1, which breaks backward passes.
 struct SimGuard final : c10::impl::DeviceGuardImplInterface {
@@ -57,6 +76,11 @@ struct SimHooks final : at::PrivateUse1HooksInterface {
   bool isBuilt() const override { return true; }
   bool isAvailable() const override { return true; }
   bool hasPrimaryContext(c10::DeviceIndex /*index*/) const override { return true; }
+  c10::Allocator* getPinnedMemoryAllocator() const override { return &pinned_allocator; }
+  // The fallback draws from the CPU's.
+  const at::Generator& getDefaultGenerator(c10::DeviceIndex /*index*/) const override {
+    return at::detail::getDefaultCPUGenerator();
+  }
 } sim_hooks;
 
 /// The same memory, as a CPU tensor.
@@ -100,8 +124,12 @@ const at::Tensor& sim_resize(const at::Tensor& self, c10::IntArrayRef size,
 
 // NOLINTEND(bugprone-return-const-ref-from-parameter)
 
-at::Tensor sim_copy(const at::Tensor& from, const at::Tensor& to, bool /*non_blocking*/) {
-  if (to.is_cpu() && !in_fallback) ++reads;
+at::Tensor sim_copy(const at::Tensor& from, const at::Tensor& to, bool non_blocking) {
+  if (!in_fallback) {
+    const bool is_pinned = from.storage().data_ptr().get_deleter() == &PinnedAllocator::release;
+    ++(to.is_cpu() ? reads : from.is_cpu() ? uploads : operators);
+    if (from.is_cpu() && !(non_blocking && is_pinned)) ++blocking_uploads;
+  }
   on_host(to).copy_(on_host(from));
   return to;
 }
@@ -135,6 +163,7 @@ void sim_fallback(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
     if (!value.isTensor() || !value.toTensor().defined()) return;
     const at::Tensor& tensor = value.toTensor();
     waits = waits || (is_index && !tensor.is_cpu() && tensor.scalar_type() == at::kBool);
+    if (is_index && tensor.is_cpu()) ++uploads, ++blocking_uploads;
     TORCH_CHECK(!tensor.is_cpu() || tensor.dim() == 0 || is_index, name,
                 ": expected all tensors to be on the same device, found sim:0 and cpu.");
   };
@@ -144,6 +173,7 @@ void sim_fallback(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
     for (const c10::IValue& item : argument.toListRef()) inspect(item, indexes);
   }
   if (waits) ++reads;
+  if (!in_fallback) ++operators;
   const auto restore =
       c10::make_scope_exit([outer = std::exchange(in_fallback, true)] { in_fallback = outer; });
   at::native::cpu_fallback(op, stack);
@@ -181,6 +211,25 @@ void register_sim_device() {
 
 torch::Device second = kSim;
 
+/// LibTorch can be asked to warn whenever the host waits for CUDA.
+int64_t cuda_waits_in(c10::function_ref<void()> work) {
+  struct Counter : c10::WarningHandler {
+    void process(const c10::Warning& warning) override {
+      if (warning.msg().find("synchronizing CUDA operation") != std::string::npos) ++count;
+    }
+    int64_t count = 0;
+  } counter;
+  const c10::WarningUtils::WarningHandlerGuard counting(&counter);
+#if WICK_HAS_CUDA_GRAPHS
+  using c10::cuda::SyncDebugMode;
+  c10::cuda::warning_state().set_sync_debug_mode(SyncDebugMode::L_WARN);
+  const auto quiet_again = c10::make_scope_exit(
+      [] { c10::cuda::warning_state().set_sync_debug_mode(SyncDebugMode::L_DISABLED); });
+#endif
+  work();
+  return counter.count;
+}
+
 }  // namespace
 
 void choose_second_device() {
@@ -189,11 +238,22 @@ void choose_second_device() {
     register_sim_device();
   } else {
     second = Device(name).get();
+    at::globalContext().setAllowTF32CuDNN(false);  // The tests compare with the CPU.
   }
 }
 
 std::vector<torch::Device> devices() { return {torch::kCPU, second}; }
 
+bool has_sim() { return second == kSim; }
+
 int64_t sim_reads() { return reads; }
+
+Traffic traffic_of(c10::function_ref<void()> work) {
+  if (!has_sim()) return {.waits = cuda_waits_in(work)};
+  const Traffic before{reads + blocking_uploads, reads, uploads, operators};
+  work();
+  return {reads + blocking_uploads - before.waits, reads - before.reads, uploads - before.uploads,
+          operators - before.operators};
+}
 
 }  // namespace wick::test

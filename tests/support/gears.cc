@@ -1,5 +1,6 @@
 #include <tests/support/gears.h>
 
+#include <tests/support/devices.h>
 #include <tests/support/testing.h>
 
 namespace wick::test {
@@ -62,6 +63,13 @@ testing::AssertionResult gears_agree(LossModule& loss, const TensorDict& batch, 
 testing::AssertionResult ran_on_kernels(const LossModule& loss) {
   const auto& [gear, reason] = loss.last_gear();
   if (gear == Gear::kDirect && loss.operators_without_kernel().empty())
+    return testing::AssertionSuccess();
+  return testing::AssertionFailure() << gear_name(gear) << ": " << reason;
+}
+
+testing::AssertionResult ran_as_device_plan(const LossModule& loss) {
+  const auto& [gear, reason] = loss.last_gear();
+  if (gear == Gear::kDirect && reason.starts_with(has_sim() ? "off CUDA" : "it is replayed"))
     return testing::AssertionSuccess();
   return testing::AssertionFailure() << gear_name(gear) << ": " << reason;
 }

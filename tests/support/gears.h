@@ -32,4 +32,7 @@ testing::AssertionResult gears_agree(LossModule& loss, const TensorDict& batch,
 /// Whether the last `backward` ran a plan in which every operator had a kernel.
 testing::AssertionResult ran_on_kernels(const LossModule& loss);
 
+/// Whether it ran a plan off the CPU, which on CUDA must be a graph.
+testing::AssertionResult ran_as_device_plan(const LossModule& loss);
+
 }  // namespace wick::test

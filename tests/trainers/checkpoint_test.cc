@@ -117,7 +117,6 @@ TEST(Checkpoint, C3AResumedRunEndsAsAnUnbrokenOne) {
     EXPECT_EQ(resumed.said("inexact"), !device.is_cpu()) << resumed.notes;
     EXPECT_EQ(resumed.trainer->train().updates, 90);
 
-    if (!device.is_cpu() && !device.is_privateuseone()) continue;  // A GPU need not repeat.
     DqnRun straight(DqnPlan{.device = device});
     straight.trainer->train();
     EXPECT_TRUE(test::all_close(state_dict(*resumed.loss), state_dict(*straight.loss), 0));

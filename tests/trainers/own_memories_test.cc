@@ -78,7 +78,7 @@ TEST(MemoryKeeper, GivesAWorkerItsWeightsButNotTheNoiseOfTheLearner) {
   const auto worker = clone(learner);
   const torch::Tensor drift = worker->policy()->named_buffers(false)["drift"].fill_(0.5);
   for (const torch::Tensor& weight : learner->parameters()) weight.detach().fill_(2);
-  detail::WeightSnapshot(*learner).copy_into(*worker);
+  detail::WeightSnapshot(*learner, std::nullopt).copy_into(*worker);
   EXPECT_TRUE(test::close(drift, {0.5}));
   EXPECT_TRUE(test::close(torch::cat(worker->parameters()), {2, 2}));
 }

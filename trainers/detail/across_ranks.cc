@@ -2,6 +2,7 @@
 
 #include <wick/core/communicator.h>
 #include <wick/core/detail/host.h>
+#include <wick/core/detail/transfer.h>
 
 namespace wick::detail {
 namespace {
@@ -25,36 +26,48 @@ void unpack_from(T* numbers, const torch::Tensor& tensor) {
   mark_written(tensor);
 }
 
+/// Runs `change` on the tensors, which it gets on the host. Those that are on a device come down in
+/// one piece, and go back in one.
+void change_on_host(const std::vector<torch::Tensor>& tensors,
+                    c10::function_ref<void(const std::vector<torch::Tensor>&)> change) {
+  const auto away = std::ranges::find_if_not(tensors, &torch::Tensor::is_cpu);
+  if (away == tensors.end()) return change(tensors);
+  const std::vector<torch::Tensor> host = transfer_all(tensors, torch::kCPU);
+  change(host);
+  at::_foreach_copy_(tensors, transfer_all(host, away->device()));
+}
+
 // The buffer has each gradient after a flag for its presence, and then the terms' means.
 template <class T>
 TensorDict average_as(const std::vector<torch::Tensor>& parameters, const TensorDict& terms) {
-  thread_local std::vector<T> buffer;
-  buffer.clear();
-  for (const torch::Tensor& parameter : parameters) {
-    const torch::Tensor& grad = parameter.grad();
-    buffer.push_back(grad.defined() ? 1 : 0);
-    grad.defined() ? pack_into(buffer, grad) : buffer.resize(buffer.size() + parameter.numel());
+  std::vector<torch::Tensor> own;  // A gradient for each parameter, and then the means.
+  for (const torch::Tensor& parameter : parameters)
+    own.push_back(parameter.grad().defined() ? parameter.grad() : torch::zeros_like(parameter));
+  for (const auto& [key, term] : terms) {
+    const torch::Dtype dtype = term.is_floating_point() ? term.scalar_type() : torch::kFloat;
+    own.push_back(term.dim() == 0 && is_plain_float(term) ? host_scalar(elements(term)[0])
+                                                          : term.mean(dtype));
   }
-  for (const auto& [key, term] : terms)
-    pack_into(buffer, term.numel() == 1 ? term : term.mean(torch::kFloat));
 
-  communicator().sum(buffer);
-  const T share = T{1} / static_cast<T>(communicator().size());
-  for (T& number : buffer) number *= share;
-
-  T* next = buffer.data();
-  for (const torch::Tensor& parameter : parameters) {
-    if (*next++ > 0) {
-      if (!parameter.grad().defined()) parameter.mutable_grad() = torch::empty_like(parameter);
-      unpack_from(next, parameter.grad());
+  change_on_host(own, [&](const std::vector<torch::Tensor>& host) {
+    thread_local std::vector<T> buffer;
+    buffer.clear();
+    for (size_t i = 0; i < host.size(); ++i) {
+      if (i < parameters.size()) buffer.push_back(parameters[i].grad().defined() ? 1 : 0);
+      pack_into(buffer, host[i]);
     }
-    next += parameter.numel();
-  }
+    communicator().sum(buffer);
+    const T share = T{1} / static_cast<T>(communicator().size());
+    for (T& number : buffer) number *= share;
+    T* next = buffer.data();
+    for (size_t i = 0; i < host.size(); ++i) {
+      if (i < parameters.size() && *next++ > 0) parameters[i].mutable_grad() = own[i];
+      unpack_from(std::exchange(next, next + host[i].numel()), host[i]);
+    }
+  });
+  auto mean = own.begin() + std::ssize(parameters);
   return terms.apply([&](const torch::Tensor& term) {
-    const T mean = *next++;
-    if (term.dim() == 0 && is_plain_float(term)) return host_scalar(static_cast<float>(mean));
-    return torch::full_like(term, mean,
-                            term.is_floating_point() ? term.scalar_type() : torch::kFloat);
+    return term.dim() == 0 ? *mean++ : mean++->expand_as(term).contiguous();
   });
 }
 
@@ -74,13 +87,15 @@ void copy_from_first_rank(const std::vector<torch::Tensor>& tensors) {
 void average_in_place(const std::vector<torch::Tensor>& tensors) {
   if (tensors.empty()) return;
   const torch::NoGradGuard no_grad;
-  std::vector<double> numbers;
-  for (const torch::Tensor& tensor : tensors) pack_into(numbers, tensor);
-  communicator().sum(numbers);
-  for (double& number : numbers) number /= communicator().size();
-  double* next = numbers.data();
-  for (const torch::Tensor& tensor : tensors)
-    unpack_from(std::exchange(next, next + tensor.numel()), tensor);
+  change_on_host(tensors, [](const std::vector<torch::Tensor>& host) {
+    std::vector<double> numbers;
+    for (const torch::Tensor& tensor : host) pack_into(numbers, tensor);
+    communicator().sum(numbers);
+    for (double& number : numbers) number /= communicator().size();
+    double* next = numbers.data();
+    for (const torch::Tensor& tensor : host)
+      unpack_from(std::exchange(next, next + tensor.numel()), tensor);
+  });
 }
 
 TensorDict average_over_ranks(const std::vector<torch::Tensor>& parameters,

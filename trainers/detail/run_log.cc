@@ -116,7 +116,9 @@ void TrainingRun::note_plans() {
                        : gear == Gear::kFused ? "fused layers"
                                               : "reference";
     note(c10::str("gear ", static_cast<int>(gear), " (", name,
-                  gear == Gear::kReference ? "" : ", " + kernels::instruction_set(),
+                  gear == Gear::kReference || !loss_device().is_cpu()
+                      ? ""
+                      : ", " + kernels::instruction_set(),
                   "): ", reason));
   }
   const std::string acting = source_->policy_shortfall();

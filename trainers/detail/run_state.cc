@@ -1,4 +1,5 @@
 // How a run saves itself and resumes.
+#include <wick/core/detail/generator.h>
 #include <wick/graph/detail/module_tree.h>
 #include <wick/kernels/instruction_sets.h>
 #include <wick/modules/policy_file.h>
@@ -7,29 +8,31 @@
 #include <wick/trainers/training_run.h>
 #include <wick/version.h>
 
-#include <ATen/CPUGeneratorImpl.h>
 #include <torch/version.h>
 
 namespace wick {
 namespace {
 
-/// LibTorch's global generator on the CPU, which modules such as dropout draw from.
-State::Custom global_generator() {
-  const auto save = [] {
-    at::Generator generator = at::detail::getDefaultCPUGenerator();
-    const std::lock_guard lock(generator.mutex());
-    return NamedTensors{{"state", generator.get_state()}};
+/// LibTorch's global generators, which modules such as dropout draw from: the CPU's, and that of
+/// `device` under the name of its kind. A checkpoint from another kind leaves the latter alone.
+State::Custom global_generators(torch::Device device) {
+  using detail::SavedGenerator;
+  const torch::Device host = torch::kCPU;
+  const std::string kind = c10::DeviceTypeName(device.type(), /*lower_case=*/true);
+  const auto save = [=] {
+    NamedTensors saved{{"state", SavedGenerator::of(host).state}};
+    if (!device.is_cpu()) saved[kind] = SavedGenerator::of(device).state;
+    return saved;
   };
-  const auto prepare = [](const NamedTensors& saved) -> std::function<void()> {
-    TORCH_CHECK_VALUE(saved.size() == 1 && saved.contains("state"),
-                      "The saved state lacks LibTorch's generator.");
-    const torch::Tensor bytes = saved.at("state").cpu().clone();
-    at::detail::createCPUGenerator().set_state(bytes);  // It throws unless they fit.
-    return [bytes] {
-      at::Generator generator = at::detail::getDefaultCPUGenerator();
-      const std::lock_guard lock(generator.mutex());
-      generator.set_state(bytes);
-    };
+  const auto prepare = [=](const NamedTensors& saved) -> std::function<void()> {
+    TORCH_CHECK_VALUE(saved.contains("state"), "The saved state lacks LibTorch's generator.");
+    std::vector<SavedGenerator> all;
+    for (const auto& [name, place] : {std::pair(std::string("state"), host), {kind, device}}) {
+      if (!saved.contains(name)) continue;
+      all.push_back({SavedGenerator::of(place).generator, saved.at(name).cpu().clone()});
+      all.back().generator.clone().set_state(all.back().state);  // It throws unless they fit.
+    }
+    return [all] { std::ranges::for_each(all, &SavedGenerator::restore); };
   };
   return {save, prepare};
 }
@@ -63,7 +66,7 @@ void TrainingRun::expose(State& state) {
   state.add("evaluations", evaluations_);
   state.add("curriculum", curriculum_);
   state.add("warnings", warnings_);
-  state.add_custom("libtorch", global_generator());
+  state.add_custom("libtorch", global_generators(loss_device()));
   for (const auto& [name, hook] : agent_.hooks.named) state.add("hooks." + name, *hook);
   for (const auto& expose_one : kept_) expose_one(state);
 }

@@ -1,0 +1,105 @@
+#include <wick/graph/detail/cuda_graph.h>
+
+#include <wick/version.h>
+
+#if WICK_HAS_CUDA_GRAPHS
+#include <wick/core/detail/generator.h>
+
+#include <ATen/cuda/CUDAContextLight.h>
+#include <ATen/cuda/CUDAGraph.h>
+#include <c10/cuda/CUDAGuard.h>
+
+#include <map>
+#include <mutex>
+
+namespace wick::detail::graph {
+namespace {
+
+/// One capture at a time, since all share the device's generator.
+std::mutex capture_mutex;
+
+/// One for each device, since cuBLAS keeps a workspace for each stream that it has seen.
+c10::cuda::CUDAStream capture_stream(c10::DeviceIndex device) {
+  static std::map<c10::DeviceIndex, c10::cuda::CUDAStream> streams;
+  return streams.try_emplace(device, c10::cuda::getStreamFromPool(true, device)).first->second;
+}
+
+/// A LibTorch that has this function frees a stream's workspaces along with any graph that was
+/// captured on it. There each graph must have its own.
+template <class Stream>
+void share_no_workspace(Stream stream) {
+  using namespace at::cuda;
+  if constexpr (requires { clearCublasWorkspacesForStream(stream); })
+    clearCublasWorkspacesForStream(stream);
+}
+
+/// After a failed capture LibTorch's own ending throws half-way, and leaves its allocator and
+/// generator capturing. So that capture is ended here, and LibTorch is given a sound one to end.
+void abandon(at::cuda::CUDAGraph& graph, cudaStream_t stream) {
+  cudaGraph_t broken = nullptr;
+  if (cudaStreamEndCapture(stream, &broken) == cudaSuccess) cudaGraphDestroy(broken);
+  cudaGetLastError();
+  C10_CUDA_CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
+  C10_CUDA_CHECK(cudaLaunchHostFunc(stream, [](void* /*data*/) {}, nullptr));  // Or it warns.
+  graph.capture_end();
+}
+
+}  // namespace
+
+struct CudaGraph::Captured : at::cuda::CUDAGraph {};
+
+std::string CudaGraph::why_absent(torch::Device device) {
+  return device.is_cuda() ? "" : "off CUDA, its operators are launched one by one";
+}
+
+CudaGraph::CudaGraph(torch::Device device, c10::function_ref<void()> work) {
+  const std::scoped_lock lock(capture_mutex);
+  c10::cuda::getCurrentCUDAStream(device.index()).synchronize();
+  const c10::cuda::CUDAStream stream = capture_stream(device.index());
+  const c10::cuda::CUDAStreamGuard on_it(stream);
+  const SavedGenerator generator = SavedGenerator::of(device);
+  work();
+  generator.restore();
+  stream.synchronize();
+
+  share_no_workspace(stream.stream());
+  captured_ = std::make_unique<Captured>();
+  captured_->capture_begin({0, 0}, cudaStreamCaptureModeThreadLocal);
+  try {
+    work();
+  } catch (...) {
+    abandon(*captured_, stream);
+    throw;
+  }
+  captured_->capture_end();
+  stream.synchronize();
+}
+
+CudaGraph::~CudaGraph() = default;
+
+void CudaGraph::replay() { captured_->replay(); }
+
+}  // namespace wick::detail::graph
+
+#else
+
+namespace wick::detail::graph {
+
+struct CudaGraph::Captured {};
+
+std::string CudaGraph::why_absent(torch::Device device) {
+  return device.is_cuda() ? "no CUDA graph, because Wick was built without CUDA's headers"
+                          : "off CUDA, its operators are launched one by one";
+}
+
+CudaGraph::CudaGraph(torch::Device device, c10::function_ref<void()> /*work*/) {
+  TORCH_CHECK(false, why_absent(device));
+}
+
+CudaGraph::~CudaGraph() = default;
+
+void CudaGraph::replay() {}
+
+}  // namespace wick::detail::graph
+
+#endif
