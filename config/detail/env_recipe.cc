@@ -96,7 +96,7 @@ void EnvRecipe::read_collector(const Config& section) {
   if (has_workers() && options_.num_envs % collector_.workers != 0)
     section.fail("workers",
                  c10::str("must divide env.num_envs, which is ", options_.num_envs, "."));
-  read_some(section, collector_, {"device"});
+  read_some(root_.overrides("collector"), collector_, {"device"});
   if (has_workers() && section.has("device"))
     workers_device_ =
         report_errors_at(section, "device", [&] { return Device(collector_.device); });

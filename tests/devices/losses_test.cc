@@ -241,7 +241,8 @@ TEST(LossesOnDevices, AnUpdateNeverWaits) {
     SCOPED_TRACE(each.name);
     Learner learner(each.on(sim), options);
     const TensorDict batch = each.batch(sim);
-    for (int i = 0; i < 2; ++i) learner.update(batch);  // These record, and capture.
+    // These record and capture. A loss with a delayed actor has two plans.
+    for (int i = 0; i < 4; ++i) learner.update(batch);
     EXPECT_EQ(test::traffic_of([&] { learner.update(batch); }).waits, 0);
     EXPECT_GT(test::traffic_of([&] { learner.take_metrics(); }).waits, 0);
     const FastPathScope reference(false);
