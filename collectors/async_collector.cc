@@ -38,8 +38,10 @@ AsyncCollector::AsyncCollector(const EnvBatchFactory& make, std::shared_ptr<Poli
     auto envs = make(own);
     TORCH_CHECK_VALUE(envs && envs->size() == own.num_envs, "The factory must make the ",
                       own.num_envs, " environments that it is asked for.");
-    return std::make_unique<Collector>(std::move(envs), copies_[index],
-                                       CollectorOptions{.steps = options.steps, .seed = own.seed});
+    return std::make_unique<Collector>(
+        std::move(envs), copies_[index],
+        CollectorOptions{
+            .steps = options.steps, .seed = own.seed, .storage_device = options.storage_device});
   });
 }
 

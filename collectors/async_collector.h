@@ -17,8 +17,9 @@ struct AsyncCollectorOptions {
   /// A batch is collected with the weights that the policy had this many calls earlier. That many
   /// batches are under way or waiting while the caller learns.
   int64_t max_lag = 1;
-  /// Where the workers' copies of the policy act, and their batches are. By default, beside it.
-  std::optional<Device> device = {};
+  std::optional<Device> device =
+      {};  // Where the workers' copies of the policy act. By default, beside it.
+  std::optional<Device> storage_device = {};  // Of the batches. By default, the same.
 };
 
 /// Collects on worker threads while the caller learns. Its batches are as a Collector's, with each

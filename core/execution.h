@@ -16,7 +16,7 @@ class ThreadPool;
 enum class Gear {
   kReference = 1,  // LibTorch operators and autograd.
   kFused = 2,      // An MLP is one autograd node over Wick's kernels.
-  kDirect = 3,     // A plan of a whole loss runs on kernels, without autograd.
+  kDirect = 3,     // A plan of a whole loss runs without autograd: on kernels, or as a CUDA graph.
 };
 
 /// Whether gears 2 and 3 may be used where they apply. At first, true.

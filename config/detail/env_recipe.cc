@@ -240,7 +240,7 @@ Environments EnvRecipe::finish(const Agent& agent, int64_t steps, const EvalOpti
     envs.training = transformed(batch_);
     return envs;
   }
-  batch_ = nullptr;
+  const Device beside_envs = std::exchange(batch_, nullptr)->device();
   envs.source = report_errors_at(section_, "", [&] {
     return std::make_shared<AsyncCollector>(
         [&](const EnvBatchOptions& own) {
@@ -248,7 +248,7 @@ Environments EnvRecipe::finish(const Agent& agent, int64_t steps, const EvalOpti
         },
         agent.acting(),
         AsyncCollectorOptions{collector_.workers, training_options(), steps, collector_.max_lag,
-                              workers_device_});
+                              workers_device_, beside_envs});
   });
   return envs;
 }

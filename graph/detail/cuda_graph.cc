@@ -18,6 +18,26 @@ namespace {
 /// One capture at a time, since all share the device's generator.
 std::mutex capture_mutex;
 
+/// The memory of graphs that are gone, which LibTorch would keep until the GPU is full. Each
+/// evaluation leaves some. Freeing it waits for the GPU, so that is left to the next capture.
+class RetiredPools {
+ public:
+  void add(c10::MempoolId_t pool) {
+    const std::scoped_lock lock(mutex_);
+    pools_.push_back(pool);
+  }
+  void free() {
+    const std::scoped_lock lock(mutex_);
+    for (const c10::MempoolId_t pool : std::exchange(pools_, {}))
+      c10::cuda::CUDACachingAllocator::emptyCache(pool);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<c10::MempoolId_t> pools_;
+};
+RetiredPools& retired_pools = *new RetiredPools();  // It must outlive a user's static modules.
+
 /// One for each device, since cuBLAS keeps a workspace for each stream that it has seen.
 c10::cuda::CUDAStream capture_stream(c10::DeviceIndex device) {
   static std::map<c10::DeviceIndex, c10::cuda::CUDAStream> streams;
@@ -46,7 +66,14 @@ void abandon(at::cuda::CUDAGraph& graph, cudaStream_t stream) {
 
 }  // namespace
 
-struct CudaGraph::Captured : at::cuda::CUDAGraph {};
+struct CudaGraph::Captured : at::cuda::CUDAGraph {
+  ~Captured() {
+    if (!capture_ended_) return;
+    const c10::MempoolId_t own = pool();
+    reset();
+    retired_pools.add(own);
+  }
+};
 
 std::string CudaGraph::why_absent(torch::Device device) {
   return device.is_cuda() ? "" : "off CUDA, its operators are launched one by one";
@@ -63,6 +90,7 @@ CudaGraph::CudaGraph(torch::Device device, c10::function_ref<void()> work) {
   stream.synchronize();
 
   share_no_workspace(stream.stream());
+  retired_pools.free();
   captured_ = std::make_unique<Captured>();
   captured_->capture_begin({0, 0}, cudaStreamCaptureModeThreadLocal);
   try {

@@ -46,7 +46,9 @@ void DeviceProgram::bind(const Request& request, const std::vector<OutsideTensor
     has_moved_ = true;
     memory_[place.storage] = whole_storage(tensor);
   }
-  if (has_moved_) graph_.reset();
+  if (!has_moved_) return;
+  packed_.reset();
+  graph_.reset();
 }
 
 void DeviceProgram::run(const Request& request) {
@@ -56,7 +58,7 @@ void DeviceProgram::run(const Request& request) {
     try {
       graph_ = std::make_unique<CudaGraph>(device_, [this] { play(); });
     } catch (const c10::Error&) {
-      shortfall_ = "no CUDA graph, because one of its operators waits for the GPU";
+      shortfall_ = "no CUDA graph, because an operator waits for the GPU, or memory is short";
     }
   }
   graph_ ? graph_->replay() : play();

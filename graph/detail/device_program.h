@@ -28,10 +28,10 @@ class DeviceProgram final : public Program {
   std::vector<const void*> addresses_;  // Of the tensors from outside, when last bound.
   std::vector<Call> host_calls_;
   Packing host_packing_, packing_;
+  std::unique_ptr<CudaGraph> graph_;  // It outlives `packed_`, which is in its memory.
   torch::Tensor host_results_, packed_;
   std::vector<size_t> defined_;  // Which outputs are packed.
   bool has_moved_ = true;
-  std::unique_ptr<CudaGraph> graph_;
   std::string shortfall_;
 };
 

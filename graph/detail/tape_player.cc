@@ -115,8 +115,8 @@ std::vector<torch::Tensor> TapePlayer::play(Memory memory) const {
   return outputs;
 }
 
-// What was done on the CPU, such as scaling a number before it is uploaded, is now done on the
-// device too. An upload is then at most a copy.
+// What the function did on the CPU, such as scaling a number before it is uploaded, is done on the
+// device here. An upload is then only a copy.
 void TapePlayer::call_operator(const Call& call, Memory& memory) const {
   torch::jit::Stack stack;
   for (const Argument& argument : call.arguments) {
