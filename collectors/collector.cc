@@ -3,6 +3,7 @@
 #include <wick/collectors/detail/acting.h>
 #include <wick/collectors/detail/step_record.h>
 #include <wick/core/checks.h>
+#include <wick/core/detail/generator.h>
 #include <wick/core/detail/host.h>
 #include <wick/envs/detail/env_wrapper.h>
 
@@ -107,6 +108,7 @@ void Collector::collect_into(TensorDict& batch, std::optional<int64_t> steps) {
 }
 
 void Collector::start() {
+  const detail::GeneratorShare may_draw(envs_->device());
   current_.update(own_observations(envs_->reset_all(), current_, spec()));
   current_.set("is_init", torch::ones_like(current_.at("is_init")));
   for (const Key& key : state_spec_.keys()) current_.set(key, torch::zeros_like(current_.at(key)));
@@ -124,6 +126,7 @@ TensorDict Collector::collect_tensors(int64_t steps, detail::StepRecord& record)
 
   std::vector<TensorDict> rows;
   for (int64_t t = 0; t < steps; ++t) {
+    const detail::GeneratorShare may_draw(env_device);
     const int64_t frames = frames_ + t * envs_->size();
     if (check_now) detail::check_finite(current_, frames);
     const TensorDict decided =
@@ -167,14 +170,14 @@ TensorDict Collector::collect_tensors(int64_t steps, detail::StepRecord& record)
 
   const TensorDict batch = stack(rows, 1);
   const Keys extras = {"next.raw_reward", "next.discard"};
-  Keys checked = current_.keys();
-  checked.insert(checked.end(), {"next", policy_->action_key()});
-  const TensorDict should_be_finite = batch.exclude(extras).select(checked);
   const auto by_time = [&](const Key& key) { return batch.at(key).squeeze(-1).t().contiguous(); };
   TensorDict ends{{"reward", by_time(extras[0])},
                   {"discard", by_time(extras[1])},
                   {"done", by_time("next.done")}};
   if (!check_now) {
+    Keys checked = current_.keys();
+    checked.insert(checked.end(), {"next", policy_->action_key()});
+    const TensorDict should_be_finite = batch.exclude(extras).select(checked);
     // The one wait of a rollout on a device.
     ends = detail::download_with_flags(ends.set("is_finite", are_all_finite(should_be_finite)));
     if (!ends.at("is_finite").item<bool>()) detail::check_finite(should_be_finite, frames_);

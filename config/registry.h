@@ -98,6 +98,17 @@ class Registry {
     };
     add_env(std::move(name), std::move(summary), read, describe_all<Options...>());
   }
+  /// For a BatchedEnv that is made as E(batch), or as E(batch, options), from EnvBatchOptions.
+  template <std::derived_from<BatchedEnv> E, class... Options>
+  void add_batched_env(std::string name, std::string summary = {}) {
+    const auto read = []([[maybe_unused]] const Config& env) -> EnvBatchFactory {
+      const auto make = [](const Options&... options, const EnvBatchOptions& batch) {
+        return std::make_shared<E>(batch, options...);
+      };
+      return std::bind_front(make, read_options<Options>({env})...);
+    };
+    add_env(std::move(name), std::move(summary), read, describe_all<Options...>());
+  }
 
   void add_network(std::string name, std::string summary, NetworkFactory build,
                    std::vector<OptionInfo> options = {});

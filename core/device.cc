@@ -18,6 +18,13 @@ int device_count(torch::DeviceType type) {
   return c10::impl::getDeviceGuardImpl(type)->deviceCount();
 }
 
+const char* why_absent(torch::DeviceType type) {
+  if (type != torch::kCUDA) return "this LibTorch has none of its kind. Use auto, cpu or cuda.";
+  if (c10::impl::hasDeviceGuardImpl(type))
+    return "CUDA finds no GPU. Check the driver and CUDA_VISIBLE_DEVICES, or use cpu or auto.";
+  return "this LibTorch has no CUDA. Use cpu or auto, or build with WICK_LIBTORCH=cuda.";
+}
+
 torch::Device parse_device(std::string_view name) {
   std::string lower(name);
   std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return std::tolower(c); });
@@ -35,8 +42,7 @@ torch::Device parse_device(std::string_view name) {
 Device::Device(torch::Device device) {
   const int count = device_count(device.type());
   const std::string kind = c10::DeviceTypeName(device.type(), true);
-  TORCH_CHECK_VALUE(count > 0, "The device ", device, " is absent: this LibTorch finds no ", kind,
-                    " device. Use cpu or auto, or a LibTorch built for ", kind, ".");
+  TORCH_CHECK_VALUE(count > 0, "The device ", device, " is absent: ", why_absent(device.type()));
   TORCH_CHECK_VALUE(device.index() < count, "The device ", device, " is absent: the last one is ",
                     kind, ":", count - 1, ".");
   if (device.is_cpu()) return;

@@ -44,11 +44,16 @@ void RunningStats::update_on_device(const torch::Tensor& rows, const torch::Tens
                     "RunningStats needs rows [N, ", columns(), "], found ", rows.sizes(), ".");
   if (!agreed_ && (!on_device_.defined() || communicator().size() > 1)) agreed_ = on_host();
   const std::vector<torch::Tensor> old = totals_on(rows.device()).unbind();
-  torch::Tensor deviations = rows.detach() - old[1];
-  if (counted.defined()) deviations = torch::where(counted.unsqueeze(1), deviations, 0);
-  const torch::Tensor count = counted.defined() ? old[0] + counted.sum() : old[0] + rows.size(0);
-  const torch::Tensor sum = deviations.sum(0), shift = sum / count.clamp_min(1);
-  const torch::Tensor added = (deviations.square().sum(0) - sum * shift).clamp_min(0);
+  const auto sum_counted = [&](const torch::Tensor& values) {
+    return (counted.defined() ? torch::where(counted.unsqueeze(1), values, 0) : values).sum(0);
+  };
+  // In two passes, so that rows that are all alike add exactly nothing to the squares.
+  const torch::Tensor deviations = rows.detach() - old[1];
+  const torch::Tensor more = counted.defined() ? counted.sum() : old[0].new_full({}, rows.size(0));
+  const torch::Tensor count = old[0] + more, sum = sum_counted(deviations);
+  const torch::Tensor own_mean = sum / more.clamp_min(1), shift = sum / count.clamp_min(1);
+  const torch::Tensor added =
+      sum_counted((deviations - own_mean).square()).addcmul(own_mean * shift, old[0]);
   check_all((old[0] <= 10) | (added <= kOutlier * kOutlier * (old[2] / old[0]).clamp_min(1)),
             "A value is too large to be normalised along with the earlier ones. Fix the "
             "environment, or have it discard such episodes.");

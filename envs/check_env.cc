@@ -115,7 +115,7 @@ void check_same(const TensorDict& a, const TensorDict& b, int64_t step, const ch
 
 void check_env(const EnvBatchFactory& make, const CheckEnvOptions& options) {
   const auto play = [&](uint64_t seed) {
-    return RandomPlay(make({.num_envs = 3, .seed = seed}), options.seed);
+    return RandomPlay(make({.num_envs = 3, .seed = seed, .device = options.device}), options.seed);
   };
   RandomPlay first = play(options.seed), twin = play(options.seed);
   std::optional<RandomPlay> resumed;

@@ -6,6 +6,7 @@ namespace wick {
 struct CheckEnvOptions {
   int64_t steps = 600;  // Enough for a few episodes to end.
   uint64_t seed = 0;
+  Device device = {};  // What the factory of a batched environment is asked for.
 };
 
 /// Plays random legal actions, and throws at the first thing that would mislead training:

@@ -49,18 +49,20 @@ EnvSpec stacked_spec(const BatchedEnv* inner, int64_t frames, const Keys& keys) 
   return spec;
 }
 
-/// On the CPU, frames are taken from rows.
-std::shared_ptr<BatchedEnv> with_rows_on_cpu(std::shared_ptr<BatchedEnv> envs) {
-  if (!envs->device().is_cpu() || dynamic_cast<HostEnvs*>(envs.get())) return envs;
+std::shared_ptr<HostEnvs> as_host_envs(std::shared_ptr<BatchedEnv> envs) {
+  if (auto host = std::dynamic_pointer_cast<HostEnvs>(envs)) return host;
   return std::make_shared<TransformedEnv>(std::move(envs), TransformedEnv::Transforms());
 }
 
 }  // namespace
 
 FrameStack::FrameStack(std::shared_ptr<BatchedEnv> inner, int64_t frames, const Keys& keys)
-    : EnvWrapper{stacked_spec(inner.get(), frames, keys), /*has_tensor_form=*/true,
-                 with_rows_on_cpu(std::move(inner))} {
-  if (!device().is_cpu()) return;
+    : EnvWrapper{stacked_spec(inner.get(), frames, keys), !inner->device().is_cpu(),
+                 as_host_envs(std::move(inner))} {
+  if (uses_tensors()) {
+    latest() = latest().to(device());
+    return;
+  }
   for (const auto& [key, stacks] : rows().observation) {
     const torch::Tensor& latest = wrapped_host()->rows().observation.at(key);
     columns_.push_back({detail::bytes(latest), detail::bytes(stacks),
@@ -80,7 +82,7 @@ void FrameStack::push(size_t row, bool first) const {
   }
 }
 
-TensorDict FrameStack::reset_on_device(const torch::Tensor& mask) {
+TensorDict FrameStack::reset_tensors(const torch::Tensor& mask) {
   const TensorDict first = wrapped().reset(mask);
   for (const auto& [key, stacks] : TensorDict(latest())) {
     const torch::Tensor& frame = required(first, key, "an environment that returns it");
@@ -90,7 +92,7 @@ TensorDict FrameStack::reset_on_device(const torch::Tensor& mask) {
   return latest();
 }
 
-TensorDict FrameStack::step_on_device(const torch::Tensor& action) {
+TensorDict FrameStack::step_tensors(const torch::Tensor& action) {
   TensorDict next = wrapped().step(action).with_batch_size({size()});
   for (const auto& [key, stacks] : TensorDict(latest())) {
     const torch::Tensor& frame = required(next, key, "an environment that returns it");
@@ -102,7 +104,7 @@ TensorDict FrameStack::step_on_device(const torch::Tensor& action) {
 }
 
 void FrameStack::reset_rows(std::span<const bool> mask) {
-  if (!device().is_cpu()) return reset_rows_on_device(mask);
+  if (uses_tensors()) return reset_rows_by_tensors(mask);
   wrapped_host()->reset_rows(mask);
   for (size_t row = 0; row < mask.size(); ++row) {
     if (mask[row]) push(row, true);
@@ -110,7 +112,7 @@ void FrameStack::reset_rows(std::span<const bool> mask) {
 }
 
 void FrameStack::step_rows() {
-  if (!device().is_cpu()) return step_rows_on_device();
+  if (uses_tensors()) return step_rows_by_tensors();
   step_wrapped_host();
   const Rows& own = rows();
   for (size_t row = 0; row < own.reward.size(); ++row) {

@@ -23,8 +23,8 @@ class FrameStack final : public detail::EnvWrapper {
     size_t frame_bytes, frames;
   };
   void push(size_t row, bool first) const;
-  TensorDict reset_on_device(const torch::Tensor& mask) override;
-  TensorDict step_on_device(const torch::Tensor& action) override;
+  TensorDict reset_tensors(const torch::Tensor& mask) override;
+  TensorDict step_tensors(const torch::Tensor& action) override;
 
   std::vector<Column> columns_;
 };

@@ -5,6 +5,18 @@
 #include <wick/envs/detail/classic_constants.h>
 
 namespace wick {
+namespace {
+
+template <class Plain>
+void render_as(const torch::Tensor& state, Canvas& canvas) {
+  Plain plain;
+  const torch::Tensor first = state[0].to(torch::kCPU, torch::kDouble);
+  std::ranges::copy(detail::elements<double>(first), plain.state.begin());
+  plain.render(canvas);
+}
+
+}  // namespace
+
 namespace detail {
 
 TensorControl::TensorControl(EnvSpec spec, const std::vector<float>& start,
@@ -60,12 +72,15 @@ void TensorControl::expose(State& all) {
 TensorCartPole::TensorCartPole(const EnvBatchOptions& options)
     : TensorControl(CartPole().spec(), {0.05, 0.05, 0.05, 0.05}, options) {}
 
+void TensorCartPole::render(Canvas& canvas) { render_as<CartPole>(state, canvas); }
+double TensorCartPole::steps_per_second() const { return CartPole().steps_per_second(); }
+
 TensorCartPole::Outcome TensorCartPole::advance(const torch::Tensor& action) {
   using namespace detail::cart_pole;
   const torch::Tensor speed = state.select(1, 1), angle = state.select(1, 2),
                       spin = state.select(1, 3);
   const torch::Tensor sin = angle.sin(), cos = angle.cos();
-  const torch::Tensor force = 2 * kForce * action - kForce;
+  const torch::Tensor force = torch::where(action == 1, kForce, -kForce);
   const torch::Tensor push = (force + kPoleMass * kHalfLength * spin * spin * sin) / kTotalMass;
   const torch::Tensor turn = (kGravity * sin - cos * push) /
                              (kHalfLength * (4.0 / 3 - kPoleMass / kTotalMass * cos * cos));
@@ -78,6 +93,9 @@ TensorCartPole::Outcome TensorCartPole::advance(const torch::Tensor& action) {
 
 TensorPendulum::TensorPendulum(const EnvBatchOptions& options)
     : TensorControl(Pendulum().spec(), {std::numbers::pi_v<float>, 1}, options) {}
+
+void TensorPendulum::render(Canvas& canvas) { render_as<Pendulum>(state, canvas); }
+double TensorPendulum::steps_per_second() const { return Pendulum().steps_per_second(); }
 
 TensorPendulum::Outcome TensorPendulum::advance(const torch::Tensor& action) {
   using namespace detail::pendulum;

@@ -1,4 +1,5 @@
 #pragma once
+#include <wick/envs/canvas.h>
 #include <wick/envs/env_batch.h>
 
 // CartPole and Pendulum as tensors, for thousands of environments on any device.
@@ -6,8 +7,8 @@ namespace wick {
 
 namespace detail {
 
-/// A task whose whole state is a few numbers for each environment.
-class TensorControl : public BatchedEnv {
+/// A task whose whole state is a few numbers for each environment. It draws the first.
+class TensorControl : public BatchedEnv, public Renderable {
  public:
   /// [envs, numbers], as in the plain task. It may be read, and written in place.
   torch::Tensor state;
@@ -43,6 +44,8 @@ class TensorControl : public BatchedEnv {
 class TensorCartPole final : public detail::TensorControl {
  public:
   explicit TensorCartPole(const EnvBatchOptions& options);
+  void render(Canvas& canvas) override;
+  double steps_per_second() const override;
 
  private:
   Outcome advance(const torch::Tensor& action) override;
@@ -53,6 +56,8 @@ class TensorCartPole final : public detail::TensorControl {
 class TensorPendulum final : public detail::TensorControl {
  public:
   explicit TensorPendulum(const EnvBatchOptions& options);
+  void render(Canvas& canvas) override;
+  double steps_per_second() const override;
 
  private:
   Outcome advance(const torch::Tensor& action) override;

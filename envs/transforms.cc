@@ -43,10 +43,17 @@ void clip_finite(std::span<float> values, float limit) {
   }
 }
 
-bool have_tensor_forms(const TransformedEnv::Transforms& transforms) {
-  return std::ranges::all_of(transforms, [](const auto& transform) {
-    return dynamic_cast<const TensorTransform*>(transform.get()) != nullptr;
-  });
+bool needs_tensors(const BatchedEnv& inner, const TransformedEnv::Transforms& transforms) {
+  bool all_can = true, one_must = false;
+  for (const auto& transform : transforms) {
+    const auto* form = dynamic_cast<const TensorTransform*>(transform.get());
+    all_can = all_can && form != nullptr;
+    one_must = one_must || (form != nullptr && !form->has_row_form());
+  }
+  TORCH_CHECK_VALUE(all_can || !one_must,
+                    "One of these transforms works only on tensors, and another only on rows. Give "
+                    "each kind a TransformedEnv of its own, one around the other.");
+  return one_must || (all_can && !inner.device().is_cpu());
 }
 
 torch::Tensor clipped_finite(const torch::Tensor& values, float limit) {
@@ -76,7 +83,7 @@ const torch::Tensor& beside(const torch::Tensor& actions, const std::vector<floa
 }  // namespace
 
 TransformedEnv::TransformedEnv(std::shared_ptr<BatchedEnv> inner, Transforms transforms)
-    : EnvWrapper{attach_all(inner.get(), transforms), have_tensor_forms(transforms),
+    : EnvWrapper{attach_all(inner.get(), transforms), needs_tensors(*inner, transforms),
                  std::move(inner)},
       transforms_(std::move(transforms)) {
   const auto same_layout = [](const Spec& a, const Spec& b) {
@@ -88,13 +95,13 @@ TransformedEnv::TransformedEnv(std::shared_ptr<BatchedEnv> inner, Transforms tra
   }
   TORCH_CHECK_VALUE(kept, "A transform works in place, so it cannot change a shape or a type.");
   if (wrapped_host()) read_from(wrapped_host()->rows().observation);
-  if (device().is_cpu()) return;
+  if (!uses_tensors()) return;
   for (const auto& transform : transforms_)
     tensor_forms_.push_back(dynamic_cast<TensorTransform*>(transform.get()));
   every_row_ = torch::ones({size()}, torch::dtype(torch::kBool).device(device()));
 }
 
-TensorDict TransformedEnv::reset_on_device(const torch::Tensor& mask) {
+TensorDict TransformedEnv::reset_tensors(const torch::Tensor& mask) {
   const TensorTransformInput in{mask, evaluation_};
   TensorDict first = wrapped().reset(mask).select(spec().observation.keys());
   for (TensorTransform* transform : tensor_forms_) {
@@ -104,7 +111,7 @@ TensorDict TransformedEnv::reset_on_device(const torch::Tensor& mask) {
   return first;
 }
 
-TensorDict TransformedEnv::step_on_device(const torch::Tensor& action) {
+TensorDict TransformedEnv::step_tensors(const torch::Tensor& action) {
   constexpr const char* kFromEnv = "an environment that returns it";
   torch::Tensor given = action;
   if (!spec().action.is_discrete()) {
@@ -141,7 +148,7 @@ void TransformedEnv::take_observation(size_t row) {
 }
 
 void TransformedEnv::reset_rows(std::span<const bool> mask) {
-  if (!device().is_cpu()) return reset_rows_on_device(mask);
+  if (uses_tensors()) return reset_rows_by_tensors(mask);
   TensorDict fetched;
   HostEnvs* const host = wrapped_host();
   if (host) {
@@ -158,7 +165,7 @@ void TransformedEnv::reset_rows(std::span<const bool> mask) {
 }
 
 void TransformedEnv::step_rows() {
-  if (!device().is_cpu()) return step_rows_on_device();
+  if (uses_tensors()) return step_rows_by_tensors();
   const Rows& own = rows();
   if (!spec().action.is_discrete()) {
     const std::span<float> actions = detail::elements(own.action);

@@ -44,11 +44,12 @@ struct TensorTransformInput {
   bool evaluation;
 };
 
-/// The same changes, to a whole batch on a device. A Transform that derives from this too lets such
-/// a batch stay there. Each call returns new tensors, and leaves those that it is given alone.
-class TensorTransform {
+/// A transform that works on a whole batch of tensors, and so lets it stay on any device. A call
+/// returns what it changes, and does not write into the tensors that it is given.
+class TensorTransform : public Transform {
  public:
-  virtual ~TensorTransform() = default;
+  /// Whether it also overrides Transform's calls for one row, which then serve on the CPU.
+  virtual bool has_row_form() const { return false; }
 
   /// Continuous actions, [envs, *shape].
   virtual torch::Tensor actions(torch::Tensor values) { return values; }
@@ -63,7 +64,7 @@ class TensorTransform {
 };
 
 /// Environments seen through transforms. The first transform is nearest to the environments. A
-/// batch on a device stays there if each is a TensorTransform too, as Wick's are.
+/// batch on a device stays there if each is a TensorTransform, as Wick's are.
 class TransformedEnv final : public detail::EnvWrapper {
  public:
   using Transforms = std::vector<std::shared_ptr<Transform>>;
@@ -84,19 +85,20 @@ class TransformedEnv final : public detail::EnvWrapper {
   /// Where `take_observation` finds the wrapped environments' observations.
   void read_from(const TensorDict& source);
   void take_observation(size_t row);
-  TensorDict reset_on_device(const torch::Tensor& mask) override;
-  TensorDict step_on_device(const torch::Tensor& action) override;
+  TensorDict reset_tensors(const torch::Tensor& mask) override;
+  TensorDict step_tensors(const torch::Tensor& action) override;
 
   Transforms transforms_;
-  std::vector<TensorTransform*> tensor_forms_;  // Of those, on a device.
+  std::vector<TensorTransform*> tensor_forms_;  // The same, if it uses tensors.
   torch::Tensor every_row_;
   std::vector<Column> columns_;
   bool evaluation_ = false;
 };
 
 /// Clips actions to the spec's bounds. The batch keeps the unclipped ones.
-class ClipAction final : public Transform, public TensorTransform {
+class ClipAction final : public TensorTransform {
  public:
+  bool has_row_form() const override { return true; }
   EnvSpec attach(EnvSpec inner, int64_t num_envs) override;
   void action(const TransformInput& in, std::span<float> values) override;
   torch::Tensor actions(torch::Tensor values) override;
@@ -107,8 +109,9 @@ class ClipAction final : public Transform, public TensorTransform {
 };
 
 /// Lets the policy act in [low, high], and maps that onto the spec's bounds.
-class ScaleAction final : public Transform, public TensorTransform {
+class ScaleAction final : public TensorTransform {
  public:
+  bool has_row_form() const override { return true; }
   explicit ScaleAction(double low = -1, double high = 1);
   EnvSpec attach(EnvSpec inner, int64_t num_envs) override;
   void action(const TransformInput& in, std::span<float> values) override;
@@ -121,8 +124,9 @@ class ScaleAction final : public Transform, public TensorTransform {
 };
 
 /// Clips an observation to ±limit.
-class ClipObservation final : public Transform, public TensorTransform {
+class ClipObservation final : public TensorTransform {
  public:
+  bool has_row_form() const override { return true; }
   explicit ClipObservation(double limit, Key key = "observation");
   EnvSpec attach(EnvSpec inner, int64_t num_envs) override;
   void observation(const TransformInput& in, const TensorDict& all) override;
@@ -136,8 +140,9 @@ class ClipObservation final : public Transform, public TensorTransform {
 /// Standardises an observation by the statistics of all that it has seen. Give evaluation
 /// environments the same `stats()`. To have the statistics travel with the policy instead, and
 /// keep raw observations in batches, put a Normalizer in its network.
-class NormalizeObservation final : public Transform, public TensorTransform {
+class NormalizeObservation final : public TensorTransform {
  public:
+  bool has_row_form() const override { return true; }
   explicit NormalizeObservation(std::shared_ptr<RunningStats> stats = nullptr,
                                 Key key = "observation")
       : stats_(std::move(stats)), key_(std::move(key)) {}
@@ -155,8 +160,9 @@ class NormalizeObservation final : public Transform, public TensorTransform {
 };
 
 /// Clips rewards to ±limit.
-class ClipReward final : public Transform, public TensorTransform {
+class ClipReward final : public TensorTransform {
  public:
+  bool has_row_form() const override { return true; }
   explicit ClipReward(double limit);
   void reward(const RewardInput& in, const HostEnvs::Rows& rows) override;
   torch::Tensor rewards(const TensorTransformInput& in, torch::Tensor values) override;
@@ -167,8 +173,9 @@ class ClipReward final : public Transform, public TensorTransform {
 
 /// Divides rewards by the running deviation of their discounted sum (Engstrom et al. 2020,
 /// arXiv:2005.12729), so that returns have about unit scale.
-class NormalizeReward final : public Transform, public TensorTransform {
+class NormalizeReward final : public TensorTransform {
  public:
+  bool has_row_form() const override { return true; }
   explicit NormalizeReward(double gamma = 0.99);
   EnvSpec attach(EnvSpec inner, int64_t num_envs) override;
   void reward(const RewardInput& in, const HostEnvs::Rows& rows) override;

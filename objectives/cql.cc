@@ -1,6 +1,7 @@
 #include <wick/objectives/cql.h>
 
 #include <wick/core/detail/host.h>
+#include <wick/modules/detail/action_range.h>
 #include <wick/objectives/dqn.h>
 
 #include <numbers>
@@ -13,14 +14,6 @@ const Spec& bounded_action(const Actor& actor) {
   TORCH_CHECK_VALUE(action && action->has_finite_bounds(),
                     "CQLLoss draws actions uniformly, so it needs an actor of bounded ones.");
   return *action;
-}
-
-double uniform_log_density(const Spec& action) {
-  double total = 0;
-  for (size_t i = 0; i < action.low().size(); ++i) {
-    if (action.high()[i] > action.low()[i]) total -= std::log(action.high()[i] - action.low()[i]);
-  }
-  return total;
 }
 
 /// noise [count, *B, A] -> as many samples for each step
@@ -49,7 +42,7 @@ CQLLoss::CQLLoss(std::shared_ptr<Actor> actor, const Critics& qvalues, const CQL
   const Spec& action = bounded_action(soft_.actor());
   low_ = register_buffer("low", torch::tensor(action.low()).to(weight_.options()));
   high_ = register_buffer("high", torch::tensor(action.high()).to(weight_.options()));
-  uniform_log_density_ = uniform_log_density(action);
+  uniform_log_density_ = -detail::uniform_entropy(action);
 }
 
 torch::Tensor CQLLoss::backup(const TensorDict& batch, const torch::Tensor& taken) {

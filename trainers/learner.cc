@@ -117,6 +117,7 @@ TensorDict Learner::update(const TensorDict& batch) {
   if (has_peers) detail::average_in_place(batch_statistics_in(*loss_));
   const TensorDict& agreed = has_peers ? means_over_ranks_ : terms;
   for (const auto& [key, term] : agreed) record(key, term);
+  add_on_device();  // A term may be a parameter, which is about to change.
   for (const Group& group : groups_) {
     if (!is_due(group)) continue;
     if (const auto limit = group.options.max_grad_norm) {

@@ -17,10 +17,7 @@ namespace {
 
 ReplayOptions replay_for(ReplayOptions replay, const LossModule& loss, const EnvSpec& spec,
                          torch::Device device, uint64_t seed) {
-  for (const auto& [key, leaf] : spec.observation) {
-    if (detail::is_image(leaf) && std::ranges::count(replay.image_keys, key) == 0)
-      replay.image_keys.push_back(key);
-  }
+  detail::add_image_keys(spec.observation, replay.image_keys);
   replay.seed = seed;
   if (!replay.device) replay.device = device;
   if (std::ranges::count(loss.coefficient_names(), "gamma") > 0)

@@ -340,7 +340,8 @@ TrainingRun::Update TrainingRun::learn(const TensorDict& batch) {
   TensorDict terms = learner_.update(batch);
   if (agent_.hooks.after_update) agent_.hooks.after_update(batch, terms);
   const AfterUpdate next = ask_hooks(batch, terms);
-  if (plans_noted_.empty()) note_plans();
+  // On a device, the first few updates show whether its plans can be captured.
+  if (plans_noted_.empty() && (loss_device().is_cpu() || learner_.updates() >= 4)) note_plans();
   return {std::move(terms), next};
 }
 

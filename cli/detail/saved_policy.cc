@@ -91,6 +91,7 @@ Playback::Playback(const Arguments& arguments, const std::filesystem::path& fold
   policy_ = load_run_policy(arguments, folder);
   const std::filesystem::path path = policy_file_of(folder, arguments.best);
   as_input([&] {
+    const DeviceScope beside_policy(arguments.device);
     evaluation_ = build_evaluation(arguments.registry, document, request);
     const EnvSpec& spec = evaluation_.envs->spec();
     const EnvSpec trained = saved_spec(path).value_or(spec);

@@ -31,7 +31,10 @@ std::vector<torch::Tensor> learnt_tensors(const Policy& policy) {
 
 WeightSnapshot::WeightSnapshot(const Policy& policy, const std::optional<Device>& device)
     : tensors_(learnt_tensors(policy)) {
-  for (torch::Tensor& tensor : tensors_) tensor = tensor.detach().clone();
+  for (torch::Tensor& tensor : tensors_) {
+    const bool moves = device && tensor.device() != device->get();
+    tensor = moves ? tensor.detach() : tensor.detach().clone();
+  }
   if (device) tensors_ = transfer_all(std::move(tensors_), device->get());
 }
 

@@ -29,14 +29,6 @@ void add_with_velocity(Registry& registry, const std::string& name) {
   registry.add_env(name, summary_of<E>(), read, describe_options<VelocityOptions>());
 }
 
-template <class Batch>
-void add_tensor_form(Registry& registry, const std::string& name) {
-  const auto read = [](const Config& /*env*/) -> EnvBatchFactory {
-    return [](const EnvBatchOptions& batch) { return std::make_shared<Batch>(batch); };
-  };
-  registry.add_env("Tensor" + name, name + " as tensors, on the run's device", read);
-}
-
 }  // namespace
 
 void add_built_in_envs(Registry& registry) {
@@ -48,8 +40,10 @@ void add_built_in_envs(Registry& registry) {
   registry.add_env<Catch>("Catch-v0", "a 12 × 12 image; 3 actions");
   registry.add_env<Recall>("Recall-v0", "named observations and a mask; 4 actions; needs memory");
   registry.add_env<BitFlip, BitFlipOptions>("BitFlip-v0", "a row of bits to match; has goals");
-  add_tensor_form<TensorCartPole>(registry, "CartPole-v1");
-  add_tensor_form<TensorPendulum>(registry, "Pendulum-v1");
+  registry.add_batched_env<TensorCartPole>("TensorCartPole-v1",
+                                           "CartPole as tensors, on the run's device");
+  registry.add_batched_env<TensorPendulum>("TensorPendulum-v1",
+                                           "Pendulum as tensors, on the run's device");
   add_mujoco_envs(registry);
   add_gym_envs(registry);
 }

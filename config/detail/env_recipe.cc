@@ -97,15 +97,18 @@ void EnvRecipe::read_collector(const Config& section) {
     section.fail("workers",
                  c10::str("must divide env.num_envs, which is ", options_.num_envs, "."));
   read_some(root_.overrides("collector"), collector_, {"device"});
-  if (has_workers() && section.has("device"))
-    workers_device_ =
-        report_errors_at(section, "device", [&] { return Device(collector_.device); });
+}
+
+std::optional<Device> EnvRecipe::workers_device() const {
+  const Config section = root_.section("collector");
+  if (!has_workers() || !section.has("device")) return std::nullopt;
+  return report_errors_at(section, "device", [&] { return Device(collector_.device); });
 }
 
 EnvBatchOptions EnvRecipe::training_options() const {
   EnvBatchOptions own = options_;
   own.seed = communicator().own_seed(own.seed);
-  own.device = workers_device_.value_or(own.device);
+  own.device = workers_device().value_or(own.device);
   return own;
 }
 
@@ -248,7 +251,7 @@ Environments EnvRecipe::finish(const Agent& agent, int64_t steps, const EvalOpti
         },
         agent.acting(),
         AsyncCollectorOptions{collector_.workers, training_options(), steps, collector_.max_lag,
-                              workers_device_, beside_envs});
+                              workers_device(), beside_envs});
   });
   return envs;
 }

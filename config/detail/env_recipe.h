@@ -34,6 +34,8 @@ class EnvRecipe {
   using Wrapper = std::function<std::shared_ptr<BatchedEnv>(std::shared_ptr<BatchedEnv>)>;
   /// What adds the transforms to a batch.
   Wrapper read_transforms(const Agent& agent);
+  /// Only training needs it to be present.
+  std::optional<Device> workers_device() const;
   EnvBatchOptions training_options() const;
   /// A batch that can follow the curriculum, if there is one.
   std::shared_ptr<BatchedEnv> make_moving(const EnvBatchOptions& options) const;
@@ -50,7 +52,6 @@ class EnvRecipe {
   EnvBatchFactory make_;
   EnvKeys keys_;
   CollectorKeys collector_;
-  std::optional<Device> workers_device_;
   std::shared_ptr<BatchedEnv> batch_;
   std::weak_ptr<GymEnvs> gym_;  // Inside that.
 };

@@ -19,6 +19,8 @@ void check_changed_key(const std::string& key, bool explore) {
   if (is_condition || key == "seed" || key == "eval.episodes" || key == "eval.max_episode_steps" ||
       (explore && levels[0] == "exploration"))
     return;
+  if (key == "device")
+    throw InputError("device is not a key here. Give --device, as in --device cuda.");
   throw InputError(c10::str(
       key,
       levels[0] == "exploration" ? " has an effect only with --explore."

@@ -119,9 +119,12 @@ Agent dagger_agent(const Config& loss, Context& context) {
                trainer = context.root().section("trainer");
   if (replay.has_value("from"))
     replay.fail("from", "has no teacher's labels. Remove it, or use bc.");
-  if (replay.has_text("prioritized", "true"))
-    replay.fail("prioritized", "needs a loss with a TD error. Remove it.");
-  if (trainer.has("warmup_frames") && !trainer.has_text("warmup_frames", "0"))
+  bool prioritized = false;
+  replay.read("prioritized", prioritized);
+  if (prioritized) replay.fail("prioritized", "needs a loss with a TD error. Remove it.");
+  int64_t warmup_frames = 0;
+  trainer.read("warmup_frames", warmup_frames);
+  if (warmup_frames != 0)
     trainer.fail("warmup_frames", "random steps would have no teacher's labels. Remove it.");
   context.default_loop().warmup_frames = 0;
   context.default_loop().extra_keys = {options.label};
@@ -133,9 +136,12 @@ Agent gail_agent(const Config& loss, Context& context) {
   GAILRewardOptions options{.model = {.seed = context.rng().bits()}};
   loss.read(options.fields());
   const Config env = context.root().section("env");
-  for (const char* key : {"normalize_rewards", "clip_rewards"}) {
-    if (options.task_reward_coeff == 0 && env.has_value(key) && !env.has_text(key, "false"))
-      env.note_unused(key, "while loss.task_reward_coeff is 0");
+  bool normalizes = false;
+  env.read("normalize_rewards", normalizes);
+  if (options.task_reward_coeff == 0) {
+    constexpr const char* kWhen = "while loss.task_reward_coeff is 0";
+    if (normalizes) env.note_unused("normalize_rewards", kWhen);
+    if (env.has_value("clip_rewards")) env.note_unused("clip_rewards", kWhen);
   }
   const Spec& action = context.spec().action;
   const bool is_one_choice =

@@ -44,7 +44,7 @@ std::string unknown_key_advice(const ValidKeys& valid, const std::string& sectio
   const bool is_role = section == "network" &&
                        (key == "critic" || key == "qvalue" || key == "value" || key == "actor");
   for (const auto& [other, keys] : valid) {
-    if (guess || is_role) break;
+    if (guess || is_role || (section == "replay" && siblings.empty())) break;
     if (const auto elsewhere = nearest_key(key, keys)) guess = dotted(other, *elsewhere);
   }
   const std::string listed = " Valid here: " + c10::Join(", ", siblings) + ".";

@@ -98,10 +98,10 @@ void share_batches(const Config& replay, double share, Context& context, Initial
                     .priority = options.replay.priority,
                     .device = options.replay.device,
                     .seed = derive_seed(communicator().own_seed(setup.run.seed), "second_replay")};
-  if (const auto* hindsight = dynamic_cast<const HindsightSampler*>(options.replay.sampler.get()))
-    own.sampler = std::make_shared<HindsightSampler>(*hindsight);
   if (own.n_step > 1) own.gamma = setup.agent.loss->coefficient("gamma").cpu().item<double>();
   const StepLayout layout{context.spec(), setup.agent.policy->action_key()};
+  own.capacity = steps.second_capacity();
+  read_sampler(replay, context.registry(), own);
   options.second_replay = {steps.second_buffer(own, layout), share};
   setup.replay_from.clear();
 }

@@ -1,5 +1,6 @@
 // From a config to an agent, for the losses that learn from replay.
 #include <wick/config/detail/built_in.h>
+#include <wick/modules/detail/action_range.h>
 #include <wick/objectives/awac.h>
 #include <wick/objectives/cql.h>
 #include <wick/objectives/crossq.h>
@@ -59,14 +60,6 @@ void note_target_entropy(const Config& loss, const Options& options, double high
   loss.note("target_entropy", c10::str("is out of reach, so alpha will grow without end: no policy "
                                        "over this action has an entropy above ",
                                        highest));
-}
-
-double uniform_entropy(const Spec& action) {
-  double entropy = 0;
-  for (size_t i = 0; i < action.low().size(); ++i) {
-    if (action.high()[i] > action.low()[i]) entropy += std::log(action.high()[i] - action.low()[i]);
-  }
-  return entropy;
 }
 
 /// For SAC and its relatives, whose critics each give so many `outputs`.

@@ -24,12 +24,7 @@ bool is_mostly_outside(const ReplayBuffer& replay, const Spec& action) {
   return outside.sum(0).max().item<int64_t>() > kLookedAt / 2;
 }
 
-ReplayOptions storing_images(ReplayOptions options, const EnvSpec& spec) {
-  for (const auto& [key, leaf] : spec.observation) {
-    if (is_image(leaf)) options.image_keys.push_back(key);
-  }
-  return options;
-}
+constexpr const char* kSavedSecondSize = "second_replay.capacity";
 
 }  // namespace
 
@@ -84,17 +79,27 @@ void InitialSteps::fill(ReplayBuffer& buffer, ReplayOptions options, const StepL
   add([&](const DataSet& steps) {
     TORCH_CHECK_VALUE(steps.size() > 0, steps.path().string(), " has no steps.");
     options.capacity = steps.size();
-    buffer = ReplayBuffer(layout.outcomes ? storing_images(options, layout.spec) : options);
+    if (layout.outcomes) add_image_keys(layout.spec.observation, options.image_keys);
+    buffer = ReplayBuffer(options);
     return steps.add_to(buffer, layout);
   });
 }
 
+bool InitialSteps::is_second_saved() const {
+  return checkpoint_ && checkpoint_->tensors.contains(kSavedSecondSize);
+}
+
+int64_t InitialSteps::second_capacity() {
+  return is_second_saved() ? checkpoint_->tensors.at(kSavedSecondSize).item<int64_t>()
+                           : std::max<int64_t>(data().size(), 1);
+}
+
 std::shared_ptr<ReplayBuffer> InitialSteps::second_buffer(ReplayOptions options,
                                                           const StepLayout& layout) {
-  const std::string saved_size = "second_replay.capacity";
-  if (checkpoint_ && checkpoint_->tensors.contains(saved_size)) {
-    options.capacity = checkpoint_->tensors.at(saved_size).item<int64_t>();
-    return std::make_shared<ReplayBuffer>(storing_images(options, layout.spec));
+  if (is_second_saved()) {
+    options.capacity = second_capacity();
+    add_image_keys(layout.spec.observation, options.image_keys);
+    return std::make_shared<ReplayBuffer>(options);
   }
   auto buffer = std::make_shared<ReplayBuffer>();
   fill(*buffer, std::move(options), layout);

@@ -22,8 +22,11 @@ class InitialSteps {
   void fill(ReplayBuffer& buffer, ReplayOptions options, const StepLayout& layout);
   /// The same for a second replay buffer, which a checkpoint fills by itself.
   std::shared_ptr<ReplayBuffer> second_buffer(ReplayOptions options, const StepLayout& layout);
+  /// The capacity that that one gets.
+  int64_t second_capacity();
 
  private:
+  bool is_second_saved() const;
   /// Reports the errors and the notes of `add_steps` at the key, and then lets go of the file.
   void add(c10::function_ref<std::vector<std::string>(const DataSet&)> add_steps);
 

@@ -27,4 +27,21 @@ struct SavedGenerator {
   }
 };
 
+/// While CUDA captures a graph, a draw from its generator on any other thread throws. So work that
+/// may draw holds one of these, and a capture waits for all of them. They may nest.
+class GeneratorShare {
+ public:
+  /// It does nothing off CUDA.
+  explicit GeneratorShare(torch::Device device);
+  ~GeneratorShare();
+  GeneratorShare(const GeneratorShare&) = delete;
+  GeneratorShare& operator=(const GeneratorShare&) = delete;
+
+  /// Runs `capture` while no other thread has a share.
+  static void alone(c10::function_ref<void()> capture);
+
+ private:
+  bool is_held_;
+};
+
 }  // namespace wick::detail

@@ -39,21 +39,22 @@ torch::Tensor as_rows_of(const torch::Tensor& flags, const torch::Tensor& leaf) 
   return flags.view(sizes);
 }
 
-EnvWrapper::EnvWrapper(EnvSpec spec, bool has_tensor_form, std::shared_ptr<BatchedEnv> inner)
+EnvWrapper::EnvWrapper(EnvSpec spec, bool uses_tensors, std::shared_ptr<BatchedEnv> inner)
     : HostEnvs(std::move(spec), inner->size()),
       inner_(std::move(inner)),
-      device_(has_tensor_form ? inner_->device() : torch::Device(torch::kCPU)),
-      latest_(rows().observation.to(device_)),
+      uses_tensors_(uses_tensors),
+      device_(uses_tensors ? inner_->device() : torch::Device(torch::kCPU)),
+      latest_(rows().observation),
       host_(as_rows(*inner_)),
       own_actions_(bytes(rows().action), rows().action.nbytes()),
       inner_actions_(host_ ? bytes(host_->rows().action) : nullptr) {}
 
 TensorDict EnvWrapper::reset(const torch::Tensor& mask) {
-  return device_.is_cpu() ? HostEnvs::reset(mask) : reset_on_device(to_device(mask, device_));
+  return uses_tensors_ ? reset_tensors(to_device(mask, device_)) : HostEnvs::reset(mask);
 }
 
 TensorDict EnvWrapper::step(const torch::Tensor& action) {
-  return device_.is_cpu() ? HostEnvs::step(action) : step_on_device(to_device(action, device_));
+  return uses_tensors_ ? step_tensors(to_device(action, device_)) : HostEnvs::step(action);
 }
 
 TensorDict EnvWrapper::fetch_reset(BatchedEnv& envs, std::span<const bool> mask) const {
@@ -76,7 +77,7 @@ TensorDict EnvWrapper::fetch_step(BatchedEnv& envs) const {
   return observation;
 }
 
-void EnvWrapper::reset_rows_on_device(std::span<const bool> mask) {
+void EnvWrapper::reset_rows_by_tensors(std::span<const bool> mask) {
   const torch::Tensor flags = detail::flags({mask.begin(), mask.end()});
   for (const auto& [key, first] : fetch_reset(*this, mask)) {
     const torch::Tensor& own = rows().observation.at(key);
@@ -84,7 +85,7 @@ void EnvWrapper::reset_rows_on_device(std::span<const bool> mask) {
   }
 }
 
-void EnvWrapper::step_rows_on_device() {
+void EnvWrapper::step_rows_by_tensors() {
   for (const auto& [key, leaf] : fetch_step(*this)) rows().observation.at(key).copy_(leaf);
 }
 

@@ -11,7 +11,7 @@ namespace wick::detail {
 torch::Tensor as_rows_of(const torch::Tensor& flags, const torch::Tensor& leaf);
 
 /// A batch that shows another one changed, and passes on to it whatever is not a reset or a step.
-/// It works on its rows in host memory, or on tensors beside a batch that is on a device.
+/// It works on its rows in host memory, or else on tensors beside that batch.
 class EnvWrapper : public HostEnvs {
  public:
   torch::Device device() const final { return device_; }
@@ -31,22 +31,22 @@ class EnvWrapper : public HostEnvs {
 
  protected:
   /// Call it with braces, so that `spec` is worked out before `inner` is moved from.
-  /// With `has_tensor_form`, it stays on the device of `inner`.
-  EnvWrapper(EnvSpec spec, bool has_tensor_form, std::shared_ptr<BatchedEnv> inner);
+  EnvWrapper(EnvSpec spec, bool uses_tensors, std::shared_ptr<BatchedEnv> inner);
 
-  /// As `reset` and `step`, for a wrapper on a device. The arguments are there.
-  virtual TensorDict reset_on_device(const torch::Tensor& mask) = 0;
-  virtual TensorDict step_on_device(const torch::Tensor& action) = 0;
-  /// On a device: the observations that are saved, as `rows().observation` is on the host.
+  bool uses_tensors() const { return uses_tensors_; }
+  /// As `reset` and `step`, for one that does. The arguments are on its device.
+  virtual TensorDict reset_tensors(const torch::Tensor& mask) = 0;
+  virtual TensorDict step_tensors(const torch::Tensor& action) = 0;
+  /// The observations that are saved. At first they are `rows().observation`.
   TensorDict& latest() { return latest_; }
 
   /// Call `envs`, which works on tensors, with this batch's rows. They return its observations on
   /// the host, and a step writes the rest of what it gave to the rows.
   TensorDict fetch_reset(BatchedEnv& envs, std::span<const bool> mask) const;
   TensorDict fetch_step(BatchedEnv& envs) const;
-  /// `reset_rows` and `step_rows` for a wrapper on a device.
-  void reset_rows_on_device(std::span<const bool> mask);
-  void step_rows_on_device();
+  /// `reset_rows` and `step_rows` for one that uses tensors.
+  void reset_rows_by_tensors(std::span<const bool> mask);
+  void step_rows_by_tensors();
 
   BatchedEnv& wrapped() const { return *inner_; }
   /// The same batch, or null if it works on tensors.
@@ -68,6 +68,7 @@ class EnvWrapper : public HostEnvs {
 
  private:
   std::shared_ptr<BatchedEnv> inner_;
+  bool uses_tensors_;
   torch::Device device_;
   TensorDict latest_;
   HostEnvs* host_;

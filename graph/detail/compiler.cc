@@ -1,5 +1,6 @@
 #include <wick/graph/detail/compiler.h>
 
+#include <wick/core/detail/generator.h>
 #include <wick/core/execution.h>
 #include <wick/graph/detail/program.h>
 #include <wick/graph/detail/transcript.h>
@@ -181,6 +182,8 @@ TensorDict Compiler::call(const Request& request, c10::function_ref<TensorDict()
   std::optional<Transcript> transcript;
   std::optional<CommunicatorScope> through_transcript;
   if (communicator().size() > 1) through_transcript.emplace(transcript.emplace(communicator()));
+  // With a share, a rank that is a thread could wait for another that waits to capture.
+  const GeneratorShare may_draw(transcript ? torch::Device(torch::kCPU) : request.device());
   const auto rewind = [&] {
     if (transcript) transcript->rewind();
   };

@@ -15,9 +15,6 @@
 namespace wick::detail::graph {
 namespace {
 
-/// One capture at a time, since all share the device's generator.
-std::mutex capture_mutex;
-
 /// The memory of graphs that are gone, which LibTorch would keep until the GPU is full. Each
 /// evaluation leaves some. Freeing it waits for the GPU, so that is left to the next capture.
 class RetiredPools {
@@ -75,12 +72,7 @@ struct CudaGraph::Captured : at::cuda::CUDAGraph {
   }
 };
 
-std::string CudaGraph::why_absent(torch::Device device) {
-  return device.is_cuda() ? "" : "off CUDA, its operators are launched one by one";
-}
-
 CudaGraph::CudaGraph(torch::Device device, c10::function_ref<void()> work) {
-  const std::scoped_lock lock(capture_mutex);
   c10::cuda::getCurrentCUDAStream(device.index()).synchronize();
   const c10::cuda::CUDAStream stream = capture_stream(device.index());
   const c10::cuda::CUDAStreamGuard on_it(stream);
@@ -115,11 +107,6 @@ namespace wick::detail::graph {
 
 struct CudaGraph::Captured {};
 
-std::string CudaGraph::why_absent(torch::Device device) {
-  return device.is_cuda() ? "no CUDA graph, because Wick was built without CUDA's headers"
-                          : "off CUDA, its operators are launched one by one";
-}
-
 CudaGraph::CudaGraph(torch::Device device, c10::function_ref<void()> /*work*/) {
   TORCH_CHECK(false, why_absent(device));
 }
@@ -131,3 +118,9 @@ void CudaGraph::replay() {}
 }  // namespace wick::detail::graph
 
 #endif
+
+std::string wick::detail::graph::CudaGraph::why_absent(torch::Device device) {
+  if (!device.is_cuda()) return "off CUDA, its operators are launched one by one";
+  return WICK_HAS_CUDA_GRAPHS != 0 ? ""
+                                   : "no CUDA graph, because Wick was built without CUDA's headers";
+}

@@ -13,7 +13,8 @@ class CudaGraph {
   static std::string why_absent(torch::Device device);
 
   /// Calls `work` twice: to warm it up, which is all that runs, and to capture it. Throws if it
-  /// waits for the GPU. The device's generator is left as it was.
+  /// waits for the GPU. The device's generator is left as it was. Make it within
+  /// GeneratorShare::alone.
   CudaGraph(torch::Device device, c10::function_ref<void()> work);
   ~CudaGraph();
 

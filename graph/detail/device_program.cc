@@ -1,6 +1,7 @@
 #include <wick/graph/detail/device_program.h>
 
 #include <wick/core/checks.h>
+#include <wick/core/detail/generator.h>
 #include <wick/core/detail/host.h>
 
 namespace wick::detail::graph {
@@ -47,23 +48,28 @@ void DeviceProgram::bind(const Request& request, const std::vector<OutsideTensor
     memory_[place.storage] = whole_storage(tensor);
   }
   if (!has_moved_) return;
-  packed_.reset();
+  packed_ = {};
   graph_.reset();
 }
 
 void DeviceProgram::run(const Request& request) {
   const at::AutoDispatchBelowADInplaceOrView without_autograd;
+  const GeneratorShare may_draw(device_);
   upload_host_results(request);
   if (!graph_ && !has_moved_ && shortfall_.empty()) {
     try {
-      graph_ = std::make_unique<CudaGraph>(device_, [this] { play(); });
+      GeneratorShare::alone(
+          [&] { graph_ = std::make_unique<CudaGraph>(device_, [this] { play(); }); });
     } catch (const c10::Error&) {
       shortfall_ = "no CUDA graph, because an operator waits for the GPU, or memory is short";
     }
   }
   graph_ ? graph_->replay() : play();
-  const std::vector<torch::Tensor> parts = packing_.unpack(graph_ ? packed_.clone() : packed_);
-  for (size_t i = 0; i < parts.size(); ++i) outputs_[defined_[i]] = parts[i];
+  for (const Packed& group : packed_) {
+    if (group.outputs.empty()) continue;
+    const auto parts = group.packing.unpack(graph_ ? group.array.clone() : group.array);
+    for (size_t i = 0; i < parts.size(); ++i) outputs_[group.outputs[i]] = parts[i];
+  }
   for (const auto& [message, held] : player_.flags()) watch_flag(held, message);
 }
 
@@ -82,14 +88,21 @@ void DeviceProgram::upload_host_results(const Request& request) {
 }
 
 void DeviceProgram::play() {
-  std::vector<torch::Tensor> outputs = player_.play(memory_);
-  const bool is_first = defined_.empty();
-  for (size_t i = 0; is_first && i < outputs.size(); ++i) {
-    if (outputs[i].defined()) defined_.push_back(i);
-  }
-  std::erase_if(outputs, [](const torch::Tensor& output) { return !output.defined(); });
-  if (is_first) packing_ = Packing(outputs);
-  packed_ = outputs.empty() ? host_results_ : packing_.pack(outputs);
+  const std::vector<torch::Tensor> outputs = player_.play(memory_);
+  const auto pack = [&](size_t first, size_t end) {
+    Packed group;
+    std::vector<torch::Tensor> defined;
+    for (size_t i = first; i < end; ++i) {
+      if (!outputs[i].defined()) continue;
+      group.outputs.push_back(i);
+      defined.push_back(outputs[i]);
+    }
+    group.packing = Packing(defined);
+    if (!defined.empty()) group.array = group.packing.pack(defined);
+    return group;
+  };
+  const auto results = static_cast<size_t>(model_.end() - model_.begin());
+  packed_ = {pack(0, results), pack(results, outputs.size())};
 }
 
 }  // namespace wick::detail::graph

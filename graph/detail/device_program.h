@@ -17,6 +17,12 @@ class DeviceProgram final : public Program {
   void run(const Request& request) override;
 
  private:
+  struct Packed {
+    std::vector<size_t> outputs;
+    Packing packing;
+    torch::Tensor array;
+  };
+
   void upload_host_results(const Request& request);
   /// Leaves the outputs in `packed_`.
   void play();
@@ -27,10 +33,11 @@ class DeviceProgram final : public Program {
   TapePlayer::Memory memory_;
   std::vector<const void*> addresses_;  // Of the tensors from outside, when last bound.
   std::vector<Call> host_calls_;
-  Packing host_packing_, packing_;
+  Packing host_packing_;
+  torch::Tensor host_results_;
   std::unique_ptr<CudaGraph> graph_;  // It outlives `packed_`, which is in its memory.
-  torch::Tensor host_results_, packed_;
-  std::vector<size_t> defined_;  // Which outputs are packed.
+  /// The results, and then the rest. A caller who keeps a result thus keeps no gradient.
+  std::array<Packed, 2> packed_;
   bool has_moved_ = true;
   std::string shortfall_;
 };

@@ -57,13 +57,6 @@ uint32_t MemoryMap::checksum(const torch::Tensor& tensor) {
   return crc32c::Crc32c(storage_bytes(host).data(), storage_bytes(host).size());
 }
 
-/// Only a write through a pointer can do that, and on a device no built-in part makes one.
-bool MemoryMap::has_changed(const Entry& constant, const torch::Tensor& tensor) const {
-  if (!tensor.is_cpu() && options_.is_trusted) return false;
-  const torch::Tensor& before = recording_.tape.storages[constant.storage].contents;
-  return storage_bytes(on_host(before)) != storage_bytes(on_host(tensor));
-}
-
 void MemoryMap::refuse(std::string obstacle) {
   if (recording_.obstacle.empty()) recording_.obstacle = std::move(obstacle);
 }
@@ -106,7 +99,8 @@ Place MemoryMap::read(const torch::Tensor& tensor) {
   std::vector<Storage>& storages = recording_.tape.storages;
   Entry& entry = entry_of(tensor);
   if (entry.is_constant) {
-    if (entry.storage < 0 || has_changed(entry, tensor)) {
+    if (entry.storage < 0 || storage_bytes(on_host(storages[entry.storage].contents)) !=
+                                 storage_bytes(on_host(tensor))) {
       entry.storage = add_storage(Storage::Kind::kConstant, tensor);
       storages.back().contents = copy_of_storage(tensor);
     }

@@ -48,7 +48,6 @@ class MemoryMap {
   std::pair<Entry&, bool> insert(const torch::Tensor& tensor);
   Entry& entry_of(const torch::Tensor& tensor);
   int add_storage(Storage::Kind kind, const torch::Tensor& tensor);
-  bool has_changed(const Entry& constant, const torch::Tensor& tensor) const;
   void list_outside(const Entry& entry);
 
   Recording& recording_;

@@ -30,6 +30,14 @@ double ActionRange::log_volume() const {
   return total;
 }
 
+double uniform_entropy(const Spec& action) {
+  double entropy = 0;
+  for (size_t i = 0; i < action.low().size(); ++i) {
+    if (action.high()[i] > action.low()[i]) entropy += std::log(action.high()[i] - action.low()[i]);
+  }
+  return entropy;
+}
+
 void warn_of_units(const Spec& action, const char* user, const char* fix) {
   const ActionRange range(action);
   for (size_t i = 0; i < range.radius.size(); ++i) {

@@ -15,6 +15,9 @@ struct ActionRange {
   bool is_limited = true;
 };
 
+/// Of a uniform draw between finite bounds, over the elements that are not locked.
+double uniform_entropy(const Spec& action);
+
 /// Warns that `user` will learn badly in the environment's units, if those are far from standard.
 void warn_of_units(const Spec& action, const char* user, const char* fix);
 

@@ -116,6 +116,26 @@ TEST(EnvsOnDevices, ObservationsAreNormalisedByAllThatWereCounted) {
   EXPECT_NEAR(normalize->stats()->variance(0), 0.24, 1e-12);
 }
 
+TEST(EnvsOnDevices, RowsThatAreAllAlikeHaveNoVariance) {
+  for (const int64_t rows : {3, 500, 1000}) {
+    RunningStats stats(1);
+    stats.update_on_device(torch::full({rows, 1}, 0.1, torch::device(test::devices().at(1))));
+    EXPECT_EQ(stats.variance(0), 0) << rows;
+  }
+}
+
+TEST(EnvsOnDevices, AStackOfFramesSavesTheSameStateEverywhere) {
+  const auto stacks = [](torch::Device device) {
+    return std::make_shared<FrameStack>(std::make_shared<test::TensorCounter>(1, 0, device), 2);
+  };
+  const auto host = stacks(torch::kCPU), there = stacks(test::devices().at(1));
+  host->reset_all();
+  host->step(torch::zeros({1}, torch::kLong));
+  load_state_dict(*there, state_dict(*host));
+  EXPECT_TRUE(
+      test::close(there->step(torch::zeros({1}, torch::kLong)).at("observation"), {2.0, 3.0}));
+}
+
 TEST(EnvsOnDevices, AnOutlierIsRefusedWhenFaultsAreRaised) {
   const torch::Device device = test::devices().at(1);
   RunningStats stats(1);
@@ -123,6 +143,43 @@ TEST(EnvsOnDevices, AnOutlierIsRefusedWhenFaultsAreRaised) {
   EXPECT_NO_THROW(raise_faults());
   stats.update_on_device(torch::tensor({{1e30F}, {0.0F}}).to(device));
   EXPECT_TRUE(test::throws([] { raise_faults(); }, {"too large to be normalised"}));
+}
+
+TEST(EnvsOnDevices, ATransformOfTensorsAloneWorksOnAnyBatch) {
+  struct Tripling final : TensorTransform {
+    torch::Tensor rewards(const TensorTransformInput& /*in*/, torch::Tensor values) override {
+      return 3 * values;
+    }
+  };
+  std::vector<std::shared_ptr<BatchedEnv>> all = {test::counters(1, {.ends = {3}})};
+  for (const torch::Device device : test::devices())
+    all.push_back(std::make_shared<test::TensorCounter>(1, 3, device));
+  for (const auto& inner : all) {
+    const auto envs = std::make_shared<TransformedEnv>(
+        inner,
+        TransformedEnv::Transforms{std::make_shared<Tripling>(), std::make_shared<ClipReward>(8)});
+    EXPECT_EQ(envs->device(), inner->device());
+    Collector collector(envs, std::make_shared<RandomPolicy>(envs->spec().action), {.steps = 3});
+    const TensorDict batch = collector.collect();
+    EXPECT_TRUE(test::close(batch.at("observation"), {1.0, 2.0, 1.0}));
+    EXPECT_TRUE(test::close(batch.at("next.reward"), {6.0, 8.0, 6.0}));
+    EXPECT_DOUBLE_EQ(collector.take_episodes().at(0).total_reward, 2.0 + 3.0);
+  }
+  const TransformedEnv::Transforms mixed = {std::make_shared<Tripling>(),
+                                            std::make_shared<Transform>()};
+  EXPECT_TRUE(test::throws([&] { const TransformedEnv envs(all[0], mixed); },
+                           {"TransformedEnv of its own"}));
+}
+
+TEST(TensorTasks, PassCheckEnv) {
+  for (const torch::Device device : test::devices()) {
+    EXPECT_NO_THROW(check_env(
+        [](const EnvBatchOptions& batch) { return std::make_shared<TensorCartPole>(batch); },
+        {.device = device}));
+    EXPECT_NO_THROW(check_env(
+        [](const EnvBatchOptions& batch) { return std::make_shared<TensorPendulum>(batch); },
+        {.device = device}));
+  }
 }
 
 TEST(EnvsOnDevices, ATransformWithoutATensorFormGetsThemOnTheHost) {

@@ -1,6 +1,7 @@
 #include <tests/support/devices.h>
 #include <tests/support/gears.h>
 #include <tests/support/testing.h>
+#include <wick/graph/detail/compiler.h>
 #include <wick/wick.h>
 
 #include <thread>
@@ -91,6 +92,36 @@ TEST(PlansOnDevices, DrawFromTheDevicesGeneratorAsPlainCallsDo) {
   EXPECT_TRUE(test::close(losses(true), losses(false)));
 }
 
+TEST(PlansOnDevices, AConstantThatIsChangedInPlaceHasBothValues) {
+  const auto layer = std::make_shared<Linear>(torch::ones({1, 1}), torch::zeros({1}));
+  const torch::Tensor x = torch::ones({1}, torch::device(test::devices().at(1)));
+  const auto function = [](const TensorDict& batch) -> TensorDict {
+    const torch::Tensor factor = torch::full_like(batch.at("x"), 2),
+                        doubled = batch.at("x") * factor;
+    return {{"y", doubled * factor.add_(1)}};
+  };
+  layer->to(x.device());
+  detail::graph::Compiler built_in(*layer);
+  const TensorDict batch({{"x", x}}, {1});
+  EXPECT_TRUE(
+      test::close(built_in.call({batch, function}, [] { return TensorDict(); }).at("y"), {6.0}));
+}
+
+TEST(PlansOnDevices, ALoggedParameterIsThatOfBeforeTheStep) {
+  struct Reporting final : LossModule {
+    Reporting() : weight(register_parameter("weight", torch::ones({}))) {}
+    TensorDict forward(const TensorDict& /*batch*/) override {
+      return {{"loss", 2 * weight}, {"weight", weight}};
+    }
+    torch::Tensor weight;
+  };
+  const auto loss = std::make_shared<Reporting>();
+  loss->to(test::devices().at(1));
+  Learner learner(loss, {.update = {.optimizer = SGDOptions{.lr = 0.25}}});
+  learner.update(TensorDict({}, {1}));
+  EXPECT_EQ(learner.take_metrics().at("weight"), 1);
+}
+
 TEST(PlansOnDevices, AVariableThatChangesIsCaught) {
   DeviceLoss loss(
       [](DeviceLoss& self, const torch::Tensor& x) { return weighted_sum(self, x) * self.factor; });
@@ -145,7 +176,8 @@ TEST(PlansOnDevices, SeveralThreadsRecordAndReplayAtOnce) {
     threads.emplace_back([] {
       for (int round = 0; round < 5; ++round) {
         DeviceLoss loss([](DeviceLoss& self, const torch::Tensor& x) {
-          return self.weight.unsqueeze(0).mm(x.unsqueeze(1).expand({2, 2})).mean();
+          const torch::Tensor same = x + 0 * torch::rand_like(x);
+          return self.weight.unsqueeze(0).mm(same.unsqueeze(1).expand({2, 2})).mean();
         });
         for (int call = 0; call < 12; ++call) EXPECT_TRUE(test::close(loss.at(call), {3.0 * call}));
         EXPECT_TRUE(test::ran_as_device_plan(loss));

@@ -71,6 +71,7 @@ def test_a_film_has_each_state_the_right_way_up(wick, train, tmp_path, ending):
 
 TASKS = ["CartPole-v1", "Pendulum-v1", "Acrobot-v1", "MountainCar-v0", "MountainCarContinuous-v0"]
 TASKS += ["Catch-v0", "Recall-v0", "BitFlip-v0", "Hopper-v5", "gym:Pendulum-v1", "gym:Hopper-v5"]
+TASKS += ["TensorCartPole-v1", "TensorPendulum-v1"]
 
 
 @pytest.mark.parametrize("name", TASKS)
