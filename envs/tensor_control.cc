@@ -23,7 +23,7 @@ TensorControl::TensorControl(EnvSpec spec, const std::vector<float>& start,
                              const EnvBatchOptions& options)
     : spec_(std::move(spec)),
       start_(to_device(torch::tensor(start), options.device)),
-      seed_(options.seed) {
+      seed_(static_cast<int64_t>(options.seed)) {
   spec_.max_episode_steps = options.max_episode_steps.value_or(spec_.max_episode_steps);
   TORCH_CHECK_VALUE(options.num_envs > 0 && spec_.max_episode_steps >= 0,
                     "num_envs must be positive and max_episode_steps not negative, found ",
@@ -63,6 +63,7 @@ TensorDict TensorControl::step(const torch::Tensor& action) {
 void TensorControl::expose(State& all) {
   all.add("state", state);
   all.add("ages", ages_);
+  all.add("seed", seed_);
   all.add("steps", steps_);
   all.add("resets", resets_);
 }

@@ -35,7 +35,7 @@ class TensorControl : public BatchedEnv, public Renderable {
  private:
   EnvSpec spec_;
   torch::Tensor start_, ages_;
-  uint64_t seed_;
+  int64_t seed_;
   int64_t steps_ = 0, resets_ = 0;  // The latter since the last step.
 };
 
