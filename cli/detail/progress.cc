@@ -10,6 +10,18 @@
 #include <iostream>
 
 namespace wick::detail {
+namespace {
+
+/// The return, or else what a run without episodes can be judged by.
+std::string headline(const Metrics& row, std::optional<double> episode_return) {
+  if (episode_return) return "return " + with_decimals(*episode_return, 1);
+  for (const std::string name : {"holdout/loss_bc", "loss_bc", "loss_qvalue"}) {
+    if (row.contains(name)) return name + " " + with_decimals(row.at(name), 3);
+  }
+  return "no return yet";
+}
+
+}  // namespace
 
 std::string with_decimals(double value, int decimals) {
   std::ostringstream text;
@@ -81,9 +93,9 @@ void Progress::show(const Metrics& row) {
   shown_tenth_ = tenth;
   shown_at_ = now;
 
-  const std::string text = c10::str(with_commas(frames), " frames  return ",
-                                    episode_return_ ? with_decimals(*episode_return_, 1) : "-",
-                                    "  ", with_commas(frames / row.at("seconds")), " frames/s");
+  const std::string text =
+      c10::str(with_commas(frames), " frames  ", headline(row, episode_return_), "  ",
+               with_commas(frames / row.at("seconds")), " frames/s");
   const auto percent = static_cast<size_t>(100 * done);
   if (!bar_) {
     std::cout << std::setw(3) << percent << "%  " << text << '\n' << std::flush;

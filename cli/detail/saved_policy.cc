@@ -27,14 +27,17 @@ double highest_logged(const std::filesystem::path& folder, const std::string& co
 /// Only what the policy reads must be as it was, and bounds may differ.
 void check_policy_fits(const Policy& policy, const EnvSpec& trained, const EnvSpec& now) {
   const auto* actor = dynamic_cast<const NetworkPolicy*>(&policy);
-  bool fits = has_same_layout(trained.action, now.action);
+  const auto check = [](const Key& key, const Spec& then, const Spec* found) {
+    TORCH_CHECK_VALUE(found && has_same_layout(then, *found), "The policy was made for \"", key,
+                      "\" as ", then, ", and the environment has ",
+                      found ? c10::str(*found) : "no such observation",
+                      ". Play it in one that has the same shapes.");
+  };
+  check("action", trained.action, &now.action);
   for (const auto& [key, leaf] : trained.observation) {
-    if (actor && std::ranges::count(actor->network()->in_keys(), key) == 0) continue;
-    fits = fits && now.observation.find(key) && has_same_layout(leaf, now.observation.at(key));
+    if (!actor || std::ranges::count(actor->network()->in_keys(), key) > 0)
+      check(key, leaf, now.observation.find(key));
   }
-  TORCH_CHECK_VALUE(fits, "The policy was made for ", trained.observation, " and the action ",
-                    trained.action, ", and the environment now has ", now.observation, " and ",
-                    now.action, ". Change only keys that keep those shapes.");
 }
 
 }  // namespace

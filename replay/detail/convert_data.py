@@ -52,7 +52,7 @@ class Arrays(ExitStack):
         super().__init__()
         self.arrays: dict[str, Array] = {}
         self.unread: dict[str, str] = {}
-        self.action: dict[str, Any] = {}
+        self.spaces: dict[str, Any] = {}
 
     def append(self, name: str, rows: Any) -> None:
         if rows.dtype.kind not in "fiub" or rows.ndim == 0:
@@ -72,7 +72,7 @@ class Arrays(ExitStack):
         array.shape[0] += len(rows)
 
     def save(self, path: Path) -> None:
-        notes = {"unread": json.dumps(self.unread), "action": json.dumps(self.action)}
+        notes = {"unread": json.dumps(self.unread), "spaces": json.dumps(self.spaces)}
         header: dict[str, Any] = {"__metadata__": notes}
         ordered = sorted(self.arrays.items(), key=lambda x: list(FILE_TYPES).index(x[1].dtype))
         end = 0
@@ -240,17 +240,28 @@ def leaves_of(name: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield name, np.asarray(value)
 
 
+def stated_spaces(name: str, space: Any) -> Iterator[tuple[str, Any]]:
+    """What a Gymnasium space says that its arrays do not, under the names of `leaves_of`."""
+    kind = type(space).__name__
+    if kind in ("Dict", "Tuple"):
+        for key, inner in space.items() if kind == "Dict" else enumerate(space):
+            yield from stated_spaces(f"{name}.{key}", inner)
+    elif kind == "Discrete":
+        yield name, {"choices": int(space.n), "start": int(space.start)}
+    elif kind == "MultiDiscrete":
+        yield name, {"counts": space.nvec.ravel().tolist(), "starts": space.start.ravel().tolist()}
+    elif kind == "Box" and name == "action" and space.is_bounded():
+        yield name, {"low": space.low.ravel().tolist(), "high": space.high.ravel().tolist()}
+    elif kind == "Box" and name != "action" and space.dtype == np.uint8:
+        yield name, {"bytes": True}
+
+
 def read_minari(path: Path, arrays: Arrays) -> None:
     import minari
 
     data = minari.MinariDataset(path)
-    space = data.action_space
-    if hasattr(space, "low"):
-        arrays.action = {"low": space.low.ravel().tolist(), "high": space.high.ravel().tolist()}
-        if not space.is_bounded():
-            arrays.action = {}
-    elif type(space).__name__ == "Discrete":
-        arrays.action = {"choices": int(space.n), "start": int(space.start)}
+    arrays.spaces.update(stated_spaces("action", data.action_space))
+    arrays.spaces.update(stated_spaces("observation", data.observation_space))
     for number, episode in enumerate(data.iterate_episodes()):
         for name, rows in leaves_of("observation", episode.observations):
             arrays.append(name, rows[:-1])

@@ -40,6 +40,19 @@ nlohmann::json json_note(const Safetensors& file, const char* name) {
   return note.is_object() ? note : nlohmann::json::object();
 }
 
+/// The space that the source gave for an array, as Minari does.
+std::optional<Spec> stated_spec(const Safetensors& file, const std::string& name,
+                                c10::IntArrayRef shape) {
+  const nlohmann::json space = json_note(file, "spaces").value(name, nlohmann::json::object());
+  if (space.contains("choices")) return Spec::categorical(space.at("choices"), space.at("start"));
+  if (space.contains("counts"))
+    return Spec::multi_categorical(space.at("counts"), space.at("starts"));
+  if (space.contains("bytes")) return Spec::bounded(shape, 0, 255, torch::kByte);
+  if (!space.contains("low")) return std::nullopt;
+  return Spec::bounded(shape, space.at("low").get<std::vector<float>>(),
+                       space.at("high").get<std::vector<float>>());
+}
+
 /// The least and the greatest value of each element of a spec.
 std::pair<torch::Tensor, torch::Tensor> limits_of(const Spec& spec) {
   if (spec.kind() == Spec::Kind::kOneHot || spec.dtype() == torch::kBool)
@@ -189,12 +202,7 @@ torch::Tensor DataArrays::read(const std::string& name, const Spec& spec, int64_
 Spec DataArrays::infer_action() const {
   const torch::Tensor& whole = at("action");
   const int64_t width = whole.numel() / rows_;
-  const nlohmann::json space = json_note(file_, "action");
-  if (space.contains("choices")) return Spec::categorical(space.at("choices"), space.at("start"));
-  if (space.contains("low")) {
-    return Spec::bounded({width}, space.at("low").get<std::vector<float>>(),
-                         space.at("high").get<std::vector<float>>());
-  }
+  if (auto stated = stated_spec(file_, "action", {width})) return *stated;
   const torch::Tensor values = read("action", Spec::unbounded({width}), 0, rows_);
   const auto [low, high] = values.aminmax(0);
   // A CSV file does not say which of its numbers are meant to be whole.
@@ -234,9 +242,10 @@ EnvSpec DataArrays::infer_spec() const {
                                 own.substr(std::min(own.find_first_of("./"), own.size()))
                           : own;
     std::ranges::replace(key, '/', '.');
-    observation.set(key, is_image ? Spec::bounded(shape, 0, 255, torch::kByte)
-                                  : Spec::unbounded(shape, name == "action_mask" ? torch::kBool
-                                                                                 : torch::kFloat));
+    const Spec guessed =
+        is_image ? Spec::bounded(shape, 0, 255, torch::kByte)
+                 : Spec::unbounded(shape, name == "action_mask" ? torch::kBool : torch::kFloat);
+    observation.set(key, stated_spec(file_, own, shape).value_or(guessed));
   }
   if (observation.empty() || observation.keys() == Keys{"action_mask"}) at("observation");
   return {observation, infer_action()};

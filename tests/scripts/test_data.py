@@ -291,3 +291,23 @@ def test_a_data_set_that_minari_wrote(wick, tmp_path, monkeypatch):
     np.testing.assert_array_equal(steps["next.observation"], seen[:, 1:].reshape(15, 3))
     assert steps["action"].ravel().tolist() == [0, 0.25, 0.5, 0.75, 1] * 3
     assert steps["next.truncated"].ravel().tolist() == [False, False, False, False, True] * 3
+
+
+WRITE_BLACKJACK = """
+import gymnasium as gym, minari, numpy as np
+from minari.data_collector import EpisodeBuffer
+seen = np.array([12, 15]), np.array([3, 3]), np.array([0, 0])
+ends = {"terminations": [True], "truncations": [False]}
+episodes = [EpisodeBuffer(observations=seen, actions=np.array([1]), rewards=[1], **ends)] * 20
+minari.create_dataset_from_buffers("cards/few-v0", episodes, env=gym.make("Blackjack-v1"))
+"""
+
+
+def test_minari_states_which_observations_are_choices(wick, tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    monkeypatch.setenv("WICK_GYM_PYTHON", str(TASKS_PYTHON))
+    subprocess.run([TASKS_PYTHON, "-c", WRITE_BLACKJACK], check=True)
+    run = offline(tmp_path / "cards/few-v0", "bc", env=None)
+    assert "loss_bc" in wick("train", *run, "--out", tmp_path / "run").stdout
+    played = wick("eval", tmp_path / "run", "env.name=gym:Blackjack-v1", "--episodes", 2)
+    assert -1 <= printed_return(played.stdout) <= 1
