@@ -123,7 +123,7 @@ Agent dagger_agent(const Config& loss, Context& context) {
   replay.read("prioritized", prioritized);
   if (prioritized) replay.fail("prioritized", "needs a loss with a TD error. Remove it.");
   int64_t warmup_frames = 0;
-  trainer.read("warmup_frames", warmup_frames);
+  trainer.read("warmup_frames", warmup_frames, kNotNegative);
   if (warmup_frames != 0)
     trainer.fail("warmup_frames", "random steps would have no teacher's labels. Remove it.");
   context.default_loop().warmup_frames = 0;
