@@ -124,7 +124,9 @@ class Checker:
             return None
         with (self.out / "runs" / name / "metrics.csv").open() as file:
             rows = [row for row in csv.DictReader(file) if int(row["updates"]) > 0]
-        frames_taken, seconds = (float(rows[-1][k]) - float(rows[1][k]) for k in ("frames", "seconds"))
+        frames_taken, seconds = (
+            float(rows[-1][k]) - float(rows[1][k]) for k in ("frames", "seconds")
+        )
         return frames_taken / seconds
 
     def torchrl_rate(self, name: str, workload: str, frames: int) -> float | None:
@@ -174,8 +176,10 @@ def main() -> int:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--repeats", type=int, default=3, help="of each timing (default: 3)")
     arguments = parser.parse_args()
-    if not torch.__version__.startswith("2.11.") or not (torch.version.cuda or "").startswith("13."):
-        parser.error(f"this needs PyTorch 2.11 for CUDA 13, as PyPI has it, not {torch.__version__}")
+    if not torch.__version__.startswith("2.11.") or not (torch.version.cuda or "").startswith(
+        "13."
+    ):
+        parser.error(f"this needs PyPI's PyTorch 2.11, for CUDA 13, not {torch.__version__}")
     if arguments.device != "cpu" and not torch.cuda.is_available():
         parser.error("PyTorch finds no GPU. To check the rest, give --device cpu")
     if arguments.repeats < 1:
@@ -200,7 +204,8 @@ def main() -> int:
         print("\n".join(lines), flush=True)
         report += lines
         (arguments.out / "report.md").write_text("\n".join(report) + "\n")
-    print(f"\n{'All passed' if passed else 'Some failed'}. The report and logs are in {arguments.out}.")
+    verdict = "All passed" if passed else "Some failed"
+    print(f"\n{verdict}. The report and logs are in {arguments.out}.")
     return 0 if passed else 1
 
 

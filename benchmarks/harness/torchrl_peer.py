@@ -157,12 +157,33 @@ def dqn(env: EnvBase) -> Agent:
 
 # Task, number of environments, steps in a batch, random steps, total steps, algorithm.
 WORKLOADS: dict[str, tuple[str, int, int, int, int, Callable[[EnvBase], Agent]]] = {
-    "w1": ("Pendulum-v1", 4, 4096, 0, 307_200, partial(ppo, pendulum=True, epochs=2, minibatch_size=256)),
+    "w1": (
+        "Pendulum-v1",
+        4,
+        4096,
+        0,
+        307_200,
+        partial(ppo, pendulum=True, epochs=2, minibatch_size=256),
+    ),
     "w2": ("Pendulum-v1", 1, 1, 100, 10_000, partial(sac, width=64, batch_size=100)),
-    "w3": ("CartPole-v1", 4, 512, 0, 499_712, partial(ppo, pendulum=False, epochs=4, minibatch_size=128)),
+    "w3": (
+        "CartPole-v1",
+        4,
+        512,
+        0,
+        499_712,
+        partial(ppo, pendulum=False, epochs=4, minibatch_size=128),
+    ),
     "w4": ("CartPole-v1", 1, 10, 1000, 100_000, dqn),
     "w5": ("Pendulum-v1", 1, 1, 100, 2_000, partial(sac, width=256, batch_size=256)),
-    "tensor_ppo": ("tensors", 4096, 65_536, 0, 6_553_600, partial(ppo, pendulum=True, epochs=4, minibatch_size=8192)),
+    "tensor_ppo": (
+        "tensors",
+        4096,
+        65_536,
+        0,
+        6_553_600,
+        partial(ppo, pendulum=True, epochs=4, minibatch_size=8192),
+    ),
 }
 
 
