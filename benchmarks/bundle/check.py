@@ -52,8 +52,8 @@ def table(*rows: list[str]) -> list[str]:
 
 
 class Checker:
-    def __init__(self, device: str, out: Path) -> None:
-        self.device, self.out = device, out
+    def __init__(self, device: str, out: Path, repeats: int) -> None:
+        self.device, self.out, self.repeats = device, out, repeats
         torch_folder = Path(torch.__file__).parent
         folders = [HERE / "lib", torch_folder / "lib", torch_folder.parent / "nvidia/cu13/lib"]
         inherited = filter(None, [os.environ.get("LD_LIBRARY_PATH")])
@@ -142,8 +142,8 @@ class Checker:
         result = json.loads(next(line for line in said.splitlines() if line.startswith('{"steps"')))
         return float(result["steps"] / result["seconds"])
 
-    def benchmark(self, repeats: int) -> Section:
-        device = f"device={self.device}"
+    def benchmark(self) -> Section:
+        device, repeats = f"device={self.device}", self.repeats
         variants = {"Wick": [device], "Wick without plans": [device, "compile=false"]}
         if self.device != "cpu":
             variants["Wick on one core"] = ["device=cpu"]
@@ -188,11 +188,11 @@ def main() -> int:
         parser.error(f"{arguments.out} exists. Name a new folder with --out")
     (arguments.out / "logs").mkdir(parents=True)
 
-    checker = Checker(arguments.device, arguments.out.resolve())
+    checker = Checker(arguments.device, arguments.out.resolve(), arguments.repeats)
     name = "the CPU" if arguments.device == "cpu" else torch.cuda.get_device_name(arguments.device)
     report = [f"# Wick on {name}", "", f"PyTorch {torch.__version__}, {os.cpu_count()} cores."]
     print("\n".join(report), flush=True)
-    runs = [checker.tests, checker.trainings, lambda: checker.benchmark(arguments.repeats)]
+    runs = [checker.tests, checker.trainings, checker.benchmark]
     passed = True
     for part, run in zip(PARTS, runs, strict=True):
         if part not in arguments.only:
