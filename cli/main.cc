@@ -167,12 +167,36 @@ void add_policy_commands(CLI::App& app, Arguments& arguments) {
   ship->add_option("--prefix", arguments.prefix,
                    "What the header's names start with (default: its own)")
       ->type_name("NAME");
+  ship->add_option("--agent", arguments.agent, "Of several agents: the group or the agent to write")
+      ->type_name("NAME");
   ship->add_flag("--best", arguments.best, kBestHelp);
+}
+
+void add_match_command(CLI::App& app, Arguments& arguments) {
+  CLI::App* match =
+      app.add_subcommand("match", "Play runs of several agents against each other, and rate them");
+  match->callback([&] { detail::match_command(arguments); });
+  match
+      ->add_option("players", arguments.players,
+                   "Two or more runs, or opponents such as random; and changes, such as seed=2")
+      ->type_name("DIR")
+      ->required();
+  match
+      ->add_option("--games", arguments.games,
+                   "For each pair, shared among the seats (default: 100)")
+      ->type_name("N");
+  match->add_option("--device", arguments.device, "Where the policies run (default: cpu)")
+      ->type_name("D");
+  match->add_flag("--best", arguments.best, kBestHelp);
+  match->add_flag("--explore", arguments.explore,
+                  "Draw each action from the policy, instead of taking its best");
+  match->add_flag("--json", arguments.json, "Print the result as JSON");
 }
 
 void add_commands(CLI::App& app, Arguments& arguments, detail::PlotArguments& plot) {
   add_training_commands(app, arguments);
   add_policy_commands(app, arguments);
+  add_match_command(app, arguments);
 
   CLI::App* draw =
       app.add_subcommand("plot", "Draw learning curves, with the median and spread of seeds");

@@ -27,10 +27,12 @@ configure_file(cmake/wick.h.in ${wick_generated}/wick/wick.h)
 # The program carries the text of its Python, so that it needs no file beside it.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS envs/detail/gym_worker.py
   envs/detail/wick_spaces.py envs/detail/wick_reports.py envs/detail/wick_goals.py
-  replay/detail/convert_data.py)
+  envs/detail/wick_slot.py envs/detail/wick_zoo.py replay/detail/convert_data.py)
 file(READ envs/detail/wick_goals.py gym_goals)
 file(READ envs/detail/wick_reports.py gym_reports)
 file(READ envs/detail/wick_spaces.py gym_spaces)
+file(READ envs/detail/wick_slot.py gym_slot)
+file(READ envs/detail/wick_zoo.py gym_zoo)
 file(READ envs/detail/gym_worker.py gym_worker)
 file(CONFIGURE OUTPUT ${wick_generated}/wick/envs/detail/gym_worker_source.h @ONLY CONTENT [[
 #pragma once
@@ -39,6 +41,8 @@ constexpr const char* kGymWorker = R"python(@gym_worker@)python";
 constexpr const char* kGymSpaces = R"python(@gym_spaces@)python";
 constexpr const char* kGymReports = R"python(@gym_reports@)python";
 constexpr const char* kGymGoals = R"python(@gym_goals@)python";
+constexpr const char* kGymSlot = R"python(@gym_slot@)python";
+constexpr const char* kGymZoo = R"python(@gym_zoo@)python";
 }
 ]])
 file(READ replay/detail/convert_data.py convert_data)

@@ -36,19 +36,23 @@ AgentSetup make_agent(const Config& config, const EnvSpec& spec, const Registry&
   const detail::WarmStart warm_start = detail::read_agent(config, registry, spec, steps, setup);
   note_unread_keys(env);
   note_unread_keys(config.section("collector"));
-  config.section("eval").note_unused("fresh_envs", "here: the program makes its own environments");
+  if (spec.agents) config.section("eval").keep("opponent");
+  for (const char* key : {"fresh_envs", "opponent"})
+    config.section("eval").note_unused(key, "here: the program makes its own environments");
 
   const detail::Node resolved = config.finish();
   setup.run.config = to_yaml(resolved);
   setup.run.check_saved_config = [config, resolved](const std::string& saved) {
     check_resumable(config, resolved, detail::parse_document(saved, "the checkpoint's config"));
   };
-  detail::load_warm_start(config, registry, warm_start, setup.agent, spec, nullptr);
+  detail::load_warm_start(config, registry, warm_start, setup, spec, nullptr);
   setup.notes = config.notes();
   return setup;
 }
 
 std::unique_ptr<Trainer> make_trainer(Environments envs, AgentSetup setup) {
+  if (!setup.groups.empty())
+    return std::make_unique<MultiAgentTrainer>(envs, setup.groups, setup.run, setup.self_play);
   if (setup.clip_actions && envs.training) {
     envs.training = std::make_shared<TransformedEnv>(
         std::move(envs.training), TransformedEnv::Transforms{std::make_shared<ClipAction>()});
@@ -67,6 +71,11 @@ std::unique_ptr<EmbeddedAgent> make_embedded_agent(EnvSpec spec, AgentSetup setu
                                                    const EmbeddedOptions& options) {
   TORCH_CHECK_VALUE(setup.replay_from.empty(),
                     "An EmbeddedAgent cannot start from saved steps. Remove replay.from.");
+  if (!setup.groups.empty()) {
+    TORCH_CHECK_VALUE(spec.agents, "This setup is for several agents. Give their joint spec.");
+    return std::make_unique<EmbeddedAgent>(*spec.agents, setup.groups, std::move(setup.run),
+                                           options, setup.self_play);
+  }
   return std::visit(
       [&](const auto& loop) {
         return std::make_unique<EmbeddedAgent>(std::move(spec), std::move(setup.agent), loop,

@@ -32,6 +32,13 @@ std::string found(const Node& node) {
   return node.kind == Node::Kind::kList ? "found a list" : "found a mapping";
 }
 
+/// With `or_name`, a bare word does not.
+bool names_file(const std::string& path, bool or_name) {
+  std::error_code absent;
+  return (!or_name || path.find_first_of("/.") != std::string::npos) &&
+         std::filesystem::exists(path, absent);
+}
+
 /// Gives booleans, numbers and Python's None one spelling each.
 void respell(Node& node) {
   for (Node& child : node.children) respell(child);
@@ -77,28 +84,34 @@ std::string Config::path(const std::string& key) const {
   return dotted(c10::Join(".", path_), key);
 }
 
-bool Config::has(const std::string& key) const { return node_ && node_->find(key); }
+const Node* Config::find(const std::string& key) const {
+  const Node* own = node_ ? node_->find(key) : nullptr;
+  return own || !base_ ? own : base_->find(key);
+}
+
+bool Config::has(const std::string& key) const { return find(key) != nullptr; }
 
 bool Config::has_value(const std::string& key) const {
-  return has(key) && node_->find(key)->kind != Node::Kind::kNull;
+  return has(key) && find(key)->kind != Node::Kind::kNull;
 }
 
 bool Config::has_mapping(const std::string& key) const {
-  return has(key) && node_->find(key)->kind == Node::Kind::kMap;
+  return has(key) && find(key)->kind == Node::Kind::kMap;
 }
 
 bool Config::has_text(const std::string& key, const std::string& text) const {
-  return has_value(key) && detail::lower_case(node_->find(key)->text) == detail::lower_case(text);
+  return has_value(key) && detail::lower_case(find(key)->text) == detail::lower_case(text);
 }
 
 bool Config::has_list(const std::string& key) const {
-  return has(key) && node_->find(key)->kind == Node::Kind::kList;
+  return has(key) && find(key)->kind == Node::Kind::kList;
 }
 
 const Node* Config::take(const std::string& key) const {
   std::vector<std::string>& valid = shared_->valid[path("")];
   if (std::ranges::count(valid, key) == 0) valid.push_back(key);
-  return node_ ? node_->find(key) : nullptr;
+  if (base_) base_->take(key);
+  return find(key);
 }
 
 const Node* Config::take_scalar(const std::string& key, const char* expected) const {
@@ -118,7 +131,7 @@ void Config::resolve(const std::string& key, Node value) const {
 
 void Config::fail(const std::string& key, const std::string& problem) const {
   const Node* at = node_ ? node_ : &shared_->root;
-  if (has(key)) at = node_->find(key);
+  if (has(key)) at = find(key);
   throw InputError(at->where + ": " + (path(key).empty() ? "" : path(key) + ": ") + problem);
 }
 
@@ -139,6 +152,7 @@ int64_t Config::edition() const {
   root.path_.clear();
   root.sparse_ = false;
   root.moving_ = nullptr;
+  root.base_ = nullptr;
   int64_t edition = kEdition;
   root.read("edition", edition, {.low = 1, .high = kEdition});
   return edition;
@@ -153,8 +167,15 @@ Config Config::unread_root() const { return Config(shared_->root); }
 
 Config Config::section(const std::string& key) const {
   Config child = *this;
-  child.node_ = take(key);
+  take(key);
+  child.node_ = node_ ? node_->find(key) : nullptr;
   child.path_.push_back(key);
+  if (base_) {
+    // A schedule may stand over a plain number, and null over a section.
+    const bool goes_on =
+        base_->has_mapping(key) && (!child.node_ || child.node_->kind == Node::Kind::kMap);
+    child.base_ = goes_on ? std::make_shared<const Config>(base_->section(key)) : nullptr;
+  }
   shared_->valid[child.path("")];
   if (child.node_ && child.node_->kind != Node::Kind::kMap &&
       child.node_->kind != Node::Kind::kNull) {
@@ -171,6 +192,12 @@ Config Config::overrides(const std::string& key) const {
   Config child = section(key);
   child.sparse_ = true;
   return child;
+}
+
+Config Config::over(const Config& base) const {
+  Config layered = *this;
+  layered.base_ = std::make_shared<const Config>(base);
+  return layered;
 }
 
 double Config::number(const std::string& key, const std::string& text, Range range,
@@ -233,12 +260,25 @@ void Config::read_path(const std::string& key, std::string& path, bool or_name) 
   }
   read(key, path);
   path = expand_home(path);
-  std::error_code absent;
-  if ((or_name && path.find_first_of("/.") == std::string::npos) ||
-      !std::filesystem::exists(path, absent))
-    return;
+  if (!names_file(path, or_name)) return;
   path = std::filesystem::absolute(path).string();
   resolve(key, scalar(path));
+}
+
+void Config::read_paths_or_names(const std::string& key, std::vector<std::string>& values) const {
+  if (const Node* node = take(key)) {
+    const std::string expected = "expected a list, such as [random, runs/first], ";
+    if (node->kind != Node::Kind::kList) fail(key, expected + found(*node) + ".");
+    values.clear();
+    for (const Node& item : node->children) {
+      if (item.kind != Node::Kind::kScalar) fail(key, expected + found(item) + " in it.");
+      const std::string path = expand_home(item.text);
+      values.push_back(names_file(path, true) ? std::filesystem::absolute(path).string() : path);
+    }
+  }
+  Node list{.kind = Node::Kind::kList};
+  for (const std::string& value : values) list.children.push_back(scalar(value));
+  resolve(key, std::move(list));
 }
 
 void Config::read(const std::string& key, double& value, Range range) const {
@@ -395,10 +435,13 @@ size_t Config::pick(const std::string& key, const std::vector<std::string>& name
 
 std::vector<std::string> Config::unread_keys() const {
   std::vector<std::string> keys;
-  if (!node_) return keys;
   const std::vector<std::string>& valid = shared_->valid[path("")];
-  for (const Node& entry : node_->children) {
-    if (std::ranges::count(valid, entry.key) == 0) keys.push_back(entry.key);
+  for (const Node* map : {node_, base_ ? base_->node_ : nullptr}) {
+    if (!map) continue;
+    for (const Node& entry : map->children) {
+      if (std::ranges::count(valid, entry.key) == 0 && std::ranges::count(keys, entry.key) == 0)
+        keys.push_back(entry.key);
+    }
   }
   return keys;
 }

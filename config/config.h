@@ -34,6 +34,9 @@ class Config {
   Config section(const std::string& key) const;
   /// A section that overrides another, so that only the keys it really has are resolved.
   Config overrides(const std::string& key) const;
+  /// This section, taking from `base` whatever it lacks at any depth. All that is read is resolved
+  /// here, and a key of `base` counts as read.
+  Config over(const Config& base) const;
   bool has(const std::string& key) const;
   /// Whether the key is there and is not null.
   bool has_value(const std::string& key) const;
@@ -52,6 +55,8 @@ class Config {
   void read(const std::string& key, std::vector<int64_t>& values, Range range = kPositive) const;
   void read(const std::string& key, std::vector<double>& values, Range range = {}) const;
   void read(const std::string& key, Keys& keys) const;
+  /// A list of which each is read as `read_path` reads one with `or_name`.
+  void read_paths_or_names(const std::string& key, std::vector<std::string>& values) const;
   /// Text or null. A file that exists is made absolute, so that a run can go on from any folder.
   /// With `or_name`, a bare word is left as it is, as the name of a program or a module.
   void read_path(const std::string& key, std::string& path, bool or_name = false) const;
@@ -109,6 +114,7 @@ class Config {
   friend class detail::MovingKeys;
   using Node = detail::Node;
   struct Shared;
+  const Node* find(const std::string& key) const;
   /// Marks the key as valid, and returns its value if it has one.
   const Node* take(const std::string& key) const;
   const Node* take_scalar(const std::string& key, const char* expected) const;
@@ -126,6 +132,7 @@ class Config {
   const Node* node_;  // Null if the section is absent.
   std::vector<std::string> path_;
   bool sparse_ = false;
+  std::shared_ptr<const Config> base_;          // See `over`.
   std::shared_ptr<detail::MovingKeys> moving_;  // Set if its numbers may have a curriculum.
 };
 

@@ -6,6 +6,7 @@
 #include <wick/modules/composite_actor.h>
 #include <wick/modules/detail/action_range.h>
 #include <wick/modules/exploration.h>
+#include <wick/modules/group_policy.h>
 
 namespace wick {
 
@@ -67,10 +68,12 @@ std::shared_ptr<ReplayBuffer> Context::demonstrations() {
 void Context::share_trunk() { networks_->share_trunk(); }
 
 std::shared_ptr<TensorDictModule> Context::network(const Role& role) {
+  if (role.reads_state) networks_->add_state(read_state());
   return networks_->network(role);
 }
 
 std::shared_ptr<TensorDictModule> Context::dueling_network(const Role& role, int64_t atoms) {
+  if (role.reads_state) networks_->add_state(read_state());
   return networks_->dueling_network(role, atoms);
 }
 
@@ -201,6 +204,34 @@ void Context::read(const Config& section, const Fields& fields) {
 void Context::coefficient(const Config& section, const std::string& key, double& value,
                           Range range) {
   read(section, {Field(key, value, range, "").coefficient()});
+}
+
+const GroupInfo& Context::group() const {
+  if (!group_)
+    root_.section("loss").fail(
+        "name", "this loss needs an environment of several agents, such as Spread-v0.");
+  return *group_;
+}
+
+const Spec& Context::read_state() {
+  reads_state_ = true;
+  return group().state;
+}
+
+Agent Context::team(const std::function<Agent(Context&)>& build) {
+  const GroupInfo& info = group();
+  GroupPolicy::Policies policies, explorers;
+  for (int64_t place = 0; place < (info.share_weights ? 1 : info.team_size); ++place) {
+    RunOptions own{.seed = derive_seed(run_.seed, "agent", place),
+                   .total_frames = run_.total_frames};
+    Context context(root_, registry_, spec_, num_envs_ / (info.share_weights ? 1 : info.team_size),
+                    own);
+    const Agent agent = build(context);
+    policies.push_back(agent.policy);
+    explorers.push_back(agent.acting());
+  }
+  return {.policy = std::make_shared<GroupPolicy>(info.name, info.team_size, policies),
+          .explorer = std::make_shared<GroupPolicy>(info.name, info.team_size, explorers)};
 }
 
 void Context::require_discrete_action() const {

@@ -23,6 +23,16 @@ struct Role {
   double noisy_sigma = 0;
   /// For a model beside the agent. It has no trunk or memory, and only network.<name> applies.
   bool stands_alone = false;
+  bool reads_state = false;  // With several agents, it also gets the global state.
+};
+
+/// Whom a loss is for, in a run of several agents.
+struct GroupInfo {
+  std::string name;
+  int64_t count;      // Of the whole group.
+  int64_t team_size;  // The agents that a loss for teams mixes.
+  bool share_weights;
+  Spec state;
 };
 
 /// What a loss's factory gets, to build its agent from a config. While it runs, the run's device is
@@ -99,6 +109,17 @@ class Context {
   /// Reads a coefficient that the loss registers under the name `key`. It may have a schedule.
   void coefficient(const Config& section, const std::string& key, double& value, Range range = {});
 
+  /// With several agents, `spec()` is that of one, and this says more. It fails on loss.name in a
+  /// run of one agent.
+  const GroupInfo& group() const;
+  void set_group(GroupInfo group) { group_ = std::move(group); }
+  /// The spec of "state", which the loss's batches then have.
+  const Spec& read_state();
+  bool reads_state() const { return reads_state_; }
+  /// For a loss of teams. `build` gives the policy and the explorer of one agent, and is called
+  /// once, or for each if they do not share weights. The result has those as GroupPolicies.
+  Agent team(const std::function<Agent(Context&)>& build);
+
   /// Fail on loss.name unless the environment's action is of that kind.
   void require_discrete_action() const;
   void require_continuous_action() const;
@@ -113,6 +134,8 @@ class Context {
   std::unique_ptr<detail::NetworkBuilder> networks_;
   OffPolicyOptions default_loop_;
   std::shared_ptr<ReplayBuffer> demonstrations_;
+  std::optional<GroupInfo> group_;
+  bool reads_state_ = false;
 };
 
 /// The key `num_qvalue_nets`, for a loss with an ensemble.

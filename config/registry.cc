@@ -3,6 +3,7 @@
 #include <wick/config/detail/built_in.h>
 #include <wick/config/detail/spelling.h>
 #include <wick/modules/detail/layer_types.h>
+#include <wick/modules/scripted_policy.h>
 #include <wick/replay/hindsight.h>
 
 namespace wick {
@@ -34,6 +35,8 @@ Registry::Registry() {
   detail::add_on_policy_losses(*this);
   detail::add_off_policy_losses(*this);
   detail::add_imitation_losses(*this);
+  detail::add_team_losses(*this);
+  detail::add_built_in_opponents(*this);
   detail::add_novelty_hook(*this);
   add_sampler<HindsightSampler, HindsightOptions>(
       "hindsight", "gives steps the goals that their episodes achieved");
@@ -76,6 +79,17 @@ void Registry::add(EstimatorEntry entry) {
 void Registry::add(HookEntry entry) { add_entry(hooks_, std::move(entry), "hook", yielding_); }
 void Registry::add(SamplerEntry entry) {
   add_entry(samplers_, std::move(entry), "sampler", yielding_);
+}
+
+void Registry::add_opponent(OpponentEntry entry) {
+  add_entry(opponents_, std::move(entry), "opponent", yielding_);
+}
+
+void Registry::add_opponent(std::string name, std::string summary, Script script) {
+  const auto build = [script = std::move(script)](const EnvSpec& agent) {
+    return std::make_shared<ScriptedPolicy>(agent.action, script);
+  };
+  add_opponent({std::move(name), std::move(summary), build});
 }
 
 const Registry::LossEntry& Registry::loss(std::string_view name) const {

@@ -1,6 +1,7 @@
 #pragma once
 #include <wick/config/context.h>
 #include <wick/envs/env_batch.h>
+#include <wick/envs/script.h>
 #include <wick/modules/layers.h>
 #include <wick/replay/replay_buffer.h>
 
@@ -16,6 +17,7 @@ struct LossInfo {
   Loop loop = Loop::kOnPolicy;
   int64_t epochs = 1;               // The default of trainer.epochs.
   std::vector<OptionInfo> options;  // For `wick list NAME`. A field table fills it in.
+  bool for_teams = false;           // It mixes a team's agents, from Context::team.
 };
 
 /// Reads the `loss` section, and any other that it needs through the context.
@@ -64,6 +66,8 @@ class Registry {
   using EstimatorEntry = Entry<std::function<std::shared_ptr<ValueEstimator>(
       const Config& section, const std::shared_ptr<Actor>& actor,
       const std::shared_ptr<Critic>& critic)>>;
+  /// It makes a policy for one agent, from that agent's specs.
+  using OpponentEntry = Entry<std::function<std::shared_ptr<Policy>(const EnvSpec& agent)>>;
   using HookEntry = Entry<std::function<std::shared_ptr<Hook>(
       const Config& section, const Agent& agent, Context& context)>>;
   using SamplerEntry = Entry<
@@ -87,8 +91,9 @@ class Registry {
   void add_env(std::string name, std::string summary,
                std::function<EnvBatchFactory(const Config& env)> read,
                std::vector<OptionInfo> options = {});
-  /// For an Env that is made as E(), or as E(options).
-  template <std::derived_from<Env> E, class... Options>
+  /// For an Env or a MultiAgentEnv that is made as E(), or as E(options).
+  template <class E, class... Options>
+    requires std::derived_from<E, Env> || std::derived_from<E, MultiAgentEnv>
   void add_env(std::string name, std::string summary = {}) {
     const auto read = []([[maybe_unused]] const Config& env) -> EnvBatchFactory {
       const auto make = [](const Options&... options, const EnvBatchOptions& batch) {
@@ -177,6 +182,10 @@ class Registry {
     add(SamplerEntry{std::move(name), std::move(summary), build, describe_all<Options...>()});
   }
 
+  /// For `self_play.opponents`, `eval.opponent` and `wick match`.
+  void add_opponent(OpponentEntry entry);
+  void add_opponent(std::string name, std::string summary, Script script);
+
   const LossEntry& loss(std::string_view name) const;
   const std::vector<LossEntry>& losses() const { return losses_; }
   const std::vector<EnvEntry>& envs() const { return envs_; }
@@ -184,6 +193,7 @@ class Registry {
   const std::vector<EstimatorEntry>& estimators() const { return estimators_; }
   const std::vector<HookEntry>& hooks() const { return hooks_; }
   const std::vector<SamplerEntry>& samplers() const { return samplers_; }
+  const std::vector<OpponentEntry>& opponents() const { return opponents_; }
 
  private:
   void add(EstimatorEntry entry);
@@ -234,6 +244,7 @@ class Registry {
   std::vector<EstimatorEntry> estimators_;
   std::vector<HookEntry> hooks_;
   std::vector<SamplerEntry> samplers_;
+  std::vector<OpponentEntry> opponents_;
   /// Wick's names that are newer than the first release. A program may have had one first, so its
   /// own part takes the place of Wick's.
   std::vector<std::string> yielding_ = {"loss pqn",
@@ -247,11 +258,23 @@ class Registry {
                                         "loss bc",
                                         "loss dagger",
                                         "loss gail",
+                                        "loss ippo",
+                                        "loss mappo",
+                                        "loss vdn",
+                                        "loss qmix",
                                         "network simba",
                                         "network renorm_mlp",
                                         "environment BitFlip-v0",
                                         "environment TensorCartPole-v1",
                                         "environment TensorPendulum-v1",
+                                        "environment TwoStep-v0",
+                                        "environment Spread-v0",
+                                        "environment TicTacToe-v0",
+                                        "environment ConnectFour-v0",
+                                        "environment pettingzoo:",
+                                        "opponent random",
+                                        "opponent perfect",
+                                        "opponent win_or_block",
                                         "hook rnd",
                                         "sampler hindsight"};
 };

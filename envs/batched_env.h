@@ -1,12 +1,15 @@
 #pragma once
-#include <wick/envs/env.h>
+#include <wick/envs/multi_agent_env.h>
 
 namespace wick {
+
+struct Opponents;
 
 /// What a run tells its training environments before each batch.
 struct RunProgress {
   double fraction = 0;  // Of the run's frames.
   Metrics settings;     // The value of each key of a curriculum, for the episodes that start now.
+  std::shared_ptr<const Opponents> opponents = {};  // For an Arena. If null, it keeps its own.
 };
 
 /// Several environments that step together. Implement it directly for a simulator that works on
@@ -63,6 +66,8 @@ std::vector<E*> find_envs(BatchedEnv& envs) {
     if (auto* whole = dynamic_cast<E*>(batch)) found.push_back(whole);
     for (Env* env : batch->plain_envs()) {
       if (auto* one = dynamic_cast<E*>(env)) found.push_back(one);
+      const auto* joint = dynamic_cast<JointEnv*>(env);
+      if (auto* one = joint ? dynamic_cast<E*>(&joint->env()) : nullptr) found.push_back(one);
     }
   }
   return found;

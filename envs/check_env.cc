@@ -6,8 +6,8 @@
 namespace wick {
 namespace {
 
-void check_observation(const EnvSpec& spec, const TensorDict& values, const std::string& when) {
-  for (const auto& [key, leaf] : spec.observation) {
+void check_leaves(const CompositeSpec& spec, const TensorDict& values, const std::string& when) {
+  for (const auto& [key, leaf] : spec) {
     const torch::Tensor& value = required(values, key, "an environment that returns it");
     TORCH_CHECK_VALUE(!value.is_floating_point() || value.isfinite().all().item<bool>(),
                       "check_env: \"", key, "\" is not finite, or was not written in full, ", when,
@@ -16,6 +16,27 @@ void check_observation(const EnvSpec& spec, const TensorDict& values, const std:
                       "check_env: \"", key, "\" is outside its spec, ", leaf, ", ", when,
                       ". Fix the spec or the values:\n", value.cpu());
   }
+}
+
+void check_each_agent(const MultiAgentSpec& spec, const TensorDict& values,
+                      const std::string& when) {
+  for (int64_t agent = 0; agent < spec.count(); ++agent) {
+    const size_t index = spec.group_of(agent);
+    const AgentGroup& group = spec.groups[index];
+    const TensorDict own = values.nested(group.name).apply([&](const torch::Tensor& leaf) {
+      return leaf.select(1, agent - spec.first_of(index));
+    });
+    const std::string where = c10::str("for agent ", spec.name_of(agent), " ", when);
+    check_leaves(group.observation, own[own.at("observed").squeeze(-1)], where);
+    TORCH_CHECK_VALUE(own.at("reward").isfinite().all().item<bool>(),
+                      "check_env: the reward is not finite ", where, ".");
+  }
+  if (spec.state) check_leaves({{"state", *spec.state}}, values, when);
+}
+
+void check_observation(const EnvSpec& spec, const TensorDict& values, const std::string& when) {
+  spec.agents ? check_each_agent(*spec.agents, values, when)
+              : check_leaves(spec.observation, values, when);
 }
 
 /// Plays one batch of environments with random legal actions, checking as it goes.
@@ -36,7 +57,10 @@ class RandomPlay {
 
   TensorDict step() {
     const std::string when = c10::str("at step ", ++steps_);
-    const torch::Tensor action = legal_action(when);
+    const EnvSpec& spec = envs_->spec();
+    if (spec.agents) check_someone_acts(*spec.agents, when);
+    const torch::Tensor action =
+        spec.agents ? legal_actions(*spec.agents, when) : legal_action(spec.action, current_, when);
     poison(torch::ones({envs_->size()}, torch::kBool));
     const TensorDict next =
         detail::void_discarded(envs_->step(action.to(envs_->device())).to(torch::kCPU).clone());
@@ -80,11 +104,33 @@ class RandomPlay {
     }
   }
 
-  torch::Tensor legal_action(const std::string& when) {
+  void check_someone_acts(const MultiAgentSpec& spec, const std::string& when) {
+    constexpr int64_t kMostIdleSteps = 200;
+    const auto acts = [&](const AgentGroup& group) {
+      return current_.at(Key(group.name) / "acts")[0].any().item<bool>();
+    };
+    idle_steps_ = std::ranges::any_of(spec.groups, acts) ? 0 : idle_steps_ + 1;
+    TORCH_CHECK_VALUE(idle_steps_ < kMostIdleSteps, "check_env: no agent has acted for ",
+                      idle_steps_, " steps, ", when,
+                      ". Give an observation to each one that is to act, and set out.terminated "
+                      "once all have left.");
+  }
+
+  torch::Tensor legal_actions(const MultiAgentSpec& spec, const std::string& when) {
+    std::vector<torch::Tensor> each;
+    for (const AgentGroup& group : spec.groups) {
+      const TensorDict agents =
+          current_.nested(group.name).with_batch_size({envs_->size(), group.count}).flatten();
+      each.push_back(
+          legal_action(group.action, agents, when).view({envs_->size(), -1}).to(torch::kFloat));
+    }
+    return torch::cat(each, 1);
+  }
+
+  torch::Tensor legal_action(const Spec& spec, const TensorDict& rows, const std::string& when) {
     const DeviceScope host(torch::kCPU);
-    const Spec& spec = envs_->spec().action;
-    const torch::Tensor* mask = current_.find("action_mask");
-    if (!mask) return spec.rand({envs_->size()}, rng_);
+    const torch::Tensor* mask = rows.find("action_mask");
+    if (!mask) return spec.rand(rows.batch_size(), rng_);
     TORCH_CHECK_VALUE(mask->scalar_type() == torch::kBool && mask->dim() == 2 &&
                           mask->size(1) == c10::sum_integers(spec.counts()),
                       "check_env: \"action_mask\" must be a bool for each choice of ", spec, ".");
@@ -101,7 +147,7 @@ class RandomPlay {
   std::shared_ptr<BatchedEnv> envs_;
   Rng rng_;
   TensorDict current_;
-  int64_t steps_ = 0;
+  int64_t steps_ = 0, idle_steps_ = 0;
 };
 
 void check_same(const TensorDict& a, const TensorDict& b, int64_t step, const char* advice) {

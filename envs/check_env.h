@@ -22,6 +22,13 @@ void check_env(const CheckEnvOptions& options = {}) {
   check_env([] { return std::make_unique<E>(); }, options);
 }
 
+/// The same for several agents. It names the agent whose observation or reward is at fault, and
+/// also refuses an episode that goes on after everyone has stopped acting.
+template <std::derived_from<MultiAgentEnv> E>
+void check_env(const CheckEnvOptions& options = {}) {
+  check_env([] { return JointEnv::of(std::make_unique<E>()); }, options);
+}
+
 /// The same for a batched environment. `make` is asked for batches of three.
 void check_env(const EnvBatchFactory& make, const CheckEnvOptions& options = {});
 

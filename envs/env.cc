@@ -35,12 +35,16 @@ const char* how_to_read(const Spec& action) {
 
 }  // namespace
 
+bool detail::is_reserved_name(std::string_view name) {
+  return std::ranges::count(kReservedNames, name) > 0;
+}
+
 void detail::check_observation_names(const EnvSpec& spec) {
   for (const Key& key : spec.observation.keys()) {
     const std::vector<std::string> levels = key.levels();
-    TORCH_CHECK_VALUE(std::ranges::count(kReservedNames, std::string_view(levels.front())) == 0,
-                      "An observation cannot be named \"", key, "\": batches use the key \"",
-                      levels.front(), "\". Rename it, or nest it under another name.");
+    TORCH_CHECK_VALUE(!is_reserved_name(levels.front()), "An observation cannot be named \"", key,
+                      "\": batches use the key \"", levels.front(),
+                      "\". Rename it, or nest it under another name.");
     for (const std::string& level : levels) {
       TORCH_CHECK_VALUE(level.find('.') == std::string::npos, "The observation \"", key,
                         "\" has a dot within the name \"", level,

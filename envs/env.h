@@ -3,10 +3,13 @@
 #include <wick/core/spec.h>
 
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
 
 namespace wick {
+
+struct MultiAgentSpec;
 
 struct EnvSpec {
   /// One spec, or several under names. A bool leaf named "action_mask" marks the legal actions.
@@ -15,6 +18,8 @@ struct EnvSpec {
   Spec action;
   /// Episodes are truncated after this many steps; 0 means never.
   int64_t max_episode_steps = 0;
+  /// Set by MultiAgentSpec::joint, if the observations and the action are those of several agents.
+  std::shared_ptr<const MultiAgentSpec> agents = {};
 };
 
 /// One environment's action.
@@ -63,6 +68,8 @@ void check_observation_names(const EnvSpec& spec);
 bool has_same_layout(const Spec& first, const Spec& second);
 /// The same for each observation, and for the action.
 bool has_same_layout(const EnvSpec& first, const EnvSpec& second);
+/// Whether batches use this name at their top level.
+bool is_reserved_name(std::string_view name);
 
 struct ObservationColumn {
   Key key;
@@ -123,6 +130,8 @@ class EnvOutput {
   void log(std::string_view name, double value);
 
  private:
+  friend class JointEnv;
+
   const detail::ObservationColumn& column(const Key& key) const;
   static void check_type(const detail::ObservationColumn& column, torch::Dtype dtype);
 

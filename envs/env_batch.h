@@ -82,4 +82,12 @@ std::shared_ptr<EnvBatch> make_envs(const EnvBatchOptions& options = {},
   return std::make_shared<EnvBatch>([&] { return std::make_unique<E>(arguments...); }, options);
 }
 
+/// The same for an environment of several agents. The batch has the joint spec.
+template <std::derived_from<MultiAgentEnv> E, class... Arguments>
+std::shared_ptr<EnvBatch> make_envs(const EnvBatchOptions& options = {},
+                                    const Arguments&... arguments) {
+  return std::make_shared<EnvBatch>([&] { return JointEnv::of(std::make_unique<E>(arguments...)); },
+                                    options);
+}
+
 }  // namespace wick

@@ -2,6 +2,7 @@
 
 #include <wick/core/detail/host.h>
 #include <wick/envs/detail/gym_workers.h>
+#include <wick/envs/detail/joint_row.h>
 
 namespace wick {
 namespace {
@@ -22,6 +23,14 @@ GymEnvs::GymEnvs(std::unique_ptr<detail::GymWorkers> workers, int64_t size)
     const torch::Tensor& leaf = rows().observation.at(entry.key);
     columns_.emplace_back(detail::bytes(leaf), leaf.nbytes());
   }
+  if (!spec().agents) return;
+  std::vector<detail::ObservationColumn> columns;
+  for (const auto& [key, leaf] : rows().observation)
+    columns.push_back(
+        {key, leaf.scalar_type(), static_cast<size_t>(leaf.numel() / size), detail::bytes(leaf)});
+  for (int64_t row = 0; row < size; ++row)
+    joint_rows_.emplace_back(std::make_unique<detail::JointRow>(spec().agents))
+        ->place(columns, row);
 }
 
 GymEnvs::~GymEnvs() = default;
@@ -45,18 +54,34 @@ void GymEnvs::reset_rows(std::span<const bool> mask) {
   workers_->set_progress(progress_, evaluation_);
   std::string_view reply = workers_->reset(mask);
   for (size_t i = 0; i < mask.size(); ++i) {
-    if (mask[i]) reply = take_observation(reply, i);
+    if (!mask[i]) continue;
+    reply = take_observation(reply, i);
+    if (joint_rows_.empty()) continue;
+    joint_rows_[i]->begin_episode();
+    detail::annotate_errors("Environment", i, [&] { joint_rows_[i]->finish(false); });
   }
 }
 
 void GymEnvs::step_rows() {
   const Rows& all = rows();
+  for (size_t i = 0; i < joint_rows_.size(); ++i) {
+    const size_t width = spec().action.numel();
+    const std::span<float> actions = detail::elements(all.action).subspan(i * width, width);
+    detail::annotate_errors("Environment", i, [&] { joint_rows_[i]->begin_step(actions); });
+    std::ranges::copy(joint_rows_[i]->actions(), actions.begin());
+  }
   std::string_view reply = workers_->step({detail::bytes(all.action), all.action.nbytes()});
   for (size_t i = 0; i < all.reward.size(); ++i) {
     reply = take_observation(reply, i);
     reply = take_gym_bytes(reply, &all.reward[i], sizeof(float));
     reply = take_gym_bytes(reply, &all.terminated[i], sizeof(bool));
     reply = take_gym_bytes(reply, &all.truncated[i], sizeof(bool));
+    if (!joint_rows_.empty()) {
+      detail::annotate_errors("Environment", i, [&] {
+        all.reward[i] =
+            static_cast<float>(joint_rows_[i]->finish(all.terminated[i] || all.truncated[i]));
+      });
+    }
     all.raw_reward[i] = all.reward[i];
   }
 }

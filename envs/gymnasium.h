@@ -8,7 +8,8 @@ namespace wick {
 
 namespace detail {
 class GymWorkers;
-}
+class JointRow;
+}  // namespace detail
 
 /// The arguments of Gymnasium's AtariPreprocessing. There is no terminal_on_life_loss: with it,
 /// a return would be that of one life.
@@ -41,6 +42,10 @@ struct GymOptions {
   /// float64 bounds move inwards, `action_masks()` is obeyed, and the entries of an observation
   /// that are not numbers are left out. Without it, choices count from 0. Configs set it.
   bool exact_spaces = false;
+  /// The id is then that of a PettingZoo module, such as "mpe2.simple_spread_v4", or of a function
+  /// that makes such an environment. The batch has the joint spec of its agents.
+  bool pettingzoo = false;
+  std::vector<int64_t> teams = {};  // The team of each of its possible_agents.
 };
 
 /// An entry of a Dict or Tuple observation that no tensor can hold.
@@ -94,6 +99,7 @@ class GymEnvs final : public HostEnvs, public Renderable, public GoalJudge {
   std::unique_ptr<detail::GymWorkers> workers_;
   std::vector<std::span<std::byte>> columns_;  // In the order of the spec.
   detail::MetricTotals logged_;                // Fetched from the workers, and not yet taken.
+  std::vector<std::unique_ptr<detail::JointRow>> joint_rows_;  // For PettingZoo.
   RunProgress progress_;
   bool evaluation_ = false;
 };

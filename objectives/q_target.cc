@@ -9,8 +9,9 @@ QTarget::QTarget(TDLoss& owner, std::shared_ptr<QValueActor> actor, const QTarge
       actor_(not_null(std::move(actor), "A Q-learning loss needs a Q-value actor.")),
       target_(actor_->network()),
       online_picks_(options.double_dqn && options.target) {
-  owner.register_module("value", actor_);
-  if (options.target) target_ = owner.register_target(target_, *options.target, "target_value");
+  owner.register_module(options.name, actor_);
+  if (options.target)
+    target_ = owner.register_target(target_, *options.target, "target_" + options.name);
 }
 
 QTarget::Bootstrap QTarget::bootstrap(const TensorDict& batch) const {

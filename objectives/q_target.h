@@ -8,6 +8,7 @@ struct QTargetOptions {
   /// Without a rule, the detached online network is its own target.
   std::optional<TargetRule> target = TargetRule{.tau = 1, .period = 100};
   bool double_dqn = false;  // The online network picks the next action, and the target values it.
+  std::string name = "value";  // For a loss that has several.
 };
 
 /// A Q-value actor with its target network, and the choice of the next action. As a member of a

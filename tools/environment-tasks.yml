@@ -11,6 +11,7 @@ dependencies:
   - mujoco-python=3.12.0  # The version of libmujoco in environment.yml.
   - imageio=2
   - h5py=3  # For Minari.
+  - scipy=1  # For mpe2.
   - box2d-py=2.3.8
   - pygame=2.6
   - mesa-llvmpipe=26  # Draws MuJoCo with no display or GPU.

@@ -1,59 +1,100 @@
-#include <wick/core/checks.h>
 #include <wick/trainers/embedded_agent.h>
 
-#include <wick/collectors/detail/recorder.h>
+#include <wick/core/checks.h>
+#include <wick/trainers/detail/embedded_groups.h>
 
 namespace wick {
 namespace {
 
-/// N-step returns and sequences stop where a piece of an episode does, so pieces are longer.
-int64_t piece_length(const Agent& agent, const OffPolicyOptions& loop) {
-  const bool is_recurrent = agent.policy && !agent.memory_spec().empty();
-  return std::max<int64_t>(
-      is_recurrent ? 2 * (loop.burn_in + loop.sequence_length) : 8 * (loop.replay.n_step - 1), 1);
+/// What the simulator gives for each of the group's ids.
+EnvSpec inputs_of(const GroupAgent& group, const MultiAgentSpec& spec) {
+  TORCH_CHECK_VALUE(!detail::team_size(group) && !group.team_reward,
+                    "An EmbeddedAgent does not know which of the ids of \"", group.name,
+                    "\" are a team. Use a loss of single agents, and give each id the "
+                    "team's reward as its own.");
+  const AgentGroup& own = spec.groups[spec.group_of(group.first)];
+  EnvSpec inputs = group.reads_place ? own.agent_spec() : EnvSpec{own.observation, own.action};
+  if (group.reads_state) inputs.observation.set("state", spec.state_spec());
+  return inputs;
 }
 
 }  // namespace
 
-EmbeddedAgent::EmbeddedAgent(EnvSpec spec, const Agent& agent, int64_t steps, int64_t min_length,
-                             uint64_t seed, const EmbeddedOptions& options)
-    : options_(options), batch_frames_(steps * options.agents) {
-  TORCH_CHECK_VALUE(steps > 0 && options.agents > 0 && options.max_waiting_batches.value_or(1) > 0,
-                    "steps, agents and max_waiting_batches must be positive.");
-  TORCH_CHECK_VALUE(agent.policy, "The agent needs a policy.");
+EmbeddedAgent::EmbeddedAgent(const EmbeddedOptions& options) : options_(options) {
   TORCH_CHECK_VALUE(communicator().size() == 1,
                     "An EmbeddedAgent learns alone. Make it outside the CommunicatorScope.");
-  detail::RecorderOptions own{options.agents, min_length, seed, options.simulator_resumes,
+}
+
+std::shared_ptr<detail::Recorder> EmbeddedAgent::make_recorder(EnvSpec spec, const Agent& agent,
+                                                               int64_t frames, int64_t min_length,
+                                                               uint64_t seed) const {
+  TORCH_CHECK_VALUE(
+      frames > 0 && options_.agents > 0 && options_.max_waiting_batches.value_or(1) > 0,
+      "steps, agents and max_waiting_batches must be positive.");
+  TORCH_CHECK_VALUE(agent.policy, "The agent needs a policy.");
+  TORCH_CHECK_VALUE(!agent.acting()->has_state_for_each_row(), agent.acting()->name(),
+                    " follows rows, not ids. Use GaussianNoise.");
+  detail::RecorderOptions own{options_.agents, min_length, seed, options_.simulator_resumes,
                               agent.memory_spec()};
-  if (options.learning == Learning::kBackground)
+  if (options_.learning == Learning::kBackground)
     own.max_waiting =
-        options.max_waiting_batches.value_or(std::max<int64_t>(1000 / batch_frames_, 2)) *
-        batch_frames_;
-  recorder_ = std::make_shared<detail::Recorder>(std::move(spec), agent.policy, own);
+        options_.max_waiting_batches.value_or(std::max<int64_t>(1000 / frames, 2)) * frames;
+  return std::make_shared<detail::Recorder>(std::move(spec), agent.policy, own);
+}
+
+Environments EmbeddedAgent::record(EnvSpec spec, const Agent& agent, int64_t steps,
+                                   int64_t min_length, uint64_t seed) {
+  const int64_t frames = steps * options_.agents;
+  const auto recorder = make_recorder(spec, agent, frames, min_length, seed);
+  recorders_ = std::make_shared<detail::GroupRecorders>(
+      std::move(spec), std::vector<detail::GroupRecorders::Group>{{"", recorder, frames}});
+  return {.evaluation = options_.evaluation, .source = recorder};
 }
 
 EmbeddedAgent::EmbeddedAgent(EnvSpec spec, Agent agent, const OnPolicyOptions& loop, RunOptions run,
                              const EmbeddedOptions& options)
-    : EmbeddedAgent(std::move(spec), agent, loop.steps, 1, run.seed, options) {
-  Environments envs = environments_for(agent);
+    : EmbeddedAgent(options) {
+  Environments envs = record(std::move(spec), agent, loop.steps, 1, run.seed);
   trainer_ = std::make_unique<OnPolicyTrainer>(std::move(envs), std::move(agent), loop,
                                                run_for(std::move(run)));
 }
 
 EmbeddedAgent::EmbeddedAgent(EnvSpec spec, Agent agent, const OffPolicyOptions& loop,
                              RunOptions run, const EmbeddedOptions& options)
-    : EmbeddedAgent(std::move(spec), agent, loop.steps, piece_length(agent, loop), run.seed,
-                    options) {
+    : EmbeddedAgent(options) {
   TORCH_CHECK_VALUE(!loop.offline, "An offline run has no simulator. Use OffPolicyTrainer.");
-  Environments envs = environments_for(agent);
+  Environments envs =
+      record(std::move(spec), agent, loop.steps, detail::piece_length(agent, loop), run.seed);
   trainer_ = std::make_unique<OffPolicyTrainer>(std::move(envs), std::move(agent), loop,
                                                 run_for(std::move(run)));
 }
 
-Environments EmbeddedAgent::environments_for(const Agent& agent) const {
-  TORCH_CHECK_VALUE(!agent.acting()->has_state_for_each_row(), agent.acting()->name(),
-                    " follows rows, not ids. Use GaussianNoise.");
-  return {.evaluation = options_.evaluation, .source = recorder_};
+EmbeddedAgent::EmbeddedAgent(const MultiAgentSpec& spec, const std::vector<GroupAgent>& groups,
+                             RunOptions run, const EmbeddedOptions& options,
+                             const std::optional<SelfPlayOptions>& self_play)
+    : EmbeddedAgent(options) {
+  EnvSpec whole = spec.joint();
+  Agent joint = detail::joint_agent(spec, groups, self_play);
+  std::vector<detail::GroupRecorders::Group> recorded;
+  for (const GroupAgent& group : groups) {
+    const int64_t frames = detail::steps_of(group) * group.count * options.agents;
+    recorded.push_back(
+        {group.name,
+         make_recorder(inputs_of(group, spec), group.agent, frames, detail::piece_length(group),
+                       derive_seed(run.seed, "group", group.first)),
+         frames, group.first});
+  }
+  std::vector<std::shared_ptr<Policy>> pool;
+  if (self_play) {
+    self_play_ = joint.hooks.named.front().second;
+    for (const auto& [name, opponent] : self_play->opponents) pool.push_back(opponent);
+    pool.insert(pool.end(), self_play->pool, joint.policy);
+  }
+  recorders_ = std::make_shared<detail::GroupRecorders>(std::move(whole), std::move(recorded), pool,
+                                                        run.seed);
+  trainer_ = std::make_unique<detail::EmbeddedGroups>(
+      Environments{.evaluation = options.evaluation, .source = recorders_}, recorders_,
+      std::move(joint), groups, run_for(std::move(run)));
 }
 
 RunOptions EmbeddedAgent::run_for(RunOptions run) const {
@@ -91,28 +132,33 @@ void EmbeddedAgent::begin() {
   if (begun_) return;
   threads_.emplace(trainer_->options().threads);
   trainer_->begin();
+  if (self_play_) self_play_->before_batch(*trainer_);
   begun_ = true;
   take(run_round(false));
 }
 
-torch::Tensor EmbeddedAgent::act(c10::IntArrayRef ids, const TensorDict& inputs) {
+torch::Tensor EmbeddedAgent::act_for(std::string_view group, c10::IntArrayRef ids,
+                                     const TensorDict& inputs) {
   begin();
   const FastPathScope gears(trainer_->options().fast_path);
-  torch::Tensor actions = recorder_->act(ids, inputs, is_frozen());
+  torch::Tensor actions = recorders_->act(group, ids, inputs, is_frozen());
   learn_if_due();
   return actions;
 }
 
-void EmbeddedAgent::observe(c10::IntArrayRef ids, c10::ArrayRef<Outcome> outcomes,
-                            const TensorDict& last_inputs) {
+void EmbeddedAgent::observe_for(std::string_view group, c10::IntArrayRef ids,
+                                c10::ArrayRef<Outcome> outcomes, const TensorDict& last_inputs) {
   begin();
-  recorder_->observe(ids, outcomes, last_inputs);
+  recorders_->observe(group, ids, outcomes, last_inputs);
   learn_if_due();
 }
 
-bool EmbeddedAgent::is_ready() const {
-  return !is_frozen() && recorder_->waiting() >= batch_frames_;
+bool EmbeddedAgent::draw_opponent(std::string_view group, c10::IntArrayRef ids) {
+  begin();
+  return recorders_->draw_opponent(group, ids);
 }
+
+bool EmbeddedAgent::is_ready() const { return !is_frozen() && recorders_->has_full_batch(); }
 
 void EmbeddedAgent::learn_if_due() {
   if (!settle(false) || !is_ready()) return;
@@ -130,10 +176,10 @@ void EmbeddedAgent::learn_if_due() {
 void EmbeddedAgent::learn() {
   begin();
   settle(true);
-  if (!is_frozen() && recorder_->waiting() > 0) take(run_round(true));
+  if (!is_frozen() && recorders_->has_steps()) take(run_round(true));
 }
 
-int64_t EmbeddedAgent::skipped_decisions() const { return recorder_->skipped(); }
+int64_t EmbeddedAgent::skipped_decisions() const { return recorders_->skipped(); }
 
 void EmbeddedAgent::set_frozen(bool frozen) {
   if (frozen == frozen_) return;

@@ -1,14 +1,15 @@
 #pragma once
 #include <wick/core/execution.h>
-#include <wick/trainers/off_policy.h>
-#include <wick/trainers/on_policy.h>
+#include <wick/trainers/group_agent.h>
+#include <wick/trainers/self_play.h>
 #include <future>
 
 namespace wick {
 
 namespace detail {
+class GroupRecorders;
 class Recorder;
-}
+}  // namespace detail
 
 enum class Learning {
   kInline,     // Inside the `act` or `observe` that fills a batch.
@@ -45,12 +46,19 @@ class EmbeddedAgent {
   EmbeddedAgent(EnvSpec spec, Agent agent, const OffPolicyOptions& loop, RunOptions run = {},
                 const EmbeddedOptions& options = {});
 
+  /// For groups that differ, or for self-play. Each GroupAgent has ids of its own, and its batch is
+  /// full at `steps` × its `count` × the options' `agents`. Frames count the steps of all.
+  EmbeddedAgent(const MultiAgentSpec& spec, const std::vector<GroupAgent>& groups,
+                RunOptions run = {}, const EmbeddedOptions& options = {},
+                const std::optional<SelfPlayOptions>& self_play = {});
   EmbeddedAgent(const EmbeddedAgent&) = delete;
   EmbeddedAgent& operator=(const EmbeddedAgent&) = delete;
 
   /// `inputs` has the spec's observations, with a row for each id; they are copied. Returns
   /// actions [ids, *action shape] on the CPU, within the spec's bounds.
-  torch::Tensor act(c10::IntArrayRef ids, const TensorDict& inputs);
+  torch::Tensor act(c10::IntArrayRef ids, const TensorDict& inputs) {
+    return act_for({}, ids, inputs);
+  }
   /// The same, for a spec with one observation.
   torch::Tensor act(c10::IntArrayRef ids, const torch::Tensor& observation) {
     return act(ids, TensorDict{{"observation", observation}});
@@ -60,7 +68,19 @@ class EmbeddedAgent {
   /// this episode is ignored. `last_inputs`, as for `act`, is read where an episode ends. A
   /// truncated episode's last decision can be learnt from only if it is given.
   void observe(c10::IntArrayRef ids, c10::ArrayRef<Outcome> outcomes,
-               const TensorDict& last_inputs = {});
+               const TensorDict& last_inputs = {}) {
+    observe_for({}, ids, outcomes, last_inputs);
+  }
+
+  /// `act` and `observe` for the GroupAgent of this name. If it reads the "state" or "agent", they
+  /// are among the inputs.
+  torch::Tensor act_for(std::string_view group, c10::IntArrayRef ids, const TensorDict& inputs);
+  void observe_for(std::string_view group, c10::IntArrayRef ids, c10::ArrayRef<Outcome> outcomes,
+                   const TensorDict& last_inputs = {});
+  /// With self-play: has one opponent from the pool play these ids through their next episodes. Act
+  /// and observe for them as usual. The learner has won if their return is negative. It returns
+  /// false for the share of `mirror` games, in which the learner keeps them.
+  bool draw_opponent(std::string_view group, c10::IntArrayRef ids);
 
   /// Whether a full batch is waiting.
   bool is_ready() const;
@@ -85,9 +105,13 @@ class EmbeddedAgent {
   Trainer& trainer() { return *trainer_; }
 
  private:
-  EmbeddedAgent(EnvSpec spec, const Agent& agent, int64_t steps, int64_t min_length, uint64_t seed,
-                const EmbeddedOptions& options);
-  Environments environments_for(const Agent& agent) const;
+  explicit EmbeddedAgent(const EmbeddedOptions& options);
+  /// For a batch of so many frames.
+  std::shared_ptr<detail::Recorder> make_recorder(EnvSpec spec, const Agent& agent, int64_t frames,
+                                                  int64_t min_length, uint64_t seed) const;
+  /// Makes the recorder of an agent without groups.
+  Environments record(EnvSpec spec, const Agent& agent, int64_t steps, int64_t min_length,
+                      uint64_t seed);
   RunOptions run_for(RunOptions run) const;
   /// What a round of learning, on whichever thread, has to report.
   struct Round {
@@ -102,8 +126,8 @@ class EmbeddedAgent {
   void learn_if_due();
 
   EmbeddedOptions options_;
-  int64_t batch_frames_;
-  std::shared_ptr<detail::Recorder> recorder_;
+  std::shared_ptr<detail::GroupRecorders> recorders_;
+  std::shared_ptr<Hook> self_play_;  // Null if there is none.
   std::unique_ptr<Trainer> trainer_;
   std::optional<detail::KeptThreads> threads_;
   std::optional<Summary> summary_;

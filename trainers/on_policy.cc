@@ -90,6 +90,7 @@ AfterUpdate OnPolicyTrainer::run_epoch(const TensorDict& rows) {
   const int64_t size = std::max<int64_t>(loop_.minibatch_size.value_or(rows.numel()) / length, 1);
   if (size >= count) return learn(rows).next;
   for (const TensorDict& minibatch : Minibatches(rows.with_batch_size({count}), size, rng_)) {
+    if (loop_.whole_minibatches && minibatch.numel() < size) break;
     const AfterUpdate next =
         learn(rows.dim() == 1 ? minibatch : minibatch.with_batch_size({minibatch.numel(), length}))
             .next;

@@ -10,6 +10,9 @@ struct OnPolicyOptions {
   int64_t sequence_length = 16;
   std::optional<double> target_kl;   // For a KLEarlyStop.
   std::optional<double> desired_kl;  // For a KLAdaptiveLR.
+  /// Whether an epoch leaves out its last minibatch if that is short. It suits batches whose size
+  /// varies, where that one could be tiny, and would need a new plan each time.
+  bool whole_minibatches = false;
 
   Fields fields() {
     return {{"steps", steps, kPositive, "Steps of each environment in a batch."},

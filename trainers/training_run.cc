@@ -129,9 +129,41 @@ void TrainingRun::add_learner(const std::string& name, Learner& learner) {
   if (options_.compile) learner.loss().compile(*options_.compile);
 }
 
+void TrainingRun::add_run(const std::string& name, TrainingRun& inner) {
+  TORCH_CHECK_VALUE(inner.options_.folder.empty() && !inner.has_begun_,
+                    "A run inside another must be new, and have no folder of its own.");
+  keep("runs." + name, inner);
+  inner_runs_.emplace_back(name, &inner);
+  inner.is_inner_ = true;
+}
+
+std::vector<std::pair<std::string, TrainingRun*>> TrainingRun::runs() {
+  std::vector<std::pair<std::string, TrainingRun*>> all = {{"", this}};
+  for (const auto& [name, inner] : inner_runs_) all.emplace_back("runs." + name + ".", inner);
+  return all;
+}
+
+int64_t TrainingRun::updates() const {
+  int64_t count = learner_.updates();
+  for (const auto& [name, inner] : inner_runs_) count += inner->updates();
+  return count;
+}
+
+bool TrainingRun::is_warming_up() const {
+  return frames() <= loop_.warmup_frames || std::ranges::any_of(inner_runs_, [](const auto& run) {
+           return run.second->is_warming_up();
+         });
+}
+
+void TrainingRun::set_opponents(std::shared_ptr<const Opponents> opponents) {
+  progress_.opponents = std::move(opponents);
+  source_->set_run_progress(progress_);
+}
+
 std::vector<const LossModule*> TrainingRun::losses() const {
   std::vector<const LossModule*> all = {agent_.loss.get()};
   for (const auto& [name, learner] : added_learners_) all.push_back(&learner->loss());
+  for (const auto& [name, inner] : inner_runs_) all.push_back(&inner->learner_.loss());
   return all;
 }
 
@@ -166,6 +198,11 @@ Summary TrainingRun::train(Iterate iterate) {
 void TrainingRun::begin() {
   if (ranks_.size() > 1) start_ranks_alike();
   open_folder();
+  for (const auto& [name, inner] : inner_runs_) {
+    const std::string prefix = inner_runs_.size() > 1 ? name + ": " : "";
+    if (on_note) inner->on_note = [this, prefix](const std::string& line) { note(prefix + line); };
+    inner->begin();
+  }
   if (learner_.has_annealed(options_.total_frames - 1)) {
     note(
         "the learning rate's schedule reaches 0 before the run ends, and nothing is learnt after "
@@ -233,7 +270,8 @@ bool TrainingRun::advance(Iterate iterate) {
     update_normalizers(agent_.hooks.named.empty() ? batch_ : hooked_batch_);
   source_->set_policy(collecting_policy());
   const auto now = Clock::now();
-  seconds_ += std::chrono::duration<double>(now - std::exchange(timed_until_, now)).count();
+  if (!is_inner_)
+    seconds_ += std::chrono::duration<double>(now - std::exchange(timed_until_, now)).count();
 
   const auto passed = [&](int64_t every) { return frames() / every > before / every; };
   constexpr int64_t kSamplesInRow = 8;
@@ -243,6 +281,7 @@ bool TrainingRun::advance(Iterate iterate) {
     warnings_.symptoms().sample(agent_.hooks.named.empty() ? batch_ : hooked_batch_, spec(), agent_,
                                 before >= loop_.warmup_frames);
   }
+  if (is_inner_) return false;
   if (options_.eval.every_frames && passed(*options_.eval.every_frames)) {
     log(evaluate_periodically());
   } else if (passed(log_interval())) {
@@ -277,7 +316,7 @@ bool TrainingRun::ended_early() const {
 Summary TrainingRun::finish(bool stopped) {
   check_begun();
   Summary summary{.frames = frames(),
-                  .updates = learner_.updates(),
+                  .updates = updates(),
                   .train_seconds = seconds_,
                   .stopped = stopped,
                   .ended_early = frames() < options_.total_frames && ended_early(),
@@ -359,6 +398,7 @@ AfterUpdate TrainingRun::ask_hooks(const TensorDict& batch, const TensorDict& te
 }
 
 torch::Device TrainingRun::loss_device() const {
+  if (!inner_runs_.empty()) return inner_runs_.front().second->loss_device();
   const auto weights = parameter_options(*agent_.loss);
   return weights ? weights->device() : torch::Device(torch::kCPU);
 }

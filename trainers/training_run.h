@@ -76,6 +76,10 @@ class TrainingRun : public Stateful {
   /// The same for a second learner, such as a model's. The run also seeds its loss, moves its
   /// schedules, updates its Normalizers, starts it alike on all ranks, and logs under "<name>/".
   void add_learner(const std::string& name, Learner& learner);
+  /// The same for a whole run inside this one, such as that of one group of agents. It has no
+  /// folder, and your loop calls its `advance`. This run begins, logs and saves it, and counts its
+  /// updates. If there are several, the columns of each are under "<name>/".
+  void add_run(const std::string& name, TrainingRun& inner);
 
   /// Takes up the run in the options' folder at its checkpoint, or at the start if it has none.
   /// Build the run as the first one was built. A checkpoint that is damaged or does not fit
@@ -108,6 +112,8 @@ class TrainingRun : public Stateful {
   void update_normalizers(const TensorDict& batch) const { normalizers_.update(batch); }
   /// The log's next row gets the mean of the values that were given for this name.
   void record(const std::string& name, double value);
+  /// Gives the environments these opponents for the next batch. See Arena.
+  void set_opponents(std::shared_ptr<const Opponents> opponents);
   /// Gives a line to `on_note`.
   void note(const std::string& line) const;
   /// @}
@@ -140,7 +146,7 @@ class TrainingRun : public Stateful {
 
  protected:
   /// Whether it is still too early to update, so that evaluations use up no patience.
-  virtual bool is_warming_up() const { return frames() <= loop_.warmup_frames; }
+  virtual bool is_warming_up() const;
   /// Called after resuming from a checkpoint that left out "replay".
   virtual void refill_replay() {}
   /// Gives the training environments, or else fresh ones. It is empty if there are neither.
@@ -162,6 +168,9 @@ class TrainingRun : public Stateful {
   void keep_with(std::function<void(State&)> expose_one);
   /// The agent's loss, and those of the added learners.
   std::vector<const LossModule*> losses() const;
+  /// This run and those inside it, each with what its saved names start with.
+  std::vector<std::pair<std::string, TrainingRun*>> runs();
+  int64_t updates() const;
   std::shared_ptr<Policy> collecting_policy() const;
   AfterUpdate ask_hooks(const TensorDict& batch, const TensorDict& terms);
   void advance_curriculum();
@@ -171,7 +180,8 @@ class TrainingRun : public Stateful {
   void start_ranks_alike();
 
   int64_t log_interval() const;
-  void log(std::optional<double> eval_return = {});
+  Metrics log(std::optional<double> eval_return = {});
+  void add_inner_rows(Metrics& row);
   /// A note that must not be missed: without `on_note`, it is a LibTorch warning.
   void warn(const std::string& line) const;
   void add_episodes(Metrics& row);
@@ -205,6 +215,7 @@ class TrainingRun : public Stateful {
   std::shared_ptr<Policy> random_policy_;
   Learner learner_;
   std::vector<std::pair<std::string, Learner*>> added_learners_;
+  std::vector<std::pair<std::string, TrainingRun*>> inner_runs_;
   std::vector<std::function<void(State&)>> kept_;
   detail::Normalizers normalizers_;
   TensorDict batch_, hooked_batch_;  // As collected, and as the hooks left it.
@@ -221,7 +232,7 @@ class TrainingRun : public Stateful {
   double seconds_ = 0;
   int64_t logged_frames_ = 0, saved_frames_ = -1;
   int64_t logged_updates_ = 0, log_rows_ = 0, idle_frames_ = 0;
-  bool has_begun_ = false, cut_noted_ = false;
+  bool has_begun_ = false, cut_noted_ = false, is_inner_ = false;
   std::set<std::string> plans_noted_, columns_noted_;
   std::string inexact_since_;  // When and why it stopped matching an unbroken run, if it has.
   std::unique_ptr<detail::RunFolder> folder_;

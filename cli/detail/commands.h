@@ -16,7 +16,9 @@ struct Arguments {
   std::vector<std::string> overrides;
   std::string folder;
   std::string episodes, device = "cpu";
-  std::string out, prefix;
+  std::string out, prefix, agent;
+  std::vector<std::string> players;
+  std::string games = "100";
   bool best = false, explore = false, json = false;
   std::string seeds, jobs, devices;
   std::string random;
@@ -32,6 +34,7 @@ void list_command(const Arguments& arguments);
 void eval_command(const Arguments& arguments);
 void export_command(const Arguments& arguments);
 void rollout_command(const Arguments& arguments);
+void match_command(const Arguments& arguments);
 void sweep_command(const Arguments& arguments);
 
 }  // namespace wick::detail

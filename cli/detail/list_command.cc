@@ -19,6 +19,7 @@ const std::map<std::string, std::string>& kind_headings() {
       {"estimator", "Estimators (estimator.name)"},
       {"optimizer", "Optimizers (optimizer.name)"},
       {"sampler", "Samplers (replay.sampler.name)"},
+      {"opponent", "Opponents (self_play.opponents, eval.opponent)"},
       {"hook", "Hooks (hooks.<name>)"}};
   return headings;
 }

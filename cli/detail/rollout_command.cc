@@ -3,6 +3,7 @@
 #include <wick/cli/detail/progress.h>
 #include <wick/cli/detail/saved_policy.h>
 #include <wick/collectors/detail/episode_recorder.h>
+#include <wick/config/detail/env_recipe.h>
 #include <wick/config/detail/spelling.h>
 #include <wick/envs/mujoco_renderer.h>
 #include <wick/report/detail/film.h>
@@ -49,7 +50,7 @@ std::shared_ptr<Renderable> scene_of(const Evaluation& evaluation) {
 
 bool is_gym_run(const Arguments& arguments) {
   Node config = read_run_config(arguments.folder, arguments.overrides);
-  return lower_case(config["env"]["name"].text).starts_with("gym:");
+  return runs_in_python(config["env"]["name"].text);
 }
 
 void report_rollout(const Arguments& arguments, const EpisodeStats& score,
@@ -77,7 +78,9 @@ void write_trajectories(const Arguments& arguments, bool as_npz) {
   const EvaluateOptions& options = playback.evaluation().options;
   const auto recorder = std::make_shared<TrajectoryRecorder>(options.episodes, options.cut_after);
   const EpisodeStats score = playback.play(recorder);
-  const NamedTensors arrays = recorder->arrays();
+  NamedTensors arrays = recorder->arrays();
+  if (const auto& agents = playback.evaluation().envs->spec().agents)
+    split_by_group(*agents, arrays);
   if (as_npz) {
     save_npz(arguments.out, arrays);
   } else {

@@ -1,7 +1,9 @@
 #include <wick/cli/detail/saved_policy.h>
 
 #include <wick/cli/detail/inputs.h>
+#include <wick/config/detail/opponents.h>
 #include <wick/modules/detail/architecture.h>
+#include <wick/modules/detail/members.h>
 #include <wick/modules/policy_file.h>
 #include <wick/trainers/detail/run_folder.h>
 
@@ -26,6 +28,7 @@ double highest_logged(const std::filesystem::path& folder, const std::string& co
 
 /// Only what the policy reads must be as it was, and bounds may differ.
 void check_policy_fits(const Policy& policy, const EnvSpec& trained, const EnvSpec& now) {
+  if (trained.agents || now.agents) return check_same_agents(trained, now);
   const auto* actor = dynamic_cast<const NetworkPolicy*>(&policy);
   const auto check = [](const Key& key, const Spec& then, const Spec* found) {
     TORCH_CHECK_VALUE(found && has_same_layout(then, *found), "The policy was made for \"", key,
@@ -122,6 +125,7 @@ EpisodeStats Playback::play(std::shared_ptr<Transform> watcher) const {
   if (clips_) transforms.push_back(std::make_shared<ClipAction>());
   std::shared_ptr<BatchedEnv> envs = evaluation_.envs;
   if (!transforms.empty()) envs = std::make_shared<TransformedEnv>(envs, std::move(transforms));
+  envs = evaluation_arena(std::move(envs), evaluation_.opponents, evaluation_.options.seed);
   const FastPathScope gears(evaluation_.fast_path);
   return evaluate_and_take_log(envs, policy_, evaluation_.options);
 }

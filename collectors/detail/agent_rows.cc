@@ -1,21 +1,40 @@
 #include <wick/collectors/detail/agent_rows.h>
 
+#include <wick/core/detail/host.h>
 namespace wick::detail {
 
 TensorDict gather_rows(const std::vector<AgentRow>& rows, Keys keys) {
-  std::unordered_map<const TensorDict*, int64_t> offsets;
-  std::vector<TensorDict> sources;
-  std::vector<int64_t> places;
-  int64_t total = 0;
+  std::unordered_map<const TensorDict*, size_t> known;
+  std::vector<const TensorDict*> sources;
+  std::vector<size_t> source_of;
   for (const AgentRow& row : rows) {
-    const auto [offset, is_new] = offsets.emplace(row.all.get(), total);
-    places.push_back(offset->second + row.index);
+    const auto [source, is_new] = known.try_emplace(row.all.get(), sources.size());
+    source_of.push_back(source->second);
     if (!is_new) continue;
-    total += sources.emplace_back(*row.all).numel();
+    sources.push_back(row.all.get());
     std::erase_if(keys, [&](const Key& key) { return !row.all->find(key); });
   }
-  for (TensorDict& source : sources) source = source.select(keys);
-  return cat(sources).take(places);
+
+  TensorDict batch({}, {std::ssize(rows)});
+  for (const Key& key : keys) {
+    const torch::Tensor& like = sources.at(0)->at(key);
+    const torch::Tensor all =
+        host_empty(join_sizes(std::ssize(rows), like.sizes().slice(1)), like.scalar_type());
+    std::vector<torch::Tensor> leaves;
+    for (const TensorDict* source : sources) {
+      const torch::Tensor& leaf = source->at(key);
+      TORCH_CHECK_VALUE(leaf.sizes().slice(1) == like.sizes().slice(1), "\"", key,
+                        "\" has changed its shape, from ", like.sizes(), " to ", leaf.sizes(), ".");
+      const bool fits = is_plain(leaf, like.scalar_type());
+      leaves.push_back(fits ? leaf : leaf.to(like.scalar_type()).contiguous());
+    }
+    const size_t size = all.nbytes() / rows.size();
+    std::byte* const to = bytes(all);
+    for (size_t i = 0; i < rows.size(); ++i)
+      copy_bytes(bytes(leaves[source_of[i]]) + rows[i].index * size, to + i * size, size);
+    batch.set(key, all);
+  }
+  return batch;
 }
 
 Memories::Memories(CompositeSpec spec) : spec_(std::move(spec)) {

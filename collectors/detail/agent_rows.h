@@ -13,7 +13,7 @@ struct AgentRow {
   explicit operator bool() const { return all != nullptr; }
 };
 
-/// The rows as one batch, with those of the `keys` that all of them have.
+/// The rows, which are on the host, as one batch, with those of the `keys` that all of them have.
 TensorDict gather_rows(const std::vector<AgentRow>& rows, Keys keys);
 
 /// A recurrent policy's state, for each agent whose episode is under way.

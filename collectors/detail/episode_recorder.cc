@@ -1,4 +1,5 @@
 #include <wick/collectors/detail/episode_recorder.h>
+#include <wick/core/detail/host.h>
 
 namespace wick::detail {
 
@@ -55,6 +56,24 @@ NamedTensors TrajectoryRecorder::arrays() const {
   NamedTensors arrays;
   for (const auto& [name, column] : columns_) arrays[name] = torch::cat(column);
   return arrays;
+}
+
+void split_by_group(const MultiAgentSpec& spec, NamedTensors& arrays) {
+  const torch::Tensor actions = arrays.extract("action").mapped();
+  int64_t first = 0;
+  for (const AgentGroup& group : spec.groups) {
+    const std::string now = group.name + ".", next = "next_" + now;
+    const int64_t size = group.count * group.action.numel();
+    arrays[now + "action"] = actions.narrow(1, std::exchange(first, first + size), size)
+                                 .to(group.action.dtype())
+                                 .reshape(join_sizes({-1, group.count}, group.action.shape()))
+                                 .contiguous();
+    for (const char* name : {"reward", "terminated", "truncated"})
+      arrays[now + name] = arrays.extract(next + name).mapped().squeeze(-1);
+    for (const std::string& name :
+         {now + "acts", now + "observed", next + "acts", next + "observed"})
+      arrays[name] = arrays[name].squeeze(-1);
+  }
 }
 
 }  // namespace wick::detail

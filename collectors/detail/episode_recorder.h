@@ -47,4 +47,8 @@ class TrajectoryRecorder final : public EpisodeWatcher {
   int64_t episode_ = -1;
 };
 
+/// Gives each group of such arrays its own "action", "reward", "terminated" and "truncated", of the
+/// step that the row is, with a column for each agent.
+void split_by_group(const MultiAgentSpec& spec, NamedTensors& arrays);
+
 }  // namespace wick::detail

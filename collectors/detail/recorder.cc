@@ -134,6 +134,11 @@ void Recorder::collect_into(TensorDict& batch, std::optional<int64_t> /*steps*/)
   frames_ += batch.numel();
 }
 
+bool Recorder::is_under_way(int64_t id) const {
+  const std::scoped_lock lock(mutex_);
+  return trajectories_.is_under_way(id);
+}
+
 int64_t Recorder::waiting() const {
   const std::scoped_lock lock(mutex_);
   return trajectories_.waiting();
@@ -142,6 +147,11 @@ int64_t Recorder::waiting() const {
 int64_t Recorder::skipped() const {
   const std::scoped_lock lock(mutex_);
   return skipped_;
+}
+
+void Recorder::set_frames(int64_t frames) {
+  const std::scoped_lock lock(mutex_);
+  frames_ = frames;
 }
 
 int64_t Recorder::frames() const {

@@ -27,8 +27,11 @@ class Recorder final : public BatchSource {
   torch::Tensor act(c10::IntArrayRef ids, const TensorDict& inputs, bool frozen);
   void observe(c10::IntArrayRef ids, c10::ArrayRef<Outcome> outcomes,
                const TensorDict& last_inputs);
+  bool is_under_way(int64_t id) const;
   int64_t waiting() const;
   int64_t skipped() const;
+  /// Counts on from here, where other recorders have made some of the run's frames.
+  void set_frames(int64_t frames);
 
   const EnvSpec& spec() const override { return spec_; }
   int64_t num_envs() const override { return options_.num_envs; }

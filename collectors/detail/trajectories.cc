@@ -54,6 +54,10 @@ void Trajectories::observe(int64_t id, const Outcome& outcome, const AgentRow& l
   tracks_.erase(found);
 }
 
+void Trajectories::abandon(int64_t id) {
+  if (auto track = tracks_.extract(id)) release(track.mapped());
+}
+
 void Trajectories::abandon() {
   for (auto& [id, track] : tracks_) release(track);
   tracks_.clear();

@@ -23,6 +23,10 @@ class Trajectories final : public Stateful {
   void decide(int64_t id, const AgentRow& row, bool exploring, bool learnt_from);
   /// `last`, which may be empty, is what the agent saw as its episode ended.
   void observe(int64_t id, const Outcome& outcome, const AgentRow& last);
+  /// The agent is about to decide on `row`, so its last decision is complete already.
+  void foresee(int64_t id, const AgentRow& row) { complete(tracks_.at(id), row, false); }
+  /// Ends its episode unreported, if it has one, and keeps the complete steps.
+  void abandon(int64_t id);
   /// Ends every episode unreported, and keeps its complete steps.
   void abandon();
 

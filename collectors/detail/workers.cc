@@ -3,6 +3,7 @@
 #include <wick/core/detail/annotate_errors.h>
 #include <wick/core/detail/transfer.h>
 #include <wick/modules/exploration.h>
+#include <wick/modules/group_policy.h>
 
 namespace wick::detail {
 namespace {
@@ -10,12 +11,16 @@ namespace {
 /// All but the buffers of wrappers that only explore, such as the drift of a noise, which are each
 /// worker's own.
 std::vector<torch::Tensor> learnt_tensors(const Policy& policy) {
-  const auto* wrapper = dynamic_cast<const Exploration*>(&policy);
-  std::vector<torch::Tensor> tensors =
-      wrapper ? learnt_tensors(*wrapper->policy()) : parameters_and_buffers(policy);
+  std::vector<torch::Tensor> tensors;
   const auto add = [&](const std::vector<torch::Tensor>& more) {
     tensors.insert(tensors.end(), more.begin(), more.end());
   };
+  if (dynamic_cast<const Lineup*>(&policy) || dynamic_cast<const GroupPolicy*>(&policy)) {
+    for (const auto& part : policy.children()) add(learnt_tensors(dynamic_cast<Policy&>(*part)));
+    return tensors;
+  }
+  const auto* wrapper = dynamic_cast<const Exploration*>(&policy);
+  add(wrapper ? learnt_tensors(*wrapper->policy()) : parameters_and_buffers(policy));
   if (wrapper && (!policy.parameters(false).empty() || policy.children().size() > 1)) {
     add(policy.parameters(false));
     add(policy.buffers(false));

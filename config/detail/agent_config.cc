@@ -1,7 +1,9 @@
 #include <wick/config/detail/agent_config.h>
 
 #include <wick/config/detail/built_in.h>
+#include <wick/config/detail/groups_config.h>
 #include <wick/config/detail/loop_config.h>
+#include <wick/config/detail/opponents.h>
 #include <wick/config/detail/optimizer_config.h>
 #include <wick/config/detail/sections.h>
 #include <wick/core/detail/action_parts.h>
@@ -109,26 +111,38 @@ Agent build_agent(Context& context) {
   return agent;
 }
 
-WarmStart read_agent(const Config& root, const Registry& registry, const EnvSpec& spec,
-                     InitialSteps& steps, AgentSetup& setup, bool is_data_only) {
-  RunOptions& run = setup.run;
-  Context context(root, registry, spec, setup.num_envs, run);
-  const Config loss = root.section("loss");
-  context.default_loop().offline = is_data_only;
+Context::Networks read_learning(Context& context, InitialSteps& steps, AgentSetup& setup) {
+  const Config &root = context.root(), loss = root.section("loss");
   setup.agent = build_agent(context);
-  const Context::Networks networks = context.networks();  // Hooks may add their own.
-  check_starts(loss, *setup.agent.policy, spec.action, root.has("edition"));
+  Context::Networks networks = context.networks();  // Hooks may add their own.
+  check_starts(loss, *setup.agent.policy, context.spec().action, root.has("edition"));
 
-  const Registry::LossEntry& algorithm = pick_named(loss, registry.losses());
+  const Registry::LossEntry& algorithm = pick_named(loss, context.registry().losses());
   if (algorithm.loop == Loop::kOffPolicy) {
     read_off_policy(context, steps, setup);
   } else {
     read_on_policy(root, algorithm, setup);
   }
-  read_optimizers(root.section("optimizer"), *setup.agent.loss, run);
+  read_optimizers(root.section("optimizer"), *setup.agent.loss, setup.run);
   if (algorithm.loop == Loop::kOnPolicy) check_kl_keys(root, setup);
   read_hooks(context, setup.agent);
   if (context.wants_demonstrations()) read_demonstrations(context, steps, setup.agent);
+  return networks;
+}
+
+WarmStart read_agent(const Config& root, const Registry& registry, const EnvSpec& spec,
+                     InitialSteps& steps, AgentSetup& setup, bool is_data_only) {
+  RunOptions& run = setup.run;
+  Context::Networks networks;
+  if (spec.agents) {
+    read_groups(root, registry, *spec.agents, setup);
+  } else {
+    Context context(root, registry, spec, setup.num_envs, run);
+    context.default_loop().offline = is_data_only;
+    networks = read_learning(context, steps, setup);
+  }
+  if (spec.agents || root.has("self_play"))
+    setup.self_play = read_self_play(root, registry, spec, run.total_frames);
 
   if (is_data_only) run.eval.episodes = 0;
   read_evaluation(root.section("eval"), run.eval);
@@ -137,7 +151,10 @@ WarmStart read_agent(const Config& root, const Registry& registry, const EnvSpec
   run.log.every_frames = std::max<int64_t>(run.total_frames / 100, 1);
   root.section("log").read(run.log.fields());
   read_some(root.section("checkpoint"), run.checkpoint, {"every_frames"});
-  if (algorithm.loop == Loop::kOffPolicy)
+  const auto replays = [](const auto& own) {
+    return std::holds_alternative<OffPolicyOptions>(own.loop);
+  };
+  if (replays(setup) || std::ranges::any_of(setup.groups, replays))
     read_some(root.section("checkpoint"), run.checkpoint, {"replay"});
 
   InitKeys init;

@@ -16,6 +16,8 @@ void add_on_policy_losses(Registry& registry);
 void add_built_in_estimators(Registry& registry);
 void add_off_policy_losses(Registry& registry);
 void add_imitation_losses(Registry& registry);
+void add_team_losses(Registry& registry);
+void add_built_in_opponents(Registry& registry);
 void add_novelty_hook(Registry& registry);
 
 /// The entry that the section's `name` picks.

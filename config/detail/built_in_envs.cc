@@ -1,7 +1,9 @@
 #include <wick/config/detail/built_in.h>
 #include <wick/envs/bit_flip.h>
+#include <wick/envs/board_games.h>
 #include <wick/envs/classic_control.h>
 #include <wick/envs/small_tasks.h>
+#include <wick/envs/team_tasks.h>
 #include <wick/envs/tensor_control.h>
 
 namespace wick::detail {
@@ -44,6 +46,11 @@ void add_built_in_envs(Registry& registry) {
                                            "CartPole as tensors, on the run's device");
   registry.add_batched_env<TensorPendulum>("TensorPendulum-v1",
                                            "Pendulum as tensors, on the run's device");
+  registry.add_env<TwoStepGame>("TwoStep-v0", "2 agents; the game in which QMIX beats VDN");
+  registry.add_env<Spread, SpreadOptions>("Spread-v0",
+                                          "a team covers as many landmarks; 5 actions");
+  registry.add_env<TicTacToe>("TicTacToe-v0", "2 players take turns; 9 actions and a mask");
+  registry.add_env<ConnectFour>("ConnectFour-v0", "2 players take turns; 7 actions and a mask");
   add_mujoco_envs(registry);
   add_gym_envs(registry);
 }

@@ -71,50 +71,60 @@ EncoderRecipe::EncoderRecipe(const Config& root, const Registry& registry,
     : registry_(registry) {
   EnvKeys env;
   read_some(root.section("env"), env, {"normalize_observations"});
-  const bool normalize = env.normalize_observations;
-  std::vector<std::string> kinds = {"flatten", "conv", "ignore"};
-  for (const auto& network : registry.networks()) kinds.push_back(network.name);
-  // A program may have had a network of that name first.
-  const bool has_impala = std::ranges::count(kinds, "impala") == 0;
-  if (has_impala) kinds.emplace_back("impala");
-
+  normalizes_ = env.normalize_observations;
   const Config network = root.section("network");
   for (const auto& [key, spec] : observation) {
-    if (key == "action_mask") continue;
-    // The usual lone vector has no encoder to speak of, so the resolved config shows none.
-    const bool usual = key == "observation" && is_float_vector(spec) && !network.has("encoders");
-    const Config section =
-        (usual ? network.overrides("encoders") : network.section("encoders")).section(key.str("/"));
-    const bool is_picture = is_image(spec) && (root.edition() == 1 || suits_convolutions(spec) ||
-                                               sets_convolutions(section));
-    Input input{unused_name(key),
-                key,
-                key,
-                spec,
-                section,
-                kinds[section.pick("name", kinds, is_picture ? 1 : 0)]};
-    if (input.kind == "ignore") continue;
-    input.is_convolved = input.kind == "conv" || (input.kind == "impala" && has_impala);
-    if (root.edition() == 1) {
-      if (normalize && !input.is_convolved && c10::isFloatingType(spec.dtype()) &&
-          !spec.shape().empty())
-        add_normalizer(input, spec.shape().back());
-    } else if (!input.is_convolved && !spec.is_discrete()) {
-      // A small picture would otherwise reach the network as numbers up to 255.
-      EncoderKeys own{.normalize = normalize || (is_image(spec) && uses_whole_byte(spec))};
-      if (own.normalize != normalize || section.has("normalize"))
-        read_some(section, own, {"normalize"});
-      if (own.normalize) normalize_each_element(input);
-    }
-    inputs_.push_back(std::move(input));
+    if (key != "action_mask") add_input(root, key, spec);
   }
   const auto is_raw = [](const Input& input) { return input.normalizer.stages.empty(); };
-  if (normalize && std::ranges::all_of(inputs_, is_raw))
+  if (normalizes_ && std::ranges::all_of(inputs_, is_raw))
     root.section("env").note_unused("normalize_observations",
                                     "on images and discrete observations, and there are no others");
   if (inputs_.empty())
     network.fail("encoders",
                  c10::str("none of the observations ", observation.keys(), " is used."));
+}
+
+void EncoderRecipe::add_input(const Config& root, const Key& key, const Spec& spec) {
+  std::vector<std::string> kinds = {"flatten", "conv", "ignore"};
+  for (const auto& network : registry_.networks()) kinds.push_back(network.name);
+  // A program may have had a network of that name first.
+  const bool has_impala = std::ranges::count(kinds, "impala") == 0;
+  if (has_impala) kinds.emplace_back("impala");
+
+  const Config network = root.section("network");
+  // The usual lone vector has no encoder to speak of, so the resolved config shows none.
+  const bool usual = key == "observation" && is_float_vector(spec) && !network.has("encoders");
+  const Config section =
+      (usual ? network.overrides("encoders") : network.section("encoders")).section(key.str("/"));
+  const bool is_picture = is_image(spec) && (root.edition() == 1 || suits_convolutions(spec) ||
+                                             sets_convolutions(section));
+  Input input{unused_name(key),
+              key,
+              key,
+              spec,
+              section,
+              kinds[section.pick("name", kinds, is_picture ? 1 : 0)]};
+  if (input.kind == "ignore") return;
+  input.is_convolved = input.kind == "conv" || (input.kind == "impala" && has_impala);
+  if (root.edition() == 1) {
+    if (normalizes_ && !input.is_convolved && c10::isFloatingType(spec.dtype()) &&
+        !spec.shape().empty())
+      add_normalizer(input, spec.shape().back());
+  } else if (!input.is_convolved && !spec.is_discrete()) {
+    // A small picture would otherwise reach the network as numbers up to 255.
+    EncoderKeys own{.normalize = normalizes_ || (is_image(spec) && uses_whole_byte(spec))};
+    if (own.normalize != normalizes_ || section.has("normalize"))
+      read_some(section, own, {"normalize"});
+    if (own.normalize) normalize_each_element(input);
+  }
+  inputs_.push_back(std::move(input));
+}
+
+EncoderRecipe EncoderRecipe::with(const Config& root, const Key& key, const Spec& spec) const {
+  EncoderRecipe wider = *this;
+  wider.add_input(root, key, spec);
+  return wider;
 }
 
 void EncoderRecipe::add_normalizer(Input& input, int64_t features) {

@@ -21,6 +21,8 @@ class EncoderRecipe {
  public:
   EncoderRecipe(const Config& root, const Registry& registry, const CompositeSpec& observation);
 
+  /// The same with one more observation.
+  EncoderRecipe with(const Config& root, const Key& key, const Spec& spec) const;
   /// The same for only the observations that `role` names under "inputs".
   EncoderRecipe narrowed(const Config& role, const Keys& names) const;
 
@@ -39,6 +41,7 @@ class EncoderRecipe {
     bool is_convolved = false;
     FeatureExtractor normalizer;  // The stages up to `key`.
   };
+  void add_input(const Config& root, const Key& key, const Spec& spec);
   static void add_normalizer(Input& input, int64_t features);
   static void normalize_each_element(Input& input);
   /// What to call the stages for this observation.
@@ -47,6 +50,7 @@ class EncoderRecipe {
                    Rng& rng) const;
 
   const Registry& registry_;
+  bool normalizes_;
   std::vector<Input> inputs_;
 };
 

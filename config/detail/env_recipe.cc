@@ -3,8 +3,10 @@
 
 #include <wick/envs/frame_stack.h>
 
+#include <wick/collectors/arena.h>
 #include <wick/config/detail/built_in.h>
 #include <wick/config/detail/data_only.h>
+#include <wick/config/detail/spelling.h>
 #include <wick/envs/transforms.h>
 #include <wick/modules/exploration.h>
 #include <wick/trainers/detail/curriculum_state.h>
@@ -23,6 +25,8 @@ const Registry::EnvEntry& pick_env(const Config& section, const Registry& regist
 }
 
 std::shared_ptr<BatchedEnv> stacked(std::shared_ptr<BatchedEnv> envs, int64_t frames) {
+  TORCH_CHECK_VALUE(frames == 1 || !envs || !envs->spec().agents,
+                    "frame_stack is for one agent. Give several agents network.recurrent instead.");
   return frames == 1 ? envs : std::make_shared<FrameStack>(std::move(envs), frames);
 }
 
@@ -60,6 +64,10 @@ class Remaker {
 
 }  // namespace
 
+bool runs_in_python(const std::string& name) {
+  return lower_case(name).starts_with("gym:") || lower_case(name).starts_with("pettingzoo:");
+}
+
 EnvRecipe::EnvRecipe(const Config& root, const Registry& registry, uint64_t seed,
                      const std::optional<EnvSpec>& data_spec)
     : root_(root),
@@ -78,7 +86,7 @@ EnvRecipe::EnvRecipe(const Config& root, const Registry& registry, uint64_t seed
   const Registry::EnvEntry& task = pick_env(section_, registry);
   name_ = task.name;
   if (name_.ends_with(':')) name_ += section_.read_after("name", name_);
-  if (name_.starts_with("gym:") && root.edition() > 1) moving_->look_in_kwargs();
+  if (runs_in_python(name_) && root.edition() > 1) moving_->look_in_kwargs();
   const Config moving = MovingKeys::watching(section_, moving_);
   read_some(section_, keys_, {"num_envs"});
   read_some(moving, keys_, {"max_episode_steps"});
@@ -174,7 +182,17 @@ const std::shared_ptr<BatchedEnv>& EnvRecipe::batch() {
   keys_.clip_actions = !spec.action.low().empty();
   if (keys_.clip_actions) read_some(section_, keys_, {"clip_actions"});
   read_some(section_, keys_, {"clip_rewards"});
+  if (spec.agents) refuse_reward_transforms();
   return batch_;
+}
+
+void EnvRecipe::refuse_reward_transforms() const {
+  EnvKeys keys;
+  read_some(root_.overrides("env"), keys, {"normalize_rewards"});
+  if (!keys.normalize_rewards && !keys_.clip_rewards) return;
+  section_.fail(keys.normalize_rewards ? "normalize_rewards" : "clip_rewards",
+                "is for one agent. Scale the rewards in the environment, or on-policy, set "
+                "loss.normalize_value.");
 }
 
 void EnvRecipe::read_left_out(const GymEnvs& gym) const {
@@ -203,7 +221,7 @@ std::function<std::shared_ptr<BatchedEnv>()> EnvRecipe::evaluation(int64_t size,
   fresh.seed = derive_seed(options_.seed, "evaluation");
   fresh.num_envs = size;
   std::optional<int64_t> processes;
-  const bool reuses = root_.edition() > 1 && name_.starts_with("gym:");
+  const bool reuses = root_.edition() > 1 && runs_in_python(name_);
   if (reuses) section_.read("processes", processes);
   const std::weak_ptr<GymEnvs> training =
       only_at_end && processes == 1 ? gym_ : std::weak_ptr<GymEnvs>();
@@ -233,7 +251,7 @@ EnvRecipe::Wrapper EnvRecipe::read_transforms(const Agent& agent) {
 }
 
 Environments EnvRecipe::finish(const Agent& agent, int64_t steps, const EvalOptions& eval,
-                               bool fresh) {
+                               bool fresh, bool has_opponents) {
   batch();
   if (!read_task_) return {.training = batch_};
   const Wrapper transformed = read_transforms(agent);
@@ -246,8 +264,10 @@ Environments EnvRecipe::finish(const Agent& agent, int64_t steps, const EvalOpti
   const Device beside_envs = std::exchange(batch_, nullptr)->device();
   envs.source = report_errors_at(section_, "", [&] {
     return std::make_shared<AsyncCollector>(
-        [&](const EnvBatchOptions& own) {
-          return transformed(stacked(make_moving(own), keys_.frame_stack));
+        [&](const EnvBatchOptions& own) -> std::shared_ptr<BatchedEnv> {
+          auto share = transformed(stacked(make_moving(own), keys_.frame_stack));
+          if (!has_opponents) return share;
+          return std::make_shared<Arena>(std::move(share), ArenaOptions{.seed = own.seed});
         },
         agent.acting(),
         AsyncCollectorOptions{collector_.workers, training_options(), steps, collector_.max_lag,

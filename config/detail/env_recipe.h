@@ -6,6 +6,9 @@
 
 namespace wick::detail {
 
+/// Whether the environment of this name runs in Python's workers.
+bool runs_in_python(const std::string& name);
+
 /// The `env` and `collector` sections.
 class EnvRecipe {
  public:
@@ -28,7 +31,8 @@ class EnvRecipe {
   std::function<std::shared_ptr<BatchedEnv>()> evaluation(int64_t size,
                                                           bool only_at_end = false) const;
   /// Adds the transforms. Without `fresh`, the training environments also serve for evaluation.
-  Environments finish(const Agent& agent, int64_t steps, const EvalOptions& eval, bool fresh);
+  Environments finish(const Agent& agent, int64_t steps, const EvalOptions& eval, bool fresh,
+                      bool has_opponents = false);
 
  private:
   using Wrapper = std::function<std::shared_ptr<BatchedEnv>(std::shared_ptr<BatchedEnv>)>;
@@ -42,6 +46,8 @@ class EnvRecipe {
   /// Takes a step under its first values, so that a mistake in them shows before the run.
   void try_curriculum();
   void read_collector(const Config& section);
+  /// Several agents have rewards of their own, which a transform would miss.
+  void refuse_reward_transforms() const;
   void read_left_out(const GymEnvs& gym) const;
 
   Config root_, section_;

@@ -2,6 +2,8 @@
 
 #include <wick/config/detail/agent_config.h>
 #include <wick/config/detail/env_recipe.h>
+#include <wick/config/detail/groups_config.h>
+#include <wick/config/detail/opponents.h>
 
 #include <ATen/Parallel.h>
 
@@ -17,17 +19,17 @@ void check_changed_key(const std::string& key, bool explore) {
   const bool is_condition = levels[0] == "env" && levels.size() > 1 &&
                             std::ranges::count(kTrainingKeys, std::string_view(levels[1])) == 0;
   if (is_condition || key == "seed" || key == "eval.episodes" || key == "eval.max_episode_steps" ||
-      (explore && levels[0] == "exploration"))
+      key == "eval.opponent" || (explore && levels[0] == "exploration"))
     return;
   if (key == "device")
     throw InputError("device is not a key here. Give --device, as in --device cuda.");
-  throw InputError(c10::str(
-      key,
-      levels[0] == "exploration" ? " has an effect only with --explore."
-                                 : " cannot change for a saved policy.",
-      " An evaluation can change seed, eval.episodes, eval.max_episode_steps, and the keys under "
-      "env, one at a time, apart from ",
-      c10::Join(", ", kTrainingKeys), "."));
+  throw InputError(c10::str(key,
+                            levels[0] == "exploration" ? " has an effect only with --explore."
+                                                       : " cannot change for a saved policy.",
+                            " An evaluation can change seed, eval.episodes, "
+                            "eval.max_episode_steps, eval.opponent, and the keys under "
+                            "env, one at a time, apart from ",
+                            c10::Join(", ", kTrainingKeys), "."));
 }
 
 /// An evaluation leaves much of a saved config unread, so only a change can be a mistake.
@@ -55,13 +57,18 @@ Agent build_blank_agent(const Registry& registry, Node document, const Device& d
   read_run(root, run);
   const DeviceScope scope(device);
   if (!spec) spec = EnvRecipe(root, registry, run.seed).batch()->spec();
-  Context context(root, registry, *spec, num_envs, run);
-  Agent agent = build_agent(context);
+  AgentSetup setup{.run = run, .num_envs = num_envs};
+  if (spec->agents) {
+    read_groups(root, registry, *spec->agents, setup);
+  } else {
+    Context context(root, registry, *spec, num_envs, run);
+    setup.agent = build_agent(context);
+  }
   const Config exploration = root.section("exploration");
   for (const std::string& key : exploration.unread_keys())
     exploration.fail(
         key, "this agent's exploration has no such key. `wick list exploration` shows them.");
-  return agent;
+  return setup.agent;
 }
 
 Evaluation build_evaluation(const Registry& registry, Node document,
@@ -85,12 +92,18 @@ Evaluation build_evaluation(const Registry& registry, Node document,
   const EnvRecipe env(root, registry, run.seed);
   EnvKeys keys;
   read_some(root.section("env"), keys, {"clip_actions"});
+  const std::string opponent = read_eval_opponent(root, false);
   refuse_unknown_changes(root, request.changed_keys);
   const int64_t size =
       env.evaluation_size(fresh_envs ? episodes : std::min(episodes, env.num_envs()));
-  return {env.name(),    env.evaluation(request.one_env ? 1 : size)(),
-          options,       keys.clip_actions,
-          run.fast_path, run.compile};
+  const std::shared_ptr<BatchedEnv> envs = env.evaluation(request.one_env ? 1 : size)();
+  return {env.name(),
+          envs,
+          options,
+          keys.clip_actions,
+          run.fast_path,
+          run.compile,
+          load_eval_opponent(root, registry, opponent, envs->spec())};
 }
 
 }  // namespace wick::detail

@@ -1,5 +1,6 @@
 #pragma once
 // What the commands that use a saved policy need of its run's config.
+#include <wick/collectors/arena.h>
 #include <wick/config/detail/document.h>
 #include <wick/config/registry.h>
 
@@ -24,6 +25,7 @@ struct Evaluation {
   EvaluateOptions options;
   bool clip_actions, fast_path;
   std::optional<bool> compile;
+  std::shared_ptr<const Opponents> opponents;  // Null if there are none.
 };
 Evaluation build_evaluation(const Registry& registry, Node document,
                             const EvaluationRequest& request);

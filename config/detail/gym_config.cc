@@ -13,8 +13,8 @@ struct GymKeys {
   Fields fields() {
     using enum Field::Text;
     return {
-        Field("kwargs", kwargs, "The arguments of gymnasium.make.").text_as(kJson),
-        Field("import", module, "What registers the id: a module's name, or a .py file.")
+        Field("kwargs", kwargs, "The arguments that it is made with.").text_as(kJson),
+        Field("import", module, "What registers or defines it: a module's name, or a .py file.")
             .text_as(kPathOrName),
         Field("python", python, "Python 3.10 or later, with Gymnasium.")
             .text_as(kPathOrName)
@@ -43,20 +43,41 @@ std::optional<AtariOptions> read_atari(const Config& env) {
   return options;
 }
 
-EnvBatchFactory read_gym(const Config& env) {
-  GymOptions gym{.id = env.read_after("name", "gym:")};
-  if (gym.id.empty()) env.fail("name", "expected an id after the colon, as in gym:LunarLander-v3.");
+/// What Gymnasium and PettingZoo share.
+GymOptions read_python_env(const Config& env, const std::string& prefix, const char* example) {
+  GymOptions gym{.id = env.read_after("name", prefix)};
+  if (gym.id.empty())
+    env.fail("name", "expected an id after the colon, as in " + prefix + example + ".");
   GymKeys keys;
   read_some(env, keys, {"kwargs", "import", "python", "processes"});
   gym.kwargs = keys.kwargs;
   gym.module = keys.module;
   gym.python = keys.python;
   gym.processes = keys.processes.value_or(0);
+  return gym;
+}
+
+EnvBatchFactory python_envs(const GymOptions& gym) {
+  return [gym](const EnvBatchOptions& batch) { return std::make_shared<GymEnvs>(gym, batch); };
+}
+
+EnvBatchFactory read_gym(const Config& env) {
+  GymOptions gym = read_python_env(env, "gym:", "LunarLander-v3");
   gym.atari = read_atari(env);
   gym.exact_spaces = env.edition() > 1;
-  return [gym](const EnvBatchOptions& batch) -> std::shared_ptr<BatchedEnv> {
-    return std::make_shared<GymEnvs>(gym, batch);
-  };
+  return python_envs(gym);
+}
+
+Fields team_fields(GymOptions& gym) {
+  return {Field("teams", gym.teams, kNotNegative, "The team of each of its possible_agents.")
+              .by_default("each group is a team")};
+}
+
+EnvBatchFactory read_pettingzoo(const Config& env) {
+  GymOptions gym = read_python_env(env, "pettingzoo:", "mpe2.simple_spread_v4");
+  env.read(team_fields(gym));
+  gym.pettingzoo = gym.exact_spaces = true;
+  return python_envs(gym);
 }
 
 }  // namespace
@@ -66,6 +87,12 @@ void add_gym_envs(Registry& registry) {
   AtariOptions atari;
   registry.add_env("gym:", "any Gymnasium environment, such as gym:LunarLander-v3", read_gym,
                    describe_fields(keys.fields() + Fields{{"atari", atari.fields()}}));
+  GymOptions gym;
+  registry.add_env(
+      "pettingzoo:", "any PettingZoo environment, such as pettingzoo:mpe2.simple_spread_v4",
+      read_pettingzoo,
+      describe_fields(select_fields(keys.fields(), {"kwargs", "import", "python", "processes"}) +
+                      team_fields(gym)));
 }
 
 }  // namespace wick::detail

@@ -7,6 +7,7 @@
 #include <wick/modules/impala_net.h>
 #include <wick/objectives/pqn.h>
 #include <wick/trainers/on_policy.h>
+#include <wick/trainers/self_play.h>
 
 namespace wick::detail {
 namespace {
@@ -33,11 +34,11 @@ std::vector<KeyGroup> section_groups() {
   ReplayConfigKeys replay{loop};
   return {
       group("run", "the top-level keys", "", describe_options<TopLevelKeys>()),
-      group(
-          "env", "the environments", "env.",
-          joined({name_key("name", "required",
-                           "A task, or gym:<id>. With replay.from it may be none, or be left out."),
-                  describe_options<EnvKeys>()})),
+      group("env", "the environments", "env.",
+            joined({name_key("name", "required",
+                             "A task, gym:<id> or pettingzoo:<module>. With replay.from it may be "
+                             "none, or be left out."),
+                    describe_options<EnvKeys>()})),
       group("env", "for a run without an environment", "env.action.",
             describe_options<ActionKeys>()),
       group("curriculum", "a rule, in place of any number of an environment; a schedule works too",
@@ -89,8 +90,23 @@ std::vector<KeyGroup> section_groups() {
       group("hooks", "more code in the loop", "hooks.",
             {{"<name>", "none", "a mapping of its options, or false to turn it off",
               "Runs a hook: rnd, or one that your program has registered."}}),
+      group("agents", "for an environment of several agents", "agents.",
+            describe_options<AgentsKeys>()),
+      group("groups", "what differs for one group of agents", "groups.",
+            {{"<name>", "none", "a mapping of sections",
+              "Keys of agents, loss, estimator, network, policy, exploration, trainer, replay, "
+              "optimizer "
+              "and hooks, which stand over those at the top level."}}),
+      group("self_play", "a pool of opponents; the section turns it on", "self_play.",
+            joined({describe_options<SelfPlayOptions>(),
+                    {{"opponents", "[]", "a list of names from `wick list`, runs and policy files",
+                      "These stay in the pool."}}})),
       group("eval", "scoring the policy", "eval.",
-            joined({describe_options<EvalOptions>(), describe_options<EvalKeys>()})),
+            joined({describe_options<EvalOptions>(),
+                    describe_options<EvalKeys>(),
+                    {{"opponent", "random with self_play, else none",
+                      "a name from `wick list`, a run, a policy file, or null",
+                      "For several agents: who plays the other sides."}}})),
       group("log", "the metrics", "log.", describe_options<LogOptions>()),
       group("checkpoint", "saving the run", "checkpoint.", describe_options<CheckpointOptions>()),
       group("init", "where the run starts from", "init.", describe_options<InitKeys>()),
@@ -115,6 +131,7 @@ std::vector<KeyGroup> key_groups(const Registry& registry) {
                       describe_fields(optimizer_fields(update))});
   }
   add("sampler", "replay.sampler.", registry.samplers());
+  add("opponent", "", registry.opponents());
   for (const Registry::HookEntry& entry : registry.hooks())
     groups.push_back(
         {"hook", entry.name, entry.summary, "hooks." + entry.name + ".", entry.options});

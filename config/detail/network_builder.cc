@@ -98,14 +98,19 @@ void NetworkBuilder::require_mlp(const Config& own, const std::string& key) cons
     section().fail(key, "works only with the network \"mlp\", found \"" + name + "\".");
 }
 
-FeatureExtractor NetworkBuilder::encoded(const Config* role) {
+void NetworkBuilder::add_state(const Spec& state) {
+  if (!state_encoders_) state_encoders_.emplace(encoders_.with(root_, "state", state));
+}
+
+FeatureExtractor NetworkBuilder::encoded(const Config* role, bool reads_state) {
+  const EncoderRecipe& encoders = reads_state ? *state_encoders_ : encoders_;
   MLPOptions options = defaults_;
   if (kind_of(section()).name == "mlp") read_layers(section(), options);
   if (role && kind_of(*role).name == "mlp") read_some(*role, options, {"norm", "dropout"});
-  if (!role || !has_own_inputs(*role)) return encoders_.encode(options, rng_);
+  if (!role || !has_own_inputs(*role)) return encoders.encode(options, rng_);
   RoleKeys keys;
   read_some(*role, keys, {"inputs"});
-  return encoders_.narrowed(*role, keys.inputs).encode(options, rng_);
+  return encoders.narrowed(*role, keys.inputs).encode(options, rng_);
 }
 
 bool NetworkBuilder::has_own_inputs(const Config& role) const {
@@ -202,19 +207,22 @@ void NetworkBuilder::share_trunk() {
 
 FeatureExtractor NetworkBuilder::extractor_for(const Role& role) {
   const Config own = section().overrides(role.name);
-  if (role.stands_alone) return encoded(&own);
-  const bool has_inputs = has_own_inputs(own);
+  if (role.stands_alone) return encoded(&own, role.reads_state);
+  if (role.reads_state && has_trunk_)
+    section().fail("shared_trunk",
+                   "cannot apply, because only the " + role.name + " reads the state. Remove it.");
+  const bool has_inputs = has_own_inputs(own) || role.reads_state;
   if (has_inputs && has_trunk_)
     own.fail("inputs", "cannot apply to a shared trunk. Remove this, or network.shared_trunk.");
   if (const auto keys = own_recurrent_keys(own)) {
-    FeatureExtractor extractor = has_trunk_ ? *shared_ : encoded(&own);
+    FeatureExtractor extractor = has_trunk_ ? *shared_ : encoded(&own, role.reads_state);
     add_recurrent(extractor, *keys, own, role.name);
     return extractor;
   }
   if (shared_ && !has_inputs) return *shared_;
   const bool will_be_shared = may_share_ && !has_inputs && section().has_value("recurrent") &&
                               shared_recurrent_keys().name != RecurrentLayerKeys::Kind::kNone;
-  FeatureExtractor extractor = encoded(will_be_shared ? nullptr : &own);
+  FeatureExtractor extractor = encoded(will_be_shared ? nullptr : &own, role.reads_state);
   add_recurrent(extractor, shared_recurrent_keys(), section(), role.name);
   if (will_be_shared) shared_ = extractor;
   return extractor;

@@ -12,6 +12,8 @@ class NetworkBuilder {
   Rng& rng() { return rng_; }
   void set_defaults(const MLPOptions& options, const std::string& name);
   void share_trunk();
+  /// Call it before asking for a network that reads the state.
+  void add_state(const Spec& state);
   std::shared_ptr<TensorDictModule> network(const Role& role);
   std::shared_ptr<TensorDictModule> dueling_network(const Role& role, int64_t atoms);
   const Sequence::Stages& memories() const { return memories_; }
@@ -26,7 +28,7 @@ class NetworkBuilder {
   NetworkRequest request_for(const Role& role, const Config& own,
                              const FeatureExtractor& extractor);
   /// The normalisers and new encoders. With a `role`, they are for that network alone.
-  FeatureExtractor encoded(const Config* role = nullptr);
+  FeatureExtractor encoded(const Config* role = nullptr, bool reads_state = false);
   bool has_own_inputs(const Config& role) const;
   /// Adds a stage of these hidden layers.
   void add_trunk(FeatureExtractor& extractor, const std::vector<Config>& sections,
@@ -51,6 +53,7 @@ class NetworkBuilder {
   EnvSpec spec_;
   Rng rng_;
   EncoderRecipe encoders_;
+  std::optional<EncoderRecipe> state_encoders_;  // Those, and one for the global state.
   MLPOptions defaults_;
   size_t default_kind_ = 0;
   Activation default_activation_ = defaults_.activation;  // A trunk's options overwrite the above.

@@ -1,10 +1,14 @@
-// From a config to an agent, for A2C, REINFORCE, PPO and PQN.
+// From a config to an agent, for A2C, REINFORCE, PPO, IPPO, MAPPO and PQN.
 #include <wick/config/detail/built_in.h>
+#include <wick/objectives/mappo.h>
 #include <wick/objectives/ppo.h>
 #include <wick/objectives/pqn.h>
 
 namespace wick::detail {
 namespace {
+
+// Only the PPO losses correct for the policy having moved since the batch was collected.
+constexpr int64_t kPPOEpochs = 4;
 
 bool share_weights(const torch::nn::Module& first, const torch::nn::Module& second) {
   std::vector<torch::Tensor> both = unique_parameters(first);
@@ -58,15 +62,17 @@ bool has_optimizer_for_each(const Config& root) {
   });
 }
 
-template <class Loss, class Options>
+/// The loss is made as Loss(actor, critic, more..., options).
+template <class Loss, class Options, class... More>
 Agent policy_gradient_agent(const Options& options, CriticKeys keys, Context& context,
-                            const char* estimator) {
+                            const char* estimator, bool critic_reads_state = false, More... more) {
   context.default_network({.activation = Activation::kTanh, .init = Init::kOrthogonal});
   if (std::derived_from<Loss, A2CLoss>) refuse_kl_keys(context.root());
   context.share_trunk();
   const auto actor = context.actor();
   note_layers_with_modes(context.root().section("network"), *actor);
-  const auto network = context.network({"critic", 1});
+  const auto network =
+      context.network({.name = "critic", .outputs = 1, .reads_state = critic_reads_state});
   const auto critic =
       keys.normalize_value ? normalized_value_critic(network) : value_critic(network);
 
@@ -76,7 +82,7 @@ Agent policy_gradient_agent(const Options& options, CriticKeys keys, Context& co
 
   if (options.separate_losses && !share_weights(*actor, *critic))
     loss.note_unused("separate_losses", "unless the actor and the critic share weights");
-  const auto made = std::make_shared<Loss>(actor, critic, options);
+  const auto made = std::make_shared<Loss>(actor, critic, more..., options);
   if (has_optimizer_for_each(context.root())) made->split_parameter_groups();
   return {.loss = made, .policy = actor, .estimator = context.estimator(actor, critic, estimator)};
 }
@@ -88,6 +94,20 @@ void add_policy_gradient(Registry& registry, const char* name, const char* summa
       {name, summary, Loop::kOnPolicy, epochs},
       [estimator](const Options& options, CriticKeys keys, Context& context) {
         return policy_gradient_agent<Loss>(options, keys, context, estimator);
+      });
+}
+
+struct MultiAgentPPOOptions : ClipPPOOptions {
+  MultiAgentPPOOptions() { normalize_advantage = true; }
+};
+
+void add_multi_agent_ppo(Registry& registry, const char* name, const char* summary,
+                         bool is_central) {
+  registry.add_loss<MultiAgentPPOOptions, CriticKeys>(
+      {name, summary, Loop::kOnPolicy, kPPOEpochs},
+      [is_central](const ClipPPOOptions& options, CriticKeys keys, Context& context) {
+        return policy_gradient_agent<MAPPOLoss>(options, keys, context, "gae", is_central,
+                                                context.group().count);
       });
 }
 
@@ -108,8 +128,6 @@ Agent pqn_agent(const PQNOptions& options, Context& context) {
 }  // namespace
 
 void add_on_policy_losses(Registry& registry) {
-  // Only the PPO losses correct for the policy having moved since the batch was collected.
-  constexpr int64_t kPPOEpochs = 4;
   add_policy_gradient<ClipPPOLoss, ClipPPOOptions>(
       registry, "clip_ppo", "PPO with a clipped ratio; any action", kPPOEpochs);
   add_policy_gradient<KLPENPPOLoss, KLPENPPOOptions>(
@@ -123,6 +141,8 @@ void add_on_policy_losses(Registry& registry) {
   registry.add_loss<PQNOptions>(
       {"pqn", "parallel Q-learning without replay; discrete actions", Loop::kOnPolicy, 2},
       pqn_agent);
+  add_multi_agent_ppo(registry, "ippo", "PPO for several agents; any action", false);
+  add_multi_agent_ppo(registry, "mappo", "the same with a critic that sees the global state", true);
 }
 
 void add_built_in_estimators(Registry& registry) {

@@ -8,12 +8,14 @@
 #include <wick/config/detail/agent_config.h>
 #include <wick/config/detail/data_only.h>
 #include <wick/config/detail/edition.h>
+#include <wick/config/detail/opponents.h>
 #include <wick/config/detail/sources.h>
 #include <wick/config/detail/spelling.h>
 #include <wick/config/detail/unknown_key.h>
 #include <wick/export/detail/obstacle.h>
 #include <wick/modules/detail/architecture.h>
 #include <wick/trainers/checkpoint.h>
+#include <wick/trainers/detail/groups.h>
 #include <wick/trainers/detail/run_folder.h>
 
 #include <ATen/Parallel.h>
@@ -21,8 +23,14 @@
 namespace wick::detail {
 namespace {
 
-void check_fits_checkpoint(const Config& root, const Recipe& recipe,
-                           const Safetensors& checkpoint) {
+/// Of each environment.
+int64_t batch_steps(const AgentSetup& setup) {
+  if (!setup.groups.empty()) return common_steps(setup.groups);
+  return std::visit([](const auto& loop) { return loop.steps; }, setup.loop);
+}
+
+void check_fits_checkpoint(const Config& root, const Recipe& recipe, const Safetensors& checkpoint,
+                           int64_t batch_steps) {
   const auto config = checkpoint.metadata.find("wick.config");
   if (config != checkpoint.metadata.end() && !config->second.empty()) {
     check_resumable(root, recipe.resolved, parse_document(config->second, kCheckpointFile));
@@ -35,16 +43,31 @@ void check_fits_checkpoint(const Config& root, const Recipe& recipe,
                 frames = count("collector.frames") * ranks + count("idle_frames");
   int64_t workers = 0, steps = 1;
   root.section("collector").read("workers", workers, kNotNegative);
-  if (workers > 0)
-    root.section("trainer").read("steps", steps);  // Workers never cut a batch short.
+  if (workers > 0) steps = batch_steps;  // Workers never cut a batch short.
   root.read("total_frames", total);
   root.section("env").read("num_envs", envs);
   if (total > 0 && total + envs * steps * ranks <= frames)
     root.fail("total_frames", c10::str("the run is already at frame ", frames, "."));
 }
 
+Environments finish_joint_envs(const Config& root, const Registry& registry, EnvRecipe& env,
+                               const AgentSetup& setup, bool fresh) {
+  const auto opponents = load_eval_opponent(
+      root, registry, read_eval_opponent(root, fresh && setup.self_play), env.batch()->spec());
+  if (!fresh) root.section("eval").note_unused("opponent", "without eval.fresh_envs");
+  Environments envs = env.finish(setup.agent, batch_steps(setup), setup.run.eval, fresh,
+                                 setup.self_play.has_value());
+  if (!fresh) return envs;
+  envs.evaluation = [make = envs.evaluation, opponents,
+                     seed = derive_seed(setup.run.seed, "evaluation")] {
+    return evaluation_arena(make(), opponents, seed);
+  };
+  return envs;
+}
+
 /// Makes the environments, once what the config asks of them is known to fit the agent.
-Environments finish_envs(const Config& root, EnvRecipe& env, const AgentSetup& setup) {
+Environments finish_envs(const Config& root, const Registry& registry, EnvRecipe& env,
+                         const AgentSetup& setup) {
   EvalKeys eval;
   root.section("eval").read(eval.fields());
   const auto* off_policy = std::get_if<OffPolicyOptions>(&setup.loop);
@@ -61,8 +84,21 @@ Environments finish_envs(const Config& root, EnvRecipe& env, const AgentSetup& s
         "fresh_envs", "cannot be false with workers, which keep their environments to themselves.");
   if (env.has_workers() && off_policy && off_policy->offline)
     root.section("collector").fail("workers", "an offline run collects nothing. Set it to 0.");
-  const int64_t steps = std::visit([](const auto& loop) { return loop.steps; }, setup.loop);
-  return env.finish(setup.agent, steps, setup.run.eval, eval.fresh_envs);
+  if (!setup.groups.empty()) return finish_joint_envs(root, registry, env, setup, eval.fresh_envs);
+  return env.finish(setup.agent, batch_steps(setup), setup.run.eval, eval.fresh_envs);
+}
+
+/// Such as "clip_ppo", or "mappo and dqn" for groups that differ.
+std::string losses_in_words(const Node& resolved) {
+  std::vector<std::string> names;
+  const auto add = [&](const Node& section) {
+    const Node* loss = section.find("loss");
+    if (loss && std::ranges::count(names, loss->find("name")->text) == 0)
+      names.push_back(loss->find("name")->text);
+  };
+  add(resolved);
+  if (const Node* groups = resolved.find("groups")) std::ranges::for_each(groups->children, add);
+  return c10::Join(" and ", names);
 }
 
 /// As `make_trainer`, with each error reported at its key.
@@ -102,16 +138,15 @@ Recipe build_in_its_edition(const Registry& registry, Node document,
   setup.run.curriculum = env.curriculum();
   const WarmStart warm_start =
       read_agent(root, registry, spec, steps, setup, data_spec.has_value());
-  if (!checkpoint) load_warm_start(root, registry, warm_start, setup.agent, spec, env.batch());
-  Environments envs = finish_envs(root, env, setup);
-  const std::string& loss = pick_named(root.section("loss"), registry.losses()).name;
-  Recipe recipe{.resolved = root.finish(),
-                .title = loss + " on " + (data_spec ? "data" : env.name())};
+  if (!checkpoint) load_warm_start(root, registry, warm_start, setup, spec, env.batch());
+  Environments envs = finish_envs(root, registry, env, setup);
+  Recipe recipe{.resolved = root.finish()};
+  recipe.title = losses_in_words(recipe.resolved) + " on " + (data_spec ? "data" : env.name());
   setup.run.config = to_yaml(recipe.resolved);
 
   std::optional<std::string> unexportable;
   if (checkpoint) {
-    check_fits_checkpoint(root, recipe, *checkpoint);
+    check_fits_checkpoint(root, recipe, *checkpoint, batch_steps(setup));
     if (!setup.replay_from.empty() && checkpoint_replay(folder / kCheckpointFile))
       setup.replay_from.clear();
   } else if (has_custom_parts(describe_policy(*setup.agent.policy))) {
@@ -155,7 +190,9 @@ Recipe build_new_recipe(const Registry& registry, const Node& document,
   try {
     return build_recipe(registry, document, folder);
   } catch (const UnknownKey& error) {
-    throw error.explained(registry, document.find("loss")->find("name")->text);
+    const Node* loss = document.find("loss");
+    if (!loss || !loss->find("name") || document.find("groups")) throw;
+    throw error.explained(registry, loss->find("name")->text);
   }
 }
 

@@ -92,6 +92,24 @@ struct CollectorKeys {
   }
 };
 
+struct AgentsKeys {
+  enum class Reward { kOwn, kTeam };
+  bool share_weights = true, ids = false;
+  Reward reward = Reward::kOwn;
+
+  Fields fields() {
+    return {
+        {"share_weights", share_weights,
+         "The agents of a group have one policy. If false, each has its own."},
+        {"ids", ids,
+         "The networks also read the agent's place in its group, as the observation \"agent\"."},
+        {"reward",
+         reward,
+         {{"own", Reward::kOwn}, {"team", Reward::kTeam}},
+         "What each agent learns from. vdn and qmix always take the team's."}};
+  }
+};
+
 struct NetworkKeys {
   bool shared_trunk = false, dueling = false;
   double noisy_sigma = 0;

@@ -2,6 +2,7 @@
 
 #include <wick/config/detail/built_in.h>
 #include <wick/config/detail/edition.h>
+#include <wick/config/detail/groups_config.h>
 #include <wick/config/detail/saved_agent.h>
 #include <wick/envs/transforms.h>
 #include <wick/modules/detail/architecture.h>
@@ -238,9 +239,11 @@ void load_from_file(const Config& root, const Registry& registry, const WarmStar
 }  // namespace
 
 void load_warm_start(const Config& root, const Registry& registry, const WarmStart& start,
-                     const Agent& agent, const EnvSpec& spec,
+                     const AgentSetup& setup, const EnvSpec& spec,
                      const std::shared_ptr<BatchedEnv>& envs) {
   if (start.from.empty()) return;
+  if (spec.agents) return load_group_weights(root, start, setup);
+  const Agent& agent = setup.agent;
   in_this_edition("the weights of init.from were made for it", [&] {
     report_errors_at(root.section("init"), "from",
                      [&] { load_from_file(root, registry, start, agent, spec, envs); });

@@ -1,5 +1,5 @@
 #pragma once
-#include <wick/config/registry.h>
+#include <wick/config/agent_setup.h>
 
 namespace wick::detail {
 
@@ -13,7 +13,7 @@ struct WarmStart {
 /// Loads the agent's first weights. `envs` may be null; they are stepped only to measure
 /// observations that this run normalises and the saved one did not.
 void load_warm_start(const Config& root, const Registry& registry, const WarmStart& start,
-                     const Agent& agent, const EnvSpec& spec,
+                     const AgentSetup& setup, const EnvSpec& spec,
                      const std::shared_ptr<BatchedEnv>& envs);
 
 }  // namespace wick::detail

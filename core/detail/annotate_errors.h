@@ -6,8 +6,8 @@
 namespace wick::detail {
 
 /// Runs a call into one of several things, and says which it was if it fails: "Worker 2: ...".
-template <class Call>
-void annotate_errors(const char* kind, size_t index, Call call) {
+template <class Name, class Call>
+void annotate_errors(const char* kind, const Name& index, Call call) {
   try {
     call();
   } catch (const c10::Error& error) {

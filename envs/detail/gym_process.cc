@@ -21,15 +21,18 @@ constexpr size_t kGymHeaderBytes = sizeof(uint64_t) + 1;
 ChildOptions gym_child_options(const Descriptor& socket) {
   // The source travels in a variable, to keep it out of the list of processes.
   ChildOptions options{
-      .arguments = {"-u", "-c",
-                    "import os, sys\n"
-                    "for name in 'wick_spaces', 'wick_reports', 'wick_goals':\n"
-                    "  module = sys.modules[name] = type(sys)(name)\n"
-                    "  exec(compile(os.environ.pop(name), f'<{name}>', 'exec'), vars(module))\n"
-                    "exec(compile(os.environ.pop('WICK_GYM_WORKER'), '<gym_worker>', 'exec'))"},
+      .arguments =
+          {"-u", "-c",
+           "import os, sys\n"
+           "for name in 'wick_spaces', 'wick_reports', 'wick_goals', 'wick_slot', 'wick_zoo':\n"
+           "  module = sys.modules[name] = type(sys)(name)\n"
+           "  exec(compile(os.environ.pop(name), f'<{name}>', 'exec'), vars(module))\n"
+           "exec(compile(os.environ.pop('WICK_GYM_WORKER'), '<gym_worker>', 'exec'))"},
       .environment = {{"wick_spaces", kGymSpaces},
                       {"wick_reports", kGymReports},
                       {"wick_goals", kGymGoals},
+                      {"wick_slot", kGymSlot},
+                      {"wick_zoo", kGymZoo},
                       {"WICK_GYM_WORKER", kGymWorker},
                       {"PYGAME_HIDE_SUPPORT_PROMPT", "1"}},
       .descriptors = {{STDOUT_FILENO, STDERR_FILENO}, {3, socket.get()}}};

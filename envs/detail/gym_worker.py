@@ -1,4 +1,4 @@
-"""Runs some Gymnasium environments for wick::GymEnvs, which has this text compiled in.
+"""Runs some Gymnasium or PettingZoo environments for wick::GymEnvs, which has this text compiled in.
 
 Messages cross the socket on descriptor 3: a uint64 size, a byte for the kind, then the payload.
 
@@ -30,27 +30,16 @@ import socket
 import struct
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
 from wick_goals import judge
-from wick_reports import InfoLog, Totals, draw_without_display, picture
-from wick_spaces import (
-    MASK,
-    Actions,
-    Choices,
-    Json,
-    Refusal,
-    array_of,
-    check_names_differ,
-    codec,
-    flat_mask,
-    is_numeric,
-    key_names,
-    leaves,
-)
+from wick_reports import Totals, draw_without_display, picture
+from wick_slot import Slot
+from wick_spaces import Json, Refusal
+from wick_zoo import ZooSlot, make_zoo_env
 
 missing: Exception | None = None
 try:
@@ -63,50 +52,23 @@ MAKE, RESET, STEP = b"M", b"R", b"S"
 PROGRESS, TOTALS, EPISODE, DRAW, JUDGE = b"P", b"T", b"E", b"D", b"J"
 OK, BAD_INPUT, FAILURE = b"O", b"I", b"F"
 HEADER = struct.Struct("=Qc")
-OUTCOME = struct.Struct("=f??")
-LARGEST_FLOAT32 = 3.4e38
 
 
-def mask_method(env: Any) -> Any:
-    """The `action_masks` of sb3-contrib's convention, on the environment or any of its wrappers."""
-    while "action_masks" not in dir(env) and isinstance(env, gym.Wrapper):
-        env = env.env
-    found = getattr(env, "action_masks", None)
-    return found if found is None or callable(found) else lambda: env.action_masks
-
-
-def reset_env(env: Any, **arguments: Any) -> tuple[Any, Json]:
-    result = env.reset(**arguments)
-    if not isinstance(result, tuple | list) or len(result) != 2:
-        raise Refusal(f"reset must return (observation, info), found {result!r:.80}")
-    return result[0], result[1]
-
-
-def one_flag(value: Any) -> bool:
-    return bool(value[0] if isinstance(value, list | tuple) and len(value) == 1 else value)
-
-
-def one_reward(value: Any) -> Any:
-    if not isinstance(value, float | int):
-        value = array_of(value, (), "the reward", exact=False).item()
-    if abs(value) > LARGEST_FLOAT32:
-        raise Refusal(f"the reward is {value}, which is not finite in float32.")
-    return value
-
-
-def make_env(settings: Json, moved: Json) -> tuple[Any, int]:
-    """Returns an environment and its time limit, which is 0 if there is none.
-
-    `moved` has the present values of a curriculum.
-    """
-    kwargs, atari = json.loads(settings["kwargs"]), settings["atari"]
-    limit = settings["max_episode_steps"]
+def arguments(settings: Json, moved: Json) -> tuple[Json, int | None]:
+    """The kwargs and the time limit. `moved` has the present values of a curriculum."""
+    kwargs, limit = json.loads(settings["kwargs"]), settings["max_episode_steps"]
     for key, value in moved.items():
         if key == "max_episode_steps":
             limit = round(value)
         else:
             name = key.removeprefix("kwargs.")
             kwargs[name] = round(value) if isinstance(kwargs.get(name), int) else value
+    return kwargs, limit
+
+
+def make_env(settings: Json, moved: Json) -> tuple[Any, int]:
+    """Returns an environment and its time limit, which is 0 if there is none."""
+    (kwargs, limit), atari = arguments(settings, moved), settings["atari"]
     if limit is None:
         limit = kwargs.get("max_episode_steps")
     if limit is not None:
@@ -124,150 +86,16 @@ def make_env(settings: Json, moved: Json) -> tuple[Any, int]:
     return env, max(int(limit or 0), 0)
 
 
-class Slot:
-    """One environment. It is reset at once, because only then does it show if it has a mask."""
-
-    def __init__(self, env: Any, limit: int, exact: bool) -> None:
-        self.env, self.limit, self.exact = env, limit, exact
-        self.actions = Actions(env.action_space, exact)
-        self.action_spec = self.actions.spec()
-        self.mask_size = sum(self.actions.counts)
-        found = dict(leaves(env.observation_space))
-        self.observes_mask = self.mask_size > 0 and any(p[:1] == (MASK,) for p in found)
-        if self.observes_mask:
-            found = {path: leaf for path, leaf in found.items() if path[0] != MASK}
-        check_names_differ(found, "observation")
-        can_leave_out = exact and any(map(is_numeric, found.values()))
-        self.left_out = {
-            p: leaf for p, leaf in found.items() if can_leave_out and not is_numeric(leaf)
-        }
-        self.leaves = {
-            path: codec(leaf, "observation", path, exact)
-            for path, leaf in found.items()
-            if path not in self.left_out
-        }
-        self.has_mask = self.observes_mask
-        self.ask_mask: Any = None  # The method, if the mask comes from nowhere else.
-        self.first: bytes | None = None
-        self.running = False
-        self.seed, self.moved, self.log = 0, dict[str, float](), InfoLog()
-        self.reads_progress = hasattr(env.unwrapped, "wick_progress")
-
-    def start(self, seed: int) -> None:
-        self.seed = seed
-        observation, info = reset_env(self.env, seed=seed)
-        self.has_mask |= self.mask_size > 0 and MASK in info
-        if self.exact and self.mask_size > 0 and not self.has_mask:
-            self.ask_mask = mask_method(self.env)
-            self.has_mask = self.ask_mask is not None
-        self.first = self.encode(observation, info)
-
-    def inexact(self) -> Iterator[str]:
-        """What the environment says, and Wick's specs will not."""
-        everything = [*self.leaves.values(), *self.actions.leaves]
-        if any(isinstance(leaf, Choices) and leaf.shift.any() for leaf in everything):
-            yield "its choices are counted from 0, also by a saved or exported policy."
-        if any(box.whole and not box.exact for box in self.actions.boxes):
-            yield "a saved or exported policy does not round its actions."
-        if self.mask_size > 0 and not self.has_mask and mask_method(self.env):
-            yield "its action_masks() is not obeyed."
-
-    def spec(self) -> Json:
-        entries = []
-        for path, leaf in self.leaves.items():
-            alone = path == ("observation",) and len(self.leaves) == 1
-            key = ["observation", *key_names(() if alone else path)]
-            entries.append({"key": key, **leaf.spec()})
-        if self.has_mask:
-            entries.append({"key": [MASK], "type": "mask", "shape": [self.mask_size]})
-        left_out = [
-            {
-                "key": ["observation", *key_names(path)],
-                "space": type(space).__name__,
-                "is_text": space.dtype is not None and space.dtype.kind == "U",
-            }
-            for path, space in self.left_out.items()
-        ]
-        return {
-            "observation": entries,
-            "action": self.action_spec,
-            "limit": self.limit,
-            "left_out": left_out,
-            "inexact": list(self.inexact()),
-            "reads_progress": self.reads_progress,
-            "steps_per_second": float((self.env.metadata or {}).get("render_fps") or 30),
-        }
-
-    def layout(self) -> Any:
-        """Its specs without their bounds."""
-
-        def unbounded(entry: Json) -> Json:
-            return {key: value for key, value in entry.items() if key not in ("low", "high")}
-
-        spec = self.spec()
-        return json.loads(json.dumps([spec["observation"], spec["action"]]), object_hook=unbounded)
-
-    def encode(
-        self, observation: Any, info: Json, terminated: bool = False, truncated: bool = False
-    ) -> bytes:
-        data, last = [], terminated or truncated
-        for path, leaf in self.leaves.items():
-            value = observation
-            try:
-                for level in path:
-                    value = value[level]
-            except (LookupError, TypeError):
-                raise Refusal(f"{leaf.name} is in the space, and was not returned.") from None
-            data.append(leaf.encode(value))
-        if self.ask_mask:
-            data.append(self.mask({} if terminated else {MASK: self.ask_mask()}, last))
-        elif self.has_mask:
-            data.append(self.mask(observation if self.observes_mask else info, last))
-        elif self.mask_size and MASK in info:
-            raise Refusal(f"info has an {MASK} that the first reset lacked. Return one there too.")
-        return b"".join(data)
-
-    def mask(self, source: Json, last: bool) -> bytes:
-        given = source.get(MASK)
-        mask = None if given is None else flat_mask(given, self.actions.space)
-        # Nothing acts on an episode's last observation, but losses still run the policy on it.
-        if last and (mask is None or not mask.any()):
-            return b"\1" * self.mask_size
-        if mask is None:
-            raise Refusal(f"{MASK} is missing. Return one from every reset and step.")
-        if mask.size != self.mask_size:
-            raise Refusal(
-                f"{MASK} has {mask.size} flags, and {self.actions.space} needs {self.mask_size}."
-            )
-        if not mask.any():
-            raise Refusal(
-                f"{MASK} leaves no legal action. End the episode, or allow one that waits."
-            )
-        return bytes(mask.tobytes())
-
-    def reset(self, progress: Json) -> bytes:
-        if self.reads_progress:
-            self.env.unwrapped.wick_progress = progress["fraction"]
-            if self.first is not None:
-                self.start(self.seed)
-        self.log.begin_episode(progress["evaluation"])
-        first, self.first = self.first, None
-        self.running = True
-        if first is not None:
-            return first
-        observation, info = reset_env(self.env)
-        return self.encode(observation, info)
-
-    def step(self, action: bytes) -> bytes:
-        if not self.running:
-            raise Refusal("it has no episode under way. Reset it first.")
-        result = self.env.step(self.actions.decode(action))
-        observation, reward, terminated, truncated, info = result
-        terminated, truncated = one_flag(terminated), one_flag(truncated)
-        self.running = not (terminated or truncated)
-        self.log.add(info, not self.running)
-        outcome = OUTCOME.pack(one_reward(reward), terminated, truncated)
-        return self.encode(observation, info, terminated, truncated) + outcome
+def make_slot(settings: Json, moved: Json) -> Slot | ZooSlot:
+    if settings["pettingzoo"]:
+        kwargs, limit = arguments(settings, moved)
+        return ZooSlot(make_zoo_env(settings["id"], kwargs), limit or 0, settings["teams"])
+    env, own_limit = make_env(settings, moved)
+    try:
+        return Slot(env, own_limit, settings["exact"])
+    except BaseException:
+        env.close()
+        raise
 
 
 def register_minatar() -> None:
@@ -331,20 +159,18 @@ def explain(error: BaseException) -> str:
 
 class Worker:
     def __init__(self) -> None:
-        self.envs: list[Any] = []
-        self.slots: list[Slot] = []
+        self.slots: list[Slot | ZooSlot] = []
         self.id, self.first = "", 0
         self.settings: Json = {}
         self.progress: Json = {}
         self.at, self.stage = 0, "make"  # What to blame.
 
     def close(self) -> None:
-        self.slots.clear()
-        while self.envs:
-            self.envs.pop(0).close()
+        while self.slots:
+            self.slots.pop(0).env.close()
 
     def make(self, payload: bytes) -> bytes:
-        if self.envs:
+        if self.slots:
             self.close()
             gc.collect()  # For a simulator that lets go only as it is deleted.
         settings = self.settings = json.loads(payload)
@@ -356,9 +182,7 @@ class Worker:
         np.random.seed(seeds[0])
         for index, seed in enumerate(seeds):
             self.at, self.stage = index, "make"
-            env, limit = make_env(settings, {})
-            self.envs.append(env)
-            self.slots.append(Slot(env, limit, settings["exact"]))
+            self.slots.append(make_slot(settings, {}))
             self.stage = "reset"
             self.slots[-1].start(seed)
         return json.dumps([slot.spec() for slot in self.slots]).encode()
@@ -367,8 +191,7 @@ class Worker:
         self.stage, old, moved = "make", self.slots[index], self.progress["settings"]
         layout = old.layout()
         old.env.close()
-        self.envs[index], limit = make_env(self.settings, moved)
-        new = self.slots[index] = Slot(self.envs[index], limit, old.exact)
+        new = self.slots[index] = make_slot(self.settings, moved)
         new.moved, new.log = moved, old.log
         new.start(random.Random(old.seed).getrandbits(31))
         if new.layout() != layout:
@@ -412,11 +235,11 @@ class Worker:
 
     def draw(self, _: bytes) -> bytes:
         self.at, self.stage = 0, "render"
-        return picture(self.envs[0])
+        return picture(self.slots[0].env)
 
     def judge(self, goals: bytes) -> bytes:
         self.at, self.stage = 0, "compute_reward"
-        return judge(self.envs[0], goals)
+        return judge(self.slots[0].env, goals)
 
     def answer(self, kind: bytes, payload: bytes) -> tuple[bytes, bytes]:
         try:

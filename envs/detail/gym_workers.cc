@@ -25,6 +25,8 @@ std::string gym_settings(const GymOptions& gym, const EnvBatchOptions& options,
                              {"module", gym.module}, {"first", process.first()},
                              {"atari", nullptr},     {"max_episode_steps", nullptr}};
   settings["exact"] = gym.exact_spaces;
+  settings["pettingzoo"] = gym.pettingzoo;
+  settings["teams"] = gym.teams;
   if (options.max_episode_steps) settings["max_episode_steps"] = *options.max_episode_steps;
   if (gym.atari) {
     settings["atari"] = {{"noop_max", gym.atari->noop_max},
@@ -87,12 +89,25 @@ Spec gym_action_spec(const nlohmann::json& action) {
   return Spec::composite(std::move(parts));
 }
 
-EnvSpec gym_env_spec(const nlohmann::json& env) {
+EnvSpec gym_agent_spec(const nlohmann::json& env) {
   CompositeSpec observation;
   for (const nlohmann::json& leaf : env.at("observation"))
     observation.set(gym_key(leaf), gym_leaf_spec(leaf));
   return {std::move(observation), gym_action_spec(env.at("action")),
           env.at("limit").get<int64_t>()};
+}
+
+EnvSpec gym_env_spec(const nlohmann::json& env) {
+  if (!env.contains("groups")) return gym_agent_spec(env);
+  MultiAgentSpec spec{.teams = env.at("teams"), .max_episode_steps = env.at("limit")};
+  if (!env.at("state").is_null()) spec.state = gym_leaf_spec(env.at("state"));
+  for (const nlohmann::json& group : env.at("groups")) {
+    const EnvSpec one = gym_agent_spec(group);
+    const auto names = group.at("agents").get<std::vector<std::string>>();
+    spec.groups.push_back(
+        {group.at("name"), std::ssize(names), one.observation, one.action, names});
+  }
+  return spec.joint();
 }
 
 }  // namespace

@@ -1,12 +1,14 @@
 #include <wick/export/detail/obstacle.h>
 
 #include <wick/export/detail/policy_graph.h>
+#include <wick/modules/detail/members.h>
 
 namespace wick::detail {
 
-std::optional<std::string> export_obstacle(const Policy& policy, const EnvSpec& spec) {
+std::optional<std::string> export_obstacle(Policy& policy, const EnvSpec& spec) {
   try {
-    ir::policy_graph(policy, spec);
+    for (const Member& member : members_of(policy, spec))
+      ir::policy_graph(*member.policy, member.spec);
     return std::nullopt;
   } catch (const c10::Error& error) {
     return error.msg();

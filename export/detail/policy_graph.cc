@@ -119,6 +119,9 @@ Graph graph_for_rows(Policy& policy, const EnvSpec& spec, int64_t rows) {
 
 Graph policy_graph(const Policy& policy, const EnvSpec& spec) {
   TORCH_CHECK_VALUE(!spec.observation.empty(), "An export needs a spec with an observation.");
+  TORCH_CHECK_VALUE(!spec.agents,
+                    "An export is of one agent. Give Lineup::policy, and the "
+                    "agent_spec() of its group.");
   check_mask_spec(policy, spec);
   const torch::NoGradGuard no_grad;
   const DeviceScope host(torch::kCPU);

@@ -94,15 +94,11 @@ void check_same_architecture(const std::string& saved, const std::string& own) {
 }
 
 std::string describe_specs(const EnvSpec& spec) {
-  Json observation = Json::array();
-  for (const auto& [key, leaf] : spec.observation) {
-    observation.push_back(spec_to_json(leaf));
-    observation.back()["key"] = key.str();
-  }
-  return Json{{"observation", observation},
-              {"action", spec_to_json(spec.action)},
-              {"max_episode_steps", spec.max_episode_steps}}
-      .dump();
+  Json json = {{"observation", leaves_to_json(spec.observation)},
+               {"action", spec_to_json(spec.action)},
+               {"max_episode_steps", spec.max_episode_steps}};
+  if (spec.agents) json["agents"] = agents_to_json(*spec.agents);
+  return json.dump();
 }
 
 std::string describe_policy(const Policy& policy) {
@@ -118,9 +114,9 @@ std::string describe_policy(const Policy& policy) {
 
 EnvSpec rebuild_specs(const std::string& description) {
   return from_description(description, [](const Json& json) {
-    EnvSpec spec{{}, spec_from_json(json.at("action")), json.at("max_episode_steps")};
-    for (const Json& leaf : json.at("observation"))
-      spec.observation.set(leaf.at("key").get<std::string>(), spec_from_json(leaf));
+    EnvSpec spec{leaves_from_json(json.at("observation")), spec_from_json(json.at("action")),
+                 json.at("max_episode_steps")};
+    if (json.contains("agents")) spec.agents = agents_from_json(json.at("agents")).joint().agents;
     return spec;
   });
 }

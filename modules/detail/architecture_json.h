@@ -1,4 +1,5 @@
 #pragma once
+#include <wick/envs/multi_agent_spec.h>
 // Specs and layers as JSON.
 #include <wick/modules/description.h>
 
@@ -15,6 +16,10 @@ struct DescriptionNode {
 
 Json spec_to_json(const Spec& spec);
 Spec spec_from_json(const Json& json);
+Json leaves_to_json(const CompositeSpec& leaves);
+CompositeSpec leaves_from_json(const Json& json);
+Json agents_to_json(const MultiAgentSpec& spec);
+MultiAgentSpec agents_from_json(const Json& json);
 
 /// A layer that has no registration is described by its name alone.
 Json layer_to_json(const torch::nn::Module& layer);

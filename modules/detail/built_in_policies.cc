@@ -2,6 +2,7 @@
 
 #include <wick/modules/composite_actor.h>
 #include <wick/modules/deterministic_actor.h>
+#include <wick/modules/group_policy.h>
 #include <wick/modules/q_actors.h>
 
 namespace wick::detail {
@@ -141,6 +142,44 @@ LayerType quantile_q_value_type() {
       });
 }
 
+template <class P>
+void save_parts(const std::vector<std::shared_ptr<P>>& parts, Description& saved) {
+  saved.set("size", static_cast<int64_t>(parts.size()));
+  for (size_t i = 0; i < parts.size(); ++i) saved.set_layer(c10::str("member", i), *parts[i]);
+}
+
+template <class P>
+std::vector<std::shared_ptr<P>> load_parts(const Description& saved) {
+  std::vector<std::shared_ptr<P>> parts;
+  while (std::ssize(parts) < saved.integer("size"))
+    parts.push_back(
+        std::dynamic_pointer_cast<P>(saved.layer(c10::str("member", parts.size())).module()));
+  return parts;
+}
+
+LayerType group_type() {
+  return layer_type<GroupPolicy>(
+      "group",
+      [](const GroupPolicy& group, Description& saved) {
+        saved.set("group", group.group());
+        saved.set("count", group.count());
+        save_parts(group.policies(), saved);
+      },
+      [](const Description& saved) {
+        return std::make_shared<GroupPolicy>(saved.text("group"), saved.integer("count"),
+                                             load_parts<Policy>(saved));
+      });
+}
+
+LayerType lineup_type() {
+  return layer_type<Lineup>(
+      "lineup",
+      [](const Lineup& lineup, Description& saved) { save_parts(lineup.groups(), saved); },
+      [](const Description& saved) {
+        return std::make_shared<Lineup>(load_parts<GroupPolicy>(saved));
+      });
+}
+
 }  // namespace
 
 void save_network_and_keys(const NetworkPolicy& actor, Description& saved) {
@@ -151,11 +190,17 @@ void save_network_and_keys(const NetworkPolicy& actor, Description& saved) {
 }
 
 std::vector<LayerType> built_in_policies() {
-  return {categorical_type(),     multi_categorical_type(),
-          composite_type(),       normal_type(),
-          tanh_normal_type(),     deterministic_type(),
-          q_value_type(),         distributional_q_value_type(),
-          quantile_q_value_type()};
+  return {categorical_type(),
+          multi_categorical_type(),
+          composite_type(),
+          normal_type(),
+          tanh_normal_type(),
+          deterministic_type(),
+          q_value_type(),
+          distributional_q_value_type(),
+          quantile_q_value_type(),
+          group_type(),
+          lineup_type()};
 }
 
 }  // namespace wick::detail

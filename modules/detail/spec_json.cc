@@ -82,4 +82,47 @@ Spec spec_from_json(const Json& json) {
   return Spec::composite(std::move(parts));
 }
 
+Json leaves_to_json(const CompositeSpec& leaves) {
+  Json all = Json::array();
+  for (const auto& [key, leaf] : leaves) {
+    all.push_back(spec_to_json(leaf));
+    all.back()["key"] = key.str();
+  }
+  return all;
+}
+
+CompositeSpec leaves_from_json(const Json& json) {
+  CompositeSpec leaves;
+  for (const Json& leaf : json) leaves.set(leaf.at("key").get<std::string>(), spec_from_json(leaf));
+  return leaves;
+}
+
+Json agents_to_json(const MultiAgentSpec& spec) {
+  Json out = {{"teams", spec.teams}, {"max_episode_steps", spec.max_episode_steps}};
+  if (spec.state) out["state"] = spec_to_json(*spec.state);
+  for (size_t i = 0; i < spec.groups.size(); ++i) {
+    const AgentGroup& group = spec.groups[i];
+    std::vector<std::string> names;
+    for (int64_t agent = spec.first_of(i); agent < spec.first_of(i + 1); ++agent)
+      names.push_back(spec.name_of(agent));
+    out["groups"].push_back({{"name", group.name},
+                             {"agents", names},
+                             {"observation", leaves_to_json(group.observation)},
+                             {"action", spec_to_json(group.action)}});
+  }
+  return out;
+}
+
+MultiAgentSpec agents_from_json(const Json& json) {
+  MultiAgentSpec spec{.teams = json.at("teams"), .max_episode_steps = json.at("max_episode_steps")};
+  if (json.contains("state")) spec.state = spec_from_json(json.at("state"));
+  for (const Json& group : json.at("groups")) {
+    const auto names = group.at("agents").get<std::vector<std::string>>();
+    spec.groups.push_back({group.at("name"), std::ssize(names),
+                           leaves_from_json(group.at("observation")),
+                           spec_from_json(group.at("action")), names});
+  }
+  return spec;
+}
+
 }  // namespace wick::detail

@@ -3,6 +3,7 @@
 #include <wick/collectors/detail/acting.h>
 #include <wick/modules/actors.h>
 #include <wick/modules/detail/architecture.h>
+#include <wick/modules/detail/members.h>
 
 #include <ATen/CPUGeneratorImpl.h>
 #include <c10/util/ScopeExit.h>
@@ -23,9 +24,7 @@ torch::Tensor response(Policy& policy, const TensorDict& steps) {
   return actor ? actor->network()->output(steps) : policy.act(steps).at(policy.action_key());
 }
 
-}  // namespace
-
-std::optional<std::string> reload_problem(Policy& policy, const EnvSpec& spec) {
+std::optional<std::string> member_problem(Policy& policy, const EnvSpec& spec) {
   const std::string description = describe_policy(policy);
   if (!has_custom_parts(description) || has_unregistered_parts(description)) return std::nullopt;
 
@@ -47,6 +46,15 @@ std::optional<std::string> reload_problem(Policy& policy, const EnvSpec& spec) {
   } catch (const c10::Error& error) {
     return "the saved policy may not load: " + error.msg();
   }
+}
+
+}  // namespace
+
+std::optional<std::string> reload_problem(Policy& policy, const EnvSpec& spec) {
+  for (const Member& member : members_of(policy, spec)) {
+    if (auto problem = member_problem(*member.policy, member.spec)) return problem;
+  }
+  return std::nullopt;
 }
 
 }  // namespace wick::detail

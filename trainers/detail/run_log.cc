@@ -83,18 +83,31 @@ void TrainingRun::add_own_metrics(Metrics& row) {
   add(more);
 }
 
-void TrainingRun::log(std::optional<double> eval_return) {
-  if (!plans_noted_.empty()) note_plans();
+void TrainingRun::add_inner_rows(Metrics& row) {
+  const bool is_alone = inner_runs_.size() == 1;
+  for (const auto& [name, inner] : inner_runs_) {
+    for (const auto& [column, value] : inner->log()) {
+      const bool is_the_runs = column == "frames" || column == "seconds" || column == "episodes" ||
+                               (is_alone && column.starts_with("episode_"));
+      if (!is_the_runs) row.emplace(is_alone ? column : c10::str(name, "/", column), value);
+    }
+    evaluations_.ended_by_hook |= inner->evaluations_.ended_by_hook;
+  }
+}
+
+Metrics TrainingRun::log(std::optional<double> eval_return) {
+  if (!plans_noted_.empty() || !inner_runs_.empty()) note_plans();
   Metrics row = learner_.take_metrics(), weights;
   const int64_t updates = learner_.updates() - std::exchange(logged_updates_, learner_.updates());
   for (const auto& term : row) weights[term.first] = static_cast<double>(updates);
   row["frames"] = static_cast<double>(frames());
-  row["updates"] = static_cast<double>(learner_.updates());
+  row["updates"] = static_cast<double>(this->updates());
   row["seconds"] = seconds_;
   add_episodes(row);
   if (eval_return) row["eval_return"] = *eval_return;
   weights["episode_return"] = weights["episode_length"] = row.at("episodes");
   add_env_metrics(row, weights);
+  add_inner_rows(row);
   add_own_metrics(row);
   curriculum_.add_row(row, weights);
 
@@ -107,11 +120,12 @@ void TrainingRun::log(std::optional<double> eval_return) {
   bool ends = agent_.hooks.end_early && agent_.hooks.end_early(row);
   for (const auto& [name, hook] : agent_.hooks.named) ends = hook->end_early(*this, row) || ends;
   if (ranks_.any(ends)) evaluations_.ended_by_hook = true;
+  return row;
 }
 
 void TrainingRun::note_plans() {
   const auto& [gear, reason] = agent_.loss->last_gear();
-  if (plans_noted_.emplace(reason).second) {
+  if (learner_.updates() > 0 && plans_noted_.emplace(reason).second) {
     const char* name = gear == Gear::kDirect  ? "plan"
                        : gear == Gear::kFused ? "fused layers"
                                               : "reference";

@@ -100,13 +100,15 @@ void TrainingRun::save() {
   for (const LossModule* loss : losses()) {
     for (const auto& weight : loss->named_parameters()) {
       TORCH_CHECK_VALUE(weight.value().isfinite().all().item<bool>(), "The weight \"", weight.key(),
-                        "\" is not finite after update ", learner_.updates(), ", frame ", frames(),
+                        "\" is not finite after update ", updates(), ", frame ", frames(),
                         ", so nothing was saved. Try a lower learning rate.");
     }
   }
   State state;
   expose(state);
-  if (!options_.checkpoint.replay) state.erase("replay");
+  if (!options_.checkpoint.replay) {
+    for (const auto& [prefix, run] : runs()) state.erase(prefix + "replay");
+  }
   if (folder_) folder_->sync();
   detail::save_own_checkpoint(options_.folder, {state.tensors(),
                                                 {{"wick.config", options_.config},
@@ -168,9 +170,13 @@ void TrainingRun::restore(const Safetensors& checkpoint) {
   const detail::ReadOnceScope once(checkpoint.tensors);
   State state;
   expose(state);
-  const bool lost_replay =
-      state.contains("replay.rng") && !checkpoint.tensors.contains("replay.rng");
-  if (lost_replay) state.erase("replay");
+  std::vector<TrainingRun*> without_replay;
+  for (const auto& [prefix, run] : runs()) {
+    const std::string name = prefix + "replay";
+    if (!state.contains(name + ".rng") || checkpoint.tensors.contains(name + ".rng")) continue;
+    state.erase(name);
+    without_replay.push_back(run);
+  }
   state.load(checkpoint.tensors);
   note(c10::str("resumed at frame ", frames()));
 
@@ -194,10 +200,8 @@ void TrainingRun::restore(const Safetensors& checkpoint) {
     inexact(envs_.training ? "the environments cannot save their state, so they were reset"
                            : "the episodes that were under way start afresh");
   }
-  if (lost_replay) {
-    refill_replay();
-    inexact("the checkpoint has no replay buffer, so it fills anew");
-  }
+  for (TrainingRun* run : without_replay) run->refill_replay();
+  if (!without_replay.empty()) inexact("the checkpoint has no replay buffer, so it fills anew");
   if (envs_.training && !is_finished() &&
       source_->frames() % (loop_.steps * envs_.training->size()) != 0) {
     inexact("its last batch was cut short by the earlier total_frames");

@@ -1,0 +1,92 @@
+#pragma once
+#include <wick/envs/detail/env_wrapper.h>
+#include <wick/envs/detail/joint_row.h>
+#include <wick/modules/policy.h>
+
+#include <deque>
+#include <set>
+
+namespace wick {
+
+namespace detail {
+class PolicyRunner;
+}
+
+struct Opponent {
+  /// It acts on joint steps, as a Lineup does. Nothing may change it while it plays.
+  std::shared_ptr<Policy> policy;
+  double weight = 1;     // How often it is drawn, beside the others.
+  int64_t id = 0;        // Not negative. The results of its games have it.
+  bool explores = true;  // A scripted or a random one must.
+};
+
+struct Opponents {
+  std::vector<Opponent> all;
+  double mirror = 0;  // The share of the games that have no opponent.
+
+  /// A place in `all`, or -1 for none.
+  int64_t draw(Rng& rng) const;
+};
+
+struct ArenaOptions {
+  uint64_t seed = 0;
+  /// The policy's place among the spec's `sides()`. By default it takes each in turn.
+  std::optional<int64_t> side = {};
+  /// A run that has self-play replaces them before each batch.
+  std::shared_ptr<const Opponents> opponents = {};
+};
+
+/// Environments of several agents, in which the policy plays one side and an opponent the others.
+/// Each episode draws its opponent, and each opponent acts for all of its games at once.
+///
+/// To the policy, the other sides never act, and a step's reward is that of its own side. There are
+/// two more observations: the "opponent", which is its id or -1, and the "score" at an episode's
+/// end. That is 1 if the policy's side has the highest return, ½ if it shares that, and else 0. An
+/// evaluation logs them as "win", "draw" and "loss", and each group's return if there are several.
+class Arena final : public detail::EnvWrapper {
+ public:
+  Arena(std::shared_ptr<BatchedEnv> inner, const ArenaOptions& options = {});
+
+  void reset_rows(std::span<const bool> mask) override;
+  void step_rows() override;
+  void set_evaluation(bool evaluation) override;
+  void set_run_progress(const RunProgress& now) override;
+  Metrics take_episode_metrics(int64_t env) override;
+  void expose(State& state) override;
+
+  /// How many of an evaluation's episodes differed in their actions or their result.
+  int64_t distinct_games() const { return std::ssize(games_); }
+
+ private:
+  TensorDict reset_tensors(const torch::Tensor& mask) override { return HostEnvs::reset(mask); }
+  TensorDict step_tensors(const torch::Tensor& action) override { return HostEnvs::step(action); }
+
+  void take_opponents(std::shared_ptr<const Opponents> opponents);
+  bool is_opposed(int64_t env, int64_t agent) const;
+  void play(size_t opponent);
+  void take_observation(int64_t env);
+  void count_step(int64_t env);
+  void log_episode(int64_t env, float score, std::span<const double> group_returns);
+
+  const MultiAgentSpec& agents_;
+  ArenaOptions options_;
+  std::vector<MultiAgentSpec::Agents> sides_;
+  std::vector<int64_t> side_of_, first_action_;  // By agent.
+  detail::AgentColumn<bool> inner_acts_, own_acts_;
+  detail::AgentColumn<float> rewards_;
+  std::vector<std::shared_ptr<detail::PolicyRunner>> runners_;  // By place among the opponents.
+  Rng rng_;
+
+  // By environment, and then by agent or by side and group.
+  std::vector<int64_t> place_, id_, side_;
+  std::vector<uint8_t> acted_, is_first_;
+  std::vector<double> returns_;
+  torch::Tensor memory_;  // The opponents' states, end to end. It widens as they need.
+
+  bool evaluation_ = false;
+  std::vector<std::deque<Metrics>> logged_;
+  std::vector<size_t> hashes_;
+  std::set<size_t> games_;
+};
+
+}  // namespace wick

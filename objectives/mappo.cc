@@ -1,0 +1,41 @@
+#include <wick/objectives/mappo.h>
+
+#include <wick/core/checks.h>
+
+namespace wick {
+namespace {
+
+ClipPPOOptions with_raw_advantages(ClipPPOOptions options) {
+  options.normalize_advantage = false;
+  return options;
+}
+
+}  // namespace
+
+MAPPOLoss::MAPPOLoss(std::shared_ptr<Actor> actor, std::shared_ptr<Critic> critic, int64_t agents,
+                     const ClipPPOOptions& options)
+    : ClipPPOLoss(std::move(actor), std::move(critic), with_raw_advantages(options)),
+      agents_(agents),
+      normalizes_(options.normalize_advantage),
+      advantage_(options.keys.advantage) {
+  check_fields({{"agents", agents_, kPositive, ""}});
+}
+
+TensorDict MAPPOLoss::forward(const TensorDict& batch) {
+  if (!normalizes_) return ClipPPOLoss::forward(batch);
+  check_batch_device(batch);
+  const torch::Tensor raw = per_step(batch, advantage_, "an estimator such as wick::GAE");
+  const torch::Tensor advantage =
+      batch.find("agent")
+          ? detail::standardize_each(raw, per_step(batch, "agent", "the trainer"), agents_)
+          : standardize(raw);
+  return ClipPPOLoss::forward(TensorDict(batch).set(advantage_, advantage));
+}
+
+Keys MAPPOLoss::in_keys() const {
+  Keys keys = built_in_keys();
+  if (!keys.empty() && std::ranges::count(keys, Key("agent")) == 0) keys.emplace_back("agent");
+  return keys;
+}
+
+}  // namespace wick
