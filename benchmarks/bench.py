@@ -17,6 +17,7 @@ from harness import (
     ranks,
     sbx,
     speed,
+    spread,
     sweep,
 )
 from harness.process import BenchError
@@ -33,6 +34,7 @@ MODES = {
     "ranks": ranks,
     "sbx": sbx,
     "data": data,
+    "spread": spread,
     "sweep": sweep,
 }
 

@@ -262,6 +262,7 @@ class Registry {
                                         "loss mappo",
                                         "loss vdn",
                                         "loss qmix",
+                                        "estimator multi_agent_gae",
                                         "network simba",
                                         "network renorm_mlp",
                                         "environment BitFlip-v0",

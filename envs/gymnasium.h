@@ -42,8 +42,8 @@ struct GymOptions {
   /// float64 bounds move inwards, `action_masks()` is obeyed, and the entries of an observation
   /// that are not numbers are left out. Without it, choices count from 0. Configs set it.
   bool exact_spaces = false;
-  /// The id is then that of a PettingZoo module, such as "mpe2.simple_spread_v4", or of a function
-  /// that makes such an environment. The batch has the joint spec of its agents.
+  /// The id is then PettingZoo's: a registered one, a module such as "mpe2.simple_spread_v4", or a
+  /// module's class or function. The batch has the joint spec of its agents.
   bool pettingzoo = false;
   std::vector<int64_t> teams = {};  // The team of each of its possible_agents.
 };

@@ -1,6 +1,7 @@
 #include <wick/objectives/mappo.h>
 
 #include <wick/core/checks.h>
+#include <wick/core/communicator.h>
 
 namespace wick {
 namespace {
@@ -36,6 +37,21 @@ Keys MAPPOLoss::in_keys() const {
   Keys keys = built_in_keys();
   if (!keys.empty() && std::ranges::count(keys, Key("agent")) == 0) keys.emplace_back("agent");
   return keys;
+}
+
+MultiAgentGAE::MultiAgentGAE(std::shared_ptr<Critic> critic, const GAEOptions& options)
+    : ValueEstimator(std::move(critic), options.gamma, options.keys), options_(checked(options)) {}
+
+Estimate MultiAgentGAE::estimate(const Trajectory& steps, const TensorDict& batch) const {
+  constexpr double kFloor = 1e-4;
+  Estimate result = generalized_advantage(steps, gamma(), options_.lambda);
+  if (!options_.average_gae) return result;
+  const torch::Tensor agent = batch.find("agent") ? per_step(batch, "agent", "the trainer")
+                                                  : torch::zeros_like(steps.done, torch::kLong);
+  const double last = std::ranges::max(communicator().gather_numbers(agent.max().item<double>()));
+  result.advantage =
+      detail::standardize_each(result.advantage, agent, std::llround(last) + 1, kFloor);
+  return result;
 }
 
 }  // namespace wick

@@ -1,4 +1,5 @@
 #pragma once
+#include <wick/objectives/estimators.h>
 #include <wick/objectives/ppo.h>
 
 namespace wick {
@@ -25,5 +26,17 @@ class MAPPOLoss : public ClipPPOLoss {
 };
 
 using IPPOLoss = MAPPOLoss;
+
+/// GAE on the steps of several agents, each along its own trajectory. As in TorchRL, `average_gae`
+/// standardises each agent's advantages by themselves.
+class MultiAgentGAE final : public ValueEstimator {
+ public:
+  explicit MultiAgentGAE(std::shared_ptr<Critic> critic, const GAEOptions& options = {});
+
+ private:
+  Estimate estimate(const Trajectory& steps, const TensorDict& batch) const override;
+
+  GAEOptions options_;
+};
 
 }  // namespace wick

@@ -149,4 +149,7 @@ PEERS: dict[str, Peer] = {
         module="torchrl_peer",
         short_steps={"w1": 3 * 4096, "w2": 430, "w3": 18 * 512, "w4": 4_600, "w5": 175},
     ),
+    "torchrl-mappo": PythonPeer(
+        title="TorchRL", module="torchrl_mappo_peer", short_steps={"w9": 4 * 16_384}
+    ),
 }

@@ -19,6 +19,7 @@ MFLOP_PER_STEP = {
     "w6": 4.095,
     "w7": 216.8,
     "w8": 2.172,
+    "w9": 3.100,
 }
 PIXEL_WORKLOADS = ("w6", "w7")  # Their tasks are in a program of their own.
 HEADER = (

@@ -47,7 +47,8 @@ std::vector<KeyGroup> section_groups() {
       group("loss", "the algorithm", "loss.",
             name_key("name", "required", "It also decides which trainer runs.")),
       group("estimator", "on-policy advantages", "estimator.",
-            name_key("name", "gae; td1 for reinforce; q_lambda for pqn",
+            name_key("name",
+                     "gae; td1 for reinforce; q_lambda for pqn; multi_agent_gae for ippo and mappo",
                      "How advantages are estimated.")),
       group("q_lambda", "the estimator of pqn, and its only one", "estimator.",
             describe_options<QLambdaOptions>()),
@@ -71,7 +72,7 @@ std::vector<KeyGroup> section_groups() {
             describe_options<ImpalaNetOptions>()),
       group("policy", "a stochastic actor of continuous actions", "policy.",
             describe_options<PolicyKeys>()),
-      group("exploration", "for the DQNs and pqn", "exploration.",
+      group("exploration", "for the DQNs, pqn, vdn and qmix", "exploration.",
             describe_options<EpsilonGreedyOptions>()),
       group(
           "exploration", "for td3, td3_bc and ddpg", "exploration.",

@@ -106,8 +106,8 @@ void add_multi_agent_ppo(Registry& registry, const char* name, const char* summa
   registry.add_loss<MultiAgentPPOOptions, CriticKeys>(
       {name, summary, Loop::kOnPolicy, kPPOEpochs},
       [is_central](const ClipPPOOptions& options, CriticKeys keys, Context& context) {
-        return policy_gradient_agent<MAPPOLoss>(options, keys, context, "gae", is_central,
-                                                context.group().count);
+        return policy_gradient_agent<MAPPOLoss>(options, keys, context, "multi_agent_gae",
+                                                is_central, context.group().count);
       });
 }
 
@@ -147,6 +147,8 @@ void add_on_policy_losses(Registry& registry) {
 
 void add_built_in_estimators(Registry& registry) {
   registry.add_estimator<GAE, GAEOptions>("gae", "generalised advantage estimation");
+  registry.add_estimator<MultiAgentGAE, GAEOptions>(
+      "multi_agent_gae", "the same, with average_gae for each agent by itself");
   registry.add_estimator<TD0Estimator, TDOptions>("td0", "one step, then the critic");
   registry.add_estimator<TD1Estimator, TDOptions>("td1", "every reward, then the critic");
   registry.add_estimator<TDLambdaEstimator, TDLambdaOptions>("td_lambda", "the λ-return");

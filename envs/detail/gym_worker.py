@@ -30,6 +30,7 @@ import socket
 import struct
 import sys
 import traceback
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -293,6 +294,7 @@ class Chatter(io.FileIO):
 
 
 def main() -> None:
+    warnings.filterwarnings("ignore", "Your system is avx2 capable")  # pygame, in every worker.
     outlast_stop_signals()
     sys.stdout = sys.stderr = io.TextIOWrapper(
         Chatter(2, "w", closefd=False), errors="backslashreplace", write_through=True

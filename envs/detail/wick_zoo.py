@@ -7,11 +7,14 @@ checks the actions, and works out the step's reward.
 from __future__ import annotations
 
 import importlib
+import pkgutil
 import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -35,21 +38,37 @@ def find(name: str) -> Any:
     parent, _, last = name.rpartition(".")
     if not parent:
         raise ModuleNotFoundError(f"No module named {name!r}")
-    found = getattr(find(parent), last, None)
-    if found is None:
-        raise Refusal(f"{parent} has no {last}.")
-    return found
+    module = find(parent)
+    if not hasattr(module, last):
+        inside = [each.name for each in pkgutil.iter_modules(getattr(module, "__path__", []))]
+        guess = "".join(f" Did you mean {near}?" for near in get_close_matches(last, inside, 1))
+        raise Refusal(f"{parent} has no {last}.{guess}")
+    return getattr(module, last)
 
 
-def make_zoo_env(name: str, kwargs: Json) -> Any:
+def maker(name: str) -> Any:
+    """What makes the environment of a registered id, of a module, or of a class or function."""
+    zoo = importlib.import_module("pettingzoo")
+    if "/" in name:
+        with suppress(ModuleNotFoundError):  # A package registers its ids as it is imported.
+            importlib.import_module(name.partition("/")[0])
+    ids = {name, re.sub(r"_(v\d+)$", r"-\1", name)}
+    if ids & getattr(zoo, "parallel_registry", {}).keys():
+        return partial(zoo.make, "parallel", name)
+    if "/" in name or ids & getattr(zoo, "aec_registry", {}).keys():
+        return partial(zoo.make, "aec", name)
     found = find(name)
     for make in (getattr(found, "parallel_env", None), getattr(found, "env", None), found):
         if callable(make):
-            env = make(**kwargs)
-            if not hasattr(env, "possible_agents"):
-                raise Refusal("it has no possible_agents. List every agent that can ever take part.")
-            return env
+            return make
     raise Refusal(f"{name} has no parallel_env() or env(). Add the name of your class or function.")
+
+
+def make_zoo_env(name: str, kwargs: Json) -> Any:
+    env = maker(name)(**kwargs)
+    if not hasattr(env, "possible_agents"):
+        raise Refusal("it has no possible_agents. List every agent that can ever take part.")
+    return env
 
 
 @contextmanager

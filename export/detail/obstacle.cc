@@ -5,9 +5,9 @@
 
 namespace wick::detail {
 
-std::optional<std::string> export_obstacle(Policy& policy, const EnvSpec& spec) {
+std::optional<std::string> export_obstacle(const Policy& policy, const EnvSpec& spec) {
   try {
-    for (const Member& member : members_of(policy, spec))
+    for (const Member& member : members_of(const_cast<Policy&>(policy), spec))
       ir::policy_graph(*member.policy, member.spec);
     return std::nullopt;
   } catch (const c10::Error& error) {

@@ -41,7 +41,8 @@ torch::Tensor standardize_across_ranks(const torch::Tensor& x, double floor) {
   return (x - joint[0]) * joint[1];
 }
 
-torch::Tensor standardize_each(const torch::Tensor& x, const torch::Tensor& index, int64_t sets) {
+torch::Tensor standardize_each(const torch::Tensor& x, const torch::Tensor& index, int64_t sets,
+                               double floor) {
   const torch::Tensor is_in =
       (index.reshape({-1, 1}) == torch::arange(sets, index.options())).to(x.scalar_type());
   const auto totals = [&](const torch::Tensor& values) {
@@ -51,7 +52,7 @@ torch::Tensor standardize_each(const torch::Tensor& x, const torch::Tensor& inde
   const torch::Tensor count = total_over_ranks(is_in.sum(0));
   const torch::Tensor centred = x - own(totals(x) / count.clamp_min(1));
   const torch::Tensor variance = totals(centred.square()) / (count - 1).clamp_min(1);
-  return centred / own(variance.sqrt().clamp_min(kDeviationFloor));
+  return centred / own(variance.sqrt().clamp_min(floor));
 }
 
 }  // namespace wick::detail
