@@ -22,8 +22,9 @@ void check_multi_agent_ppo(test::ReferenceFile& file) {
                     .entropy_coeff = file.number("entropy_coeff"),
                     .critic_coeff = file.number("critic_coeff"),
                     .normalize_advantage = true});
-    file.ignore("out/ESS");  // TorchRL's is for each agent.
-    const TensorDict terms = test::run_in_gear(loss, batch, gear).exclude({"ESS"});
+    const Keys for_each_agent = {"ESS", "explained_variance"};  // In TorchRL. Wick logs one number.
+    for (const Key& key : for_each_agent) file.ignore("out/" + key.str());
+    const TensorDict terms = test::run_in_gear(loss, batch, gear).exclude(for_each_agent);
     if (gear == Gear::kDirect) EXPECT_TRUE(test::ran_on_kernels(loss));
     file.expect_outputs(terms);
     file.expect_gradients();

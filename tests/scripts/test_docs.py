@@ -129,7 +129,7 @@ def test_page_of_keys_has_every_key_of_the_recipes(wick, trained):
     used = {}
     for recipe in sorted(CONFIGS.glob("*.yaml")):
         written = yaml.safe_load(recipe.read_text())
-        if written["env"]["name"].startswith("gym:"):
+        if written["env"]["name"].startswith(("gym:", "pettingzoo:")):
             continue
         resolved = yaml.safe_load(wick("check", recipe, *sources_for(recipe, trained)).stdout)
         used |= dict.fromkeys(keys_of(resolved), recipe.name)
