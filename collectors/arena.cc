@@ -44,6 +44,8 @@ Arena::Arena(std::shared_ptr<BatchedEnv> inner, const ArenaOptions& options)
       inner_acts_(agents_, wrapped_host()->rows().observation, "acts"),
       own_acts_(agents_, rows().observation, "acts"),
       rewards_(agents_, wrapped_host()->rows().observation, "reward"),
+      shown_id_(detail::elements<int64_t>(rows().observation.at("opponent"))),
+      score_(detail::elements(rows().observation.at("score"))),
       rng_(options.seed, "opponents"),
       place_(size(), -1),
       id_(size(), -1),
@@ -65,28 +67,44 @@ Arena::Arena(std::shared_ptr<BatchedEnv> inner, const ArenaOptions& options)
       first_action_.push_back(first_action_.back() + group.action.numel());
   }
   std::iota(side_.begin(), side_.end(), -1);  // So that they do not all start on one side.
-  take_opponents(options.opponents ? options.opponents : std::make_shared<const Opponents>());
+  take_opponents(options.opponents ? options.opponents : std::make_shared<const Opponents>(),
+                 false);
 }
 
-void Arena::take_opponents(std::shared_ptr<const Opponents> opponents) {
+void Arena::take_opponents(std::shared_ptr<const Opponents> opponents, bool clones) {
   TORCH_CHECK_VALUE(opponents->all.empty() || sides_.size() > 1,
                     "Opponents need at least two agents, and this environment has one.");
   runners_.resize(opponents->all.size());
   for (size_t place = 0; place < runners_.size(); ++place) {
-    const auto& policy = not_null(opponents->all[place].policy, "An opponent needs a policy.");
-    if (runners_[place] && &runners_[place]->policy() == policy.get()) continue;
-    runners_[place] = std::make_shared<detail::PolicyRunner>(policy);
+    const Opponent& opponent = opponents->all[place];
+    TORCH_CHECK_VALUE(opponent.policy, "An opponent needs a policy.");
+    if (runners_[place] && options_.opponents->all[place].policy == opponent.policy) continue;
+    runners_[place] = std::make_shared<detail::PolicyRunner>(clones ? wick::clone(opponent.policy)
+                                                                    : opponent.policy);
+  }
+  options_.opponents = std::move(opponents);
+  widen_memory();
+  // One that takes over a game does not know how it began, and its result counts for nobody.
+  for (int64_t env = 0; env < std::ssize(place_); ++env) {
+    if (place_[env] < 0 || id_[env] < 0 || options_.opponents->all.at(place_[env]).id == id_[env])
+      continue;
+    id_[env] = kReplaced;
+    memory_[env].zero_();
+  }
+}
+
+void Arena::widen_memory() {
+  for (const auto& runner : runners_) {
     int64_t width = 0;
-    for (const auto& [key, leaf] : policy->state_spec()) width += leaf.numel();
+    for (const auto& [key, leaf] : runner->policy().state_spec()) width += leaf.numel();
     if (width > memory_.size(1))
       memory_ = torch::constant_pad_nd(memory_, {0, width - memory_.size(1)});
   }
-  options_.opponents = std::move(opponents);
 }
 
 void Arena::set_run_progress(const RunProgress& now) {
   EnvWrapper::set_run_progress(now);
-  if (now.opponents) take_opponents(now.opponents);
+  if (now.opponents) take_opponents(now.opponents, true);
 }
 
 bool Arena::is_opposed(int64_t env, int64_t agent) const {
@@ -100,8 +118,8 @@ void Arena::take_observation(int64_t env) {
     detail::copy_bytes(detail::bytes(leaf) + env * width,
                        detail::bytes((own++)->value) + env * width, width);
   }
-  detail::elements<int64_t>(own->value)[env] = id_[env];
-  detail::elements((own + 1)->value)[env] = 0;
+  shown_id_[env] = id_[env];
+  score_[env] = 0;
   for (int64_t agent = 0; agent < std::ssize(side_of_); ++agent) {
     if (is_opposed(env, agent)) own_acts_(env, agent) = false;
   }
@@ -219,23 +237,29 @@ void Arena::count_step(int64_t env) {
     all.reward[env] = all.raw_reward[env] = static_cast<float>(reward_of(sides_[side_[env]]));
   if (!all.terminated[env] && !all.truncated[env]) return;
 
-  float score = 1;
-  for (int64_t side = 0; side < sides; ++side) {
-    if (side == side_[env] || returns[side] < returns[side_[env]]) continue;
-    score = std::min(score, returns[side] == returns[side_[env]] ? 0.5F : 0);
-  }
-  detail::elements(all.observation.at("score"))[env] = score;
-  if (evaluation_) log_episode(env, score, returns.subspan(sides));
+  const double own = returns[side_[env]];
+  const auto others = returns.first(sides);
+  const auto beaten =
+      static_cast<float>(std::ranges::count_if(others, [&](double other) { return other < own; }));
+  const auto tied = static_cast<float>(std::ranges::count(others, own) - 1);
+  score_[env] = (beaten + tied / 2) / static_cast<float>(std::max<int64_t>(sides - 1, 1));
+  if (evaluation_) log_episode(env, returns);
 }
 
-void Arena::log_episode(int64_t env, float score, std::span<const double> group_returns) {
+void Arena::log_episode(int64_t env, std::span<const double> returns) {
   Metrics& logged = logged_[env].emplace_back();
-  if (place_[env] >= 0)
-    logged = {
-        {"win", score == 1 ? 1 : 0}, {"draw", score == 0.5F ? 1 : 0}, {"loss", score == 0 ? 1 : 0}};
+  if (place_[env] >= 0) {
+    const bool has_won = score_[env] == 1;
+    const bool has_lost = returns[side_[env]] < std::ranges::max(returns.first(sides_.size()));
+    logged = {{"win", has_won ? 1 : 0},
+              {"draw", !has_won && !has_lost ? 1 : 0},
+              {"loss", has_lost ? 1 : 0}};
+    if (sides_.size() > 2) logged["score"] = score_[env];
+  }
+  const std::span<const double> group_returns = returns.subspan(sides_.size());
   for (size_t group = 0; group_returns.size() > 1 && group < group_returns.size(); ++group)
     logged["return/" + agents_.groups[group].name] = group_returns[group];
-  games_.insert(c10::get_hash(hashes_[env], score));
+  games_.insert(c10::get_hash(hashes_[env], score_[env]));
 }
 
 void Arena::set_evaluation(bool evaluation) {
@@ -268,8 +292,7 @@ void Arena::expose(State& state) {
         "The opponents' saved memory does not fit these environments.");
     return [this, memory = saved.at("").to(torch::kCPU, torch::kFloat, false, true)] {
       memory_ = memory;
-      runners_.clear();
-      take_opponents(options_.opponents);
+      widen_memory();
     };
   };
   state.add_custom("memory", {[this] { return NamedTensors{{"", memory_}}; }, prepare});

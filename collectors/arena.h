@@ -32,7 +32,7 @@ struct ArenaOptions {
   uint64_t seed = 0;
   /// The policy's place among the spec's `sides()`. By default it takes each in turn.
   std::optional<int64_t> side = {};
-  /// A run that has self-play replaces them before each batch.
+  /// A run that has self-play replaces them before each batch, and those are cloned.
   std::shared_ptr<const Opponents> opponents = {};
 };
 
@@ -41,10 +41,17 @@ struct ArenaOptions {
 ///
 /// To the policy, the other sides never act, and a step's reward is that of its own side. There are
 /// two more observations: the "opponent", which is its id or -1, and the "score" at an episode's
-/// end. That is 1 if the policy's side has the highest return, ½ if it shares that, and else 0. An
-/// evaluation logs them as "win", "draw" and "loss", and each group's return if there are several.
+/// end. Against one other side that is 1 for the higher return, ½ for the same and else 0, and
+/// against several it is the mean of those.
+///
+/// An evaluation logs whether the policy's side had the highest return alone ("win"), shared it
+/// ("draw") or not ("loss"). With more than two sides it logs the "score", and with several groups
+/// the return of each.
 class Arena final : public detail::EnvWrapper {
  public:
+  /// The "opponent" of a game whose own was replaced on the way.
+  static constexpr int64_t kReplaced = -2;
+
   Arena(std::shared_ptr<BatchedEnv> inner, const ArenaOptions& options = {});
 
   void reset_rows(std::span<const bool> mask) override;
@@ -61,12 +68,13 @@ class Arena final : public detail::EnvWrapper {
   TensorDict reset_tensors(const torch::Tensor& mask) override { return HostEnvs::reset(mask); }
   TensorDict step_tensors(const torch::Tensor& action) override { return HostEnvs::step(action); }
 
-  void take_opponents(std::shared_ptr<const Opponents> opponents);
+  void take_opponents(std::shared_ptr<const Opponents> opponents, bool clones);
+  void widen_memory();
   bool is_opposed(int64_t env, int64_t agent) const;
   void play(size_t opponent);
   void take_observation(int64_t env);
   void count_step(int64_t env);
-  void log_episode(int64_t env, float score, std::span<const double> group_returns);
+  void log_episode(int64_t env, std::span<const double> returns);
 
   const MultiAgentSpec& agents_;
   ArenaOptions options_;
@@ -74,6 +82,8 @@ class Arena final : public detail::EnvWrapper {
   std::vector<int64_t> side_of_, first_action_;  // By agent.
   detail::AgentColumn<bool> inner_acts_, own_acts_;
   detail::AgentColumn<float> rewards_;
+  std::span<int64_t> shown_id_;
+  std::span<float> score_;
   std::vector<std::shared_ptr<detail::PolicyRunner>> runners_;  // By place among the opponents.
   Rng rng_;
 

@@ -57,6 +57,7 @@ struct Config::Shared {
   Node root, resolved;
   ValidKeys valid;
   std::vector<std::string> notes;
+  std::map<std::string, bool> inherited;  // The keys under another section, and whether one showed.
 
   void refuse_unknown(const Node& map, const std::string& section) const {
     for (const Node& entry : map.children) {
@@ -110,7 +111,8 @@ bool Config::has_list(const std::string& key) const {
 const Node* Config::take(const std::string& key) const {
   std::vector<std::string>& valid = shared_->valid[path("")];
   if (std::ranges::count(valid, key) == 0) valid.push_back(key);
-  if (base_) base_->take(key);
+  if (base_ && base_->take(key) && !(base_->has_mapping(key) && has_mapping(key)))
+    shared_->inherited[base_->path(key)] |= find(key) == base_->find(key);
   return find(key);
 }
 
@@ -265,7 +267,8 @@ void Config::read_path(const std::string& key, std::string& path, bool or_name) 
   resolve(key, scalar(path));
 }
 
-void Config::read_paths_or_names(const std::string& key, std::vector<std::string>& values) const {
+void Config::read_paths_or_names(const std::string& key, std::vector<std::string>& values,
+                                 const std::vector<std::string>& names) const {
   if (const Node* node = take(key)) {
     const std::string expected = "expected a list, such as [random, runs/first], ";
     if (node->kind != Node::Kind::kList) fail(key, expected + found(*node) + ".");
@@ -273,7 +276,9 @@ void Config::read_paths_or_names(const std::string& key, std::vector<std::string
     for (const Node& item : node->children) {
       if (item.kind != Node::Kind::kScalar) fail(key, expected + found(item) + " in it.");
       const std::string path = expand_home(item.text);
-      values.push_back(names_file(path, true) ? std::filesystem::absolute(path).string() : path);
+      const bool is_name = std::ranges::count(names, lower_case(path), lower_case) > 0;
+      values.push_back(
+          !is_name && names_file(path, false) ? std::filesystem::absolute(path).string() : path);
     }
   }
   Node list{.kind = Node::Kind::kList};
@@ -452,6 +457,10 @@ void Config::keep(const std::string& key) const {
 
 Node Config::finish() const {
   shared_->refuse_unknown(shared_->root, "");
+  for (const auto& [key, has_shown] : std::exchange(shared_->inherited, {})) {
+    if (!has_shown)
+      shared_->notes.push_back(key + " has no effect, because each group has its own");
+  }
   return shared_->resolved;
 }
 

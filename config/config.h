@@ -35,7 +35,7 @@ class Config {
   /// A section that overrides another, so that only the keys it really has are resolved.
   Config overrides(const std::string& key) const;
   /// This section, taking from `base` whatever it lacks at any depth. All that is read is resolved
-  /// here, and a key of `base` counts as read.
+  /// here, and a key of `base` counts as read. One that is never taken from there gets a note.
   Config over(const Config& base) const;
   bool has(const std::string& key) const;
   /// Whether the key is there and is not null.
@@ -55,8 +55,9 @@ class Config {
   void read(const std::string& key, std::vector<int64_t>& values, Range range = kPositive) const;
   void read(const std::string& key, std::vector<double>& values, Range range = {}) const;
   void read(const std::string& key, Keys& keys) const;
-  /// A list of which each is read as `read_path` reads one with `or_name`.
-  void read_paths_or_names(const std::string& key, std::vector<std::string>& values) const;
+  /// A list of which each is one of `names`, in any letter case, or is read as `read_path` does.
+  void read_paths_or_names(const std::string& key, std::vector<std::string>& values,
+                           const std::vector<std::string>& names) const;
   /// Text or null. A file that exists is made absolute, so that a run can go on from any folder.
   /// With `or_name`, a bare word is left as it is, as the name of a program or a module.
   void read_path(const std::string& key, std::string& path, bool or_name = false) const;

@@ -46,8 +46,17 @@ torch::Tensor take_plain(const torch::Tensor& leaf, std::span<const int64_t> row
   const std::byte* const from = detail::bytes(leaf);
   std::byte* const to = detail::bytes(taken);
   detail::with_row_size(c10::multiply_integers(row_shape) * leaf.itemsize(), [=](auto size) {
-    for (size_t r = 0; r < rows.size(); ++r)
+    // Shuffled rows of a large leaf miss the cache, so a few are asked for ahead.
+    constexpr size_t kAhead = 8, kLine = 64, kMostBytes = 4 * kLine;
+    for (size_t r = 0; r < rows.size(); ++r) {
+      if (size > kLine / 2 && r + kAhead < rows.size()) {
+        const std::byte* const ahead = from + rows[r + kAhead] * size;
+        for (size_t i = 0; i < std::min<size_t>(size, kMostBytes); i += kLine)
+          __builtin_prefetch(ahead + i);
+        __builtin_prefetch(ahead + size - 1);
+      }
       std::memcpy(to + r * size, from + rows[r] * size, size);
+    }
   });
   return taken;
 }

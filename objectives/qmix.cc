@@ -6,6 +6,12 @@
 namespace wick {
 namespace {
 
+TDLossOptions team_td_options(const DQNOptions& options) {
+  TDLossOptions td = td_options(options);
+  td.keys.acts = td.keys.acts.value_or("acts");
+  return td;
+}
+
 torch::Tensor team_value(TensorDictModule* mixer, TensorDict steps, const torch::Tensor& values) {
   if (!mixer) return values.sum(-1);
   return Critic::value_of(mixer->output(steps.set("local_values", values)), steps);
@@ -28,7 +34,7 @@ torch::Tensor where_acting(const TensorDict& rows, const Key& acts, const torch:
 
 QMixLoss::QMixLoss(const std::shared_ptr<GroupPolicy>& team, const std::optional<Network>& mixer,
                    const DQNOptions& options)
-    : TDLoss(td_options(checked(options))),
+    : TDLoss(team_td_options(checked(options))),
       team_(not_null(team, "A QMixLoss needs a team.")),
       distance_(options.loss_function) {
   TORCH_CHECK_VALUE(options.delay_value || !options.double_dqn,

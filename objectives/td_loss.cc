@@ -44,6 +44,14 @@ TensorDict TDLoss::next_step(const TensorDict& batch, const Sequence::Stages& ne
 TensorDict TDLoss::next_states(const TensorDict& batch, TensorDictModule& network) const {
   const torch::NoGradGuard no_grad;
   TensorDict after = states_after(network, batch);
+  if (options_.keys.acts && batch.find(*options_.keys.acts)) {
+    const torch::Tensor acts = per_step(batch, *options_.keys.acts, "the environment");
+    for (const Key& key : after.keys()) {
+      c10::DimVector each(acts.sizes());
+      each.resize(after.at(key).dim(), 1);
+      after.set(key, torch::where(acts.reshape(each), after.at(key), batch.at(key)));
+    }
+  }
   if (after.empty() || !batch.contains(options_.keys.steps)) return after;
   TORCH_CHECK_VALUE(batch.dim() == 2 && batch.contains("continues"),
                     "A recurrent network cannot skip the steps inside an n-step return. Draw the "

@@ -12,6 +12,8 @@ struct TransitionKeys {
   Key terminated = "next.terminated";
   Key steps = "steps_to_next_obs";  // If the batch has it, the discount is γ^steps.
   Key weight = "priority_weight";   // If the batch has it, it weighs each step's TD loss.
+  /// If the batch has it, a recurrent network's memory stands still where it is false.
+  std::optional<Key> acts = {};
 };
 
 /// What every loss that learns from replayed transitions has.

@@ -71,6 +71,11 @@ void MultiAgentTrainer::iterate() {
   const TensorDict rollout = collect().to(Device());
   for (const Group& group : groups_) {
     group.feed->add(rollout);
+    if (group.feed->has_dropped() && !std::exchange(has_noted_drop_, true))
+      note(
+          "an agent of \"" + group.setup.name +
+          "\" was cut off without a last observation, so its last "
+          "action is not learnt from. If episodes are short, observe it then, and set its `waits`");
     if (has_normalizers() && detail::team_size(group.setup))
       update_team_normalizers(group, rollout);
     const int64_t batch_frames = detail::steps_of(group.setup) * group.feed->num_envs();

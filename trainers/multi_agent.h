@@ -36,6 +36,7 @@ class MultiAgentTrainer final : public Trainer {
   void update_team_normalizers(const Group& team, const TensorDict& rollout) const;
 
   std::vector<Group> groups_;
+  bool has_noted_drop_ = false;
 };
 
 }  // namespace wick

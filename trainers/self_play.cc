@@ -84,12 +84,18 @@ void SelfPlay::after_collect(TrainingRun& run, TensorDict& batch) {
   std::vector<double> totals(2 * pool_.size());  // The points and the games against each.
   for (int64_t i = 0; i < batch.numel(); ++i) {
     if (!detail::elements<bool>(done)[i] || detail::elements<bool>(discarded)[i]) continue;
+    ++ended_;
+    if (detail::elements<int64_t>(opponent)[i] == Arena::kReplaced) ++unrated_;
     const auto met = std::ranges::find(pool_, detail::elements<int64_t>(opponent)[i], &Entry::id);
     if (met == pool_.end()) continue;
     totals[2 * (met - pool_.begin())] += detail::elements(score)[i];
     totals[2 * (met - pool_.begin()) + 1] += 1;
   }
   run.ranks().sum(totals);
+  if (ended_ >= 100 && 4 * unrated_ > ended_ && !std::exchange(has_noted_, true))
+    run.note(
+        "many games outlast their opponent's time in the pool, and are not rated. Raise "
+        "self_play.every_frames or self_play.pool");
 
   constexpr double kRecentGames = 200;
   for (size_t i = 0; i < pool_.size(); ++i) {

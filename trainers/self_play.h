@@ -71,6 +71,8 @@ class SelfPlay final : public Hook {
   int64_t added_ = 0, due_at_ = 0;
   double rating_ = 0;  // The learner's. Its first version has 0.
   detail::Tally unlogged_;
+  int64_t ended_ = 0, unrated_ = 0;  // Games, for a note.
+  bool has_noted_ = false;
 };
 
 }  // namespace wick

@@ -20,6 +20,7 @@ from harness.torchrl_peer import actor, evaluate, mlp, updater
 
 AGENTS, ENVS, STEPS, TOTAL_STEPS = 3, 128, 128, 327_680
 OBSERVED = 4 * AGENTS + 2
+LEARNT_FROM = ("observation", "action", "action_log_prob", "advantage", "value_target")
 PUSH = torch.tensor([[0.0, 0], [-1, 0], [1, 0], [0, -1], [0, 1]])
 OTHERS = ~torch.eye(AGENTS, dtype=torch.bool)
 
@@ -103,7 +104,7 @@ def main() -> None:
         for key, own in outcomes.items():
             batch["next", own] = batch["next", key].unsqueeze(-2).expand(-1, -1, AGENTS, -1)
         with torch.no_grad():
-            frames = gae(batch).reshape(-1).select(*loss.in_keys, strict=False)
+            frames = gae(batch).reshape(-1).select(*LEARNT_FROM)
         for _ in range(4):
             for rows in torch.randperm(len(frames)).chunk(4):
                 update(frames[rows])

@@ -21,10 +21,6 @@ using MatchJson = nlohmann::ordered_json;
 struct GameCounts {
   int64_t wins = 0, draws = 0, losses = 0;
 
-  Tally tally() const {
-    return {static_cast<double>(wins) + static_cast<double>(draws) / 2,
-            static_cast<double>(wins + draws + losses)};
-  }
   std::string text() const { return c10::str(wins, " won, ", draws, " drawn, ", losses, " lost"); }
   MatchJson json() const { return {{"wins", wins}, {"draws", draws}, {"losses", losses}}; }
 };
@@ -33,13 +29,13 @@ struct PairResult {
   size_t first, second;
   GameCounts total;
   std::vector<GameCounts> seats;
+  Tally tally;
   bool repeats = true;  // Each seat played one game over and over.
 
   /// Repeats of one game tell no more than it does.
   Tally evidence() const {
-    const Tally all = total.tally();
-    const double games = repeats ? static_cast<double>(seats.size()) : all.games;
-    return {all.points * games / all.games, games};
+    const double games = repeats ? static_cast<double>(seats.size()) : tally.games;
+    return {tally.points * games / tally.games, games};
   }
 };
 
@@ -63,6 +59,11 @@ PairResult play_pair(const Evaluation& evaluation, const std::vector<Opponent>& 
     const GameCounts seat{count("win"), score.episodes - count("win") - count("loss"),
                           count("loss")};
     result.seats.push_back(seat);
+    const auto ended = static_cast<double>(score.episodes - score.cut);
+    const double share =
+        sides > 2 ? score.logged["score"] : score.logged["win"] + score.logged["draw"] / 2;
+    result.tally.points += share * ended + static_cast<double>(score.cut) / 2;
+    result.tally.games += static_cast<double>(score.episodes);
     result.total = {result.total.wins + seat.wins, result.total.draws + seat.draws,
                     result.total.losses + seat.losses};
     result.repeats = result.repeats && arena->distinct_games() == 1 && options.episodes > 1;
@@ -113,10 +114,7 @@ void print_match(const std::vector<std::string>& names, const std::vector<PairRe
 
 /// A registered opponent goes before a folder of the same name.
 bool is_saved_player(const Registry& registry, const std::string& name) {
-  return std::filesystem::exists(name) &&
-         std::ranges::none_of(registry.opponents(), [&](const auto& entry) {
-           return lower_case(entry.name) == lower_case(name);
-         });
+  return std::filesystem::exists(name) && !find_opponent(registry, name);
 }
 
 Opponent load_player(const Arguments& arguments, const std::string& name, const EnvSpec& spec) {

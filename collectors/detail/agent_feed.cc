@@ -80,7 +80,8 @@ AgentFeed::Rollout AgentFeed::read(const TensorDict& steps) const {
   TensorDict next = agent_steps(with_state(after, parts), group_.name, group_.count);
   // An agent that is cut off has a future, although it does not act again.
   if (options_.team_size)
-    next.set("acts", next.at("acts") | (next.at("observed") & next.at("truncated")));
+    next.set("acts", next.at("acts") |
+                         (next.at("observed") & next.at("truncated") & ~next.at("terminated")));
 
   Keys kept = observed_;  // And whatever the policies returned.
   for (const Key& key : agents.keys()) {
@@ -133,6 +134,7 @@ void AgentFeed::add_step(const Rollout& rollout, int64_t row, int64_t env, int64
   outcome.terminated = goes_on ? rollout.all_terminated[row] : !is_cut_off;
   outcome.truncated = !outcome.terminated && (!goes_on || rollout.all_done[row]);
   const AgentRow next = is_observed ? AgentRow{rollout.next, place} : AgentRow();
+  has_dropped_ |= outcome.truncated && !is_observed;
   trajectories_.observe(id, outcome, next);
   if (acts && !outcome.terminated && !outcome.truncated) trajectories_.foresee(id, next);
 }

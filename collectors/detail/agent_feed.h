@@ -26,6 +26,8 @@ class AgentFeed final : public BatchSource {
   void add(const TensorDict& rollout);
   /// The frames of the rollouts since the last batch.
   int64_t unseen_frames() const { return added_frames_ - frames_; }
+  /// Whether a step was left out, because it was truncated and nothing was observed after it.
+  bool has_dropped() const { return has_dropped_; }
 
   const EnvSpec& spec() const override { return spec_; }
   int64_t num_envs() const override { return options_.num_envs; }
@@ -58,6 +60,7 @@ class AgentFeed final : public BatchSource {
   std::vector<uint8_t> in_play_;                  // [envs, count]: it has acted, and has not left.
   Trajectories trajectories_;
   int64_t frames_ = 0, added_frames_ = 0;
+  bool has_dropped_ = false;
 };
 
 }  // namespace wick::detail

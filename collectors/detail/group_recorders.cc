@@ -67,7 +67,7 @@ std::map<int64_t, GroupRecorders::Rows> GroupRecorders::rows_by_player(size_t gr
   std::map<int64_t, Rows> rows;
   for (int64_t row = 0; row < std::ssize(ids); ++row) {
     const auto found = places_.find({group, ids[row]});
-    rows[found == places_.end() ? -1 : found->second].push_back(row);
+    rows[found == places_.end() ? -1 : found->second.place].push_back(row);
   }
   return rows;
 }
@@ -102,8 +102,9 @@ void GroupRecorders::observe(std::string_view name, c10::IntArrayRef ids,
     if (place < 0) continue;
     const std::scoped_lock lock(mutex_);
     for (const Episode& game : own.take_episodes()) {
-      results_.push_back(static_cast<double>(opponents_->all[place].id));
-      results_.push_back(game.total_reward < 0 ? 1 : game.total_reward == 0 ? 0.5 : 0);
+      const int64_t met = places_.at({group, game.env}).id;
+      met_.push_back(met == opponents_->all[place].id ? met : Arena::kReplaced);
+      scores_.push_back(game.total_reward < 0 ? 1 : game.total_reward == 0 ? 0.5F : 0);
     }
     for (const int64_t row : rows) {
       const Outcome& outcome = outcomes[row];
@@ -124,7 +125,7 @@ bool GroupRecorders::draw_opponent(std::string_view name, c10::IntArrayRef ids) 
   }
   const int64_t place = opponents_->draw(rng_);
   if (place < 0) return false;
-  for (const int64_t id : ids) places_[{group, id}] = place;
+  for (const int64_t id : ids) places_[{group, id}] = {place, opponents_->all[place].id};
   return true;
 }
 
@@ -152,13 +153,11 @@ void GroupRecorders::share_frames() {
 
 void GroupRecorders::collect_into(TensorDict& batch, std::optional<int64_t> /*steps*/) {
   const std::scoped_lock lock(mutex_);
-  const int64_t games = std::ssize(results_) / 2;
+  const int64_t games = std::ssize(met_);
   batch = TensorDict({}, {1, games});
   if (games == 0) return;
-  const torch::Tensor table =
-      at::tensor(std::exchange(results_, {}), torch::kDouble).view({1, games, 2});
-  batch.set("next.opponent", table.select(2, 0).to(torch::kLong))
-      .set("next.score", table.select(2, 1).to(torch::kFloat))
+  batch.set("next.opponent", at::tensor(std::exchange(met_, {}), torch::kLong).unsqueeze(0))
+      .set("next.score", at::tensor(std::exchange(scores_, {}), torch::kFloat).unsqueeze(0))
       .set("next.done", torch::ones({1, games}, torch::kBool));
 }
 
@@ -194,31 +193,34 @@ void GroupRecorders::expose(State& state) {
   const auto save = [this] {
     const std::scoped_lock lock(mutex_);
     std::vector<int64_t> places;
-    for (const auto& [who, place] : places_)
-      places.insert(places.end(), {who.first, who.second, place});
+    for (const auto& [who, drawn] : places_)
+      places.insert(places.end(), {who.first, who.second, drawn.place, drawn.id});
     State own;
     own.add("rng", rng_);
     own.add("places", at::tensor(places, torch::kLong));
-    own.add("results", at::tensor(results_, torch::kDouble));
+    own.add("met", met_);
+    own.add("scores", scores_);
     return own.tensors();
   };
   const auto prepare = [this](const NamedTensors& saved) -> std::function<void()> {
     const auto size_of = [&](const char* name) {
       return saved.contains(name) ? saved.at(name).numel() : 0;
     };
-    std::vector<int64_t> places(size_of("places") / 3 * 3);
-    std::vector<double> results(size_of("results") / 2 * 2);
+    std::vector<int64_t> places(size_of("places") / 4 * 4), met(size_of("met"));
+    std::vector<float> scores(met.size());
     Rng rng;
     State own;
     own.add("rng", rng);
     own.add("places", places);
-    own.add("results", results);
+    own.add("met", met);
+    own.add("scores", scores);
     own.load(saved);
-    return [this, places, results, rng] {
+    return [this, places, met, scores, rng] {
       places_.clear();
-      for (size_t i = 0; i < places.size(); i += 3)
-        places_[{places[i], places[i + 1]}] = places[i + 2];
-      results_ = results;
+      for (size_t i = 0; i < places.size(); i += 4)
+        places_[{places[i], places[i + 1]}] = {places[i + 2], places[i + 3]};
+      met_ = met;
+      scores_ = scores;
       rng_ = rng;
     };
   };

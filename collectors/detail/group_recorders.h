@@ -50,6 +50,9 @@ class GroupRecorders final : public BatchSource {
 
  private:
   using Rows = std::vector<int64_t>;
+  struct Drawn {
+    int64_t place, id;
+  };
 
   size_t index_of(std::string_view group) const;
   const std::shared_ptr<Policy>& member(const Policy& lineup, size_t group) const;
@@ -63,8 +66,9 @@ class GroupRecorders final : public BatchSource {
 
   mutable std::mutex mutex_;  // Guards all that follows.
   std::shared_ptr<const Opponents> opponents_;
-  std::map<std::pair<int64_t, int64_t>, int64_t> places_;  // By group and id.
-  std::vector<double> results_;  // For each game: the opponent's id, and the learner's score.
+  std::map<std::pair<int64_t, int64_t>, Drawn> places_;  // By group and id.
+  std::vector<int64_t> met_;   // For each game that has ended: the opponent's id,
+  std::vector<float> scores_;  // and the learner's score.
   Rng rng_;
 };
 

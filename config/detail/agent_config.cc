@@ -136,13 +136,12 @@ WarmStart read_agent(const Config& root, const Registry& registry, const EnvSpec
   Context::Networks networks;
   if (spec.agents) {
     read_groups(root, registry, *spec.agents, setup);
+    setup.self_play = read_self_play(root, registry, spec, run.total_frames);
   } else {
     Context context(root, registry, spec, setup.num_envs, run);
     context.default_loop().offline = is_data_only;
     networks = read_learning(context, steps, setup);
   }
-  if (spec.agents || root.has("self_play"))
-    setup.self_play = read_self_play(root, registry, spec, run.total_frames);
 
   if (is_data_only) run.eval.episodes = 0;
   read_evaluation(root.section("eval"), run.eval);

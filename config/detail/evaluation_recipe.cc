@@ -18,18 +18,20 @@ void check_changed_key(const std::string& key, bool explore) {
   const std::vector<std::string> levels = Key(key).levels();
   const bool is_condition = levels[0] == "env" && levels.size() > 1 &&
                             std::ranges::count(kTrainingKeys, std::string_view(levels[1])) == 0;
+  const bool is_exploration =
+      levels[levels[0] == "groups" && levels.size() > 2 ? 2 : 0] == "exploration";
   if (is_condition || key == "seed" || key == "eval.episodes" || key == "eval.max_episode_steps" ||
-      key == "eval.opponent" || (explore && levels[0] == "exploration"))
+      key == "eval.opponent" || (explore && is_exploration))
     return;
   if (key == "device")
     throw InputError("device is not a key here. Give --device, as in --device cuda.");
-  throw InputError(c10::str(key,
-                            levels[0] == "exploration" ? " has an effect only with --explore."
-                                                       : " cannot change for a saved policy.",
-                            " An evaluation can change seed, eval.episodes, "
-                            "eval.max_episode_steps, eval.opponent, and the keys under "
-                            "env, one at a time, apart from ",
-                            c10::Join(", ", kTrainingKeys), "."));
+  throw InputError(c10::str(
+      key,
+      is_exploration ? " has an effect only with --explore." : " cannot change for a saved policy.",
+      " An evaluation can change seed, eval.episodes, "
+      "eval.max_episode_steps, eval.opponent, and the keys under "
+      "env, one at a time, apart from ",
+      c10::Join(", ", kTrainingKeys), "."));
 }
 
 /// An evaluation leaves much of a saved config unread, so only a change can be a mistake.
@@ -59,6 +61,8 @@ Agent build_blank_agent(const Registry& registry, Node document, const Device& d
   if (!spec) spec = EnvRecipe(root, registry, run.seed).batch()->spec();
   AgentSetup setup{.run = run, .num_envs = num_envs};
   if (spec->agents) {
+    if (root.has("groups") && root.has("exploration"))
+      root.fail("exploration", "each group has its own. Change groups.<name>.exploration instead.");
     read_groups(root, registry, *spec->agents, setup);
   } else {
     Context context(root, registry, *spec, num_envs, run);
@@ -92,7 +96,7 @@ Evaluation build_evaluation(const Registry& registry, Node document,
   const EnvRecipe env(root, registry, run.seed);
   EnvKeys keys;
   read_some(root.section("env"), keys, {"clip_actions"});
-  const std::string opponent = read_eval_opponent(root, false);
+  const std::string opponent = read_eval_opponent(root, registry, false);
   refuse_unknown_changes(root, request.changed_keys);
   const int64_t size =
       env.evaluation_size(fresh_envs ? episodes : std::min(episodes, env.num_envs()));

@@ -7,7 +7,6 @@
 #include <wick/modules/group_policy.h>
 #include <wick/modules/policy_file.h>
 #include <wick/trainers/detail/groups.h>
-#include <wick/trainers/detail/run_folder.h>
 
 namespace wick::detail {
 namespace {
@@ -92,7 +91,9 @@ void read_groups(const Config& root, const Registry& registry, const MultiAgentS
   for (size_t index = 0; index < spec.groups.size(); ++index) {
     const std::string& name = spec.groups[index].name;
     const Config own = groups.section(name);
-    read_group(groups.has_value(name) ? own.over(root) : root, registry, spec, index, setup);
+    // Defaults may depend on the spec, so each of several groups has its own resolved config.
+    read_group(groups.has_value(name) || spec.groups.size() > 1 ? own.over(root) : root, registry,
+               spec, index, setup);
   }
   setup.agent = joint_agent(spec, setup.groups);
 }
@@ -101,10 +102,8 @@ void load_group_weights(const Config& root, const WarmStart& start, const AgentS
   const Config init = root.section("init");
   if (start.critics)
     init.fail("critics", "several agents can take only their policies. Remove it.");
-  report_errors_at(init, "from", [&] {
-    load_members(*setup.agent.policy,
-                 is_directory(start.from) ? start.from / kPolicyFile : start.from);
-  });
+  report_errors_at(init, "from",
+                   [&] { load_members(*setup.agent.policy, policy_file_in(start.from)); });
   for (const GroupAgent& group : setup.groups) group.agent.loss->sync_targets();
 }
 

@@ -2,12 +2,12 @@
 
 #include <wick/config/detail/built_in.h>
 #include <wick/config/detail/spelling.h>
+#include <wick/config/detail/warm_start.h>
 #include <wick/envs/board_games.h>
 #include <wick/modules/detail/members.h>
 #include <wick/modules/exploration.h>
 #include <wick/modules/policy_file.h>
 #include <wick/modules/scripted_policy.h>
-#include <wick/trainers/detail/run_folder.h>
 
 namespace wick::detail {
 namespace {
@@ -28,13 +28,15 @@ void add_board_player(Registry& registry, const char* name, const char* summary,
   registry.add_opponent({name, summary, build});
 }
 
-std::filesystem::path opponent_file(const Registry& registry, const std::filesystem::path& source) {
-  const std::filesystem::path path = is_directory(source) ? source / kPolicyFile : source;
-  if (exists(path)) return path;
-  TORCH_CHECK_VALUE(!is_directory(source), source.string(), " has no ", kPolicyFile,
-                    ". Name the folder of one run that has saved.");
+std::vector<std::string> opponent_names(const Registry& registry) {
   std::vector<std::string> names;
   for (const Registry::OpponentEntry& entry : registry.opponents()) names.push_back(entry.name);
+  return names;
+}
+
+std::filesystem::path opponent_file(const Registry& registry, const std::filesystem::path& source) {
+  if (exists(source)) return policy_file_in(source);
+  const std::vector<std::string> names = opponent_names(registry);
   const std::optional<std::string> guess = nearest_name(source.string(), names, true);
   TORCH_CHECK_VALUE(false, "\"", source.string(), "\" is neither a run nor an opponent. ",
                     guess ? "Did you mean \"" + *guess + "\"? " : "", "The opponents are ",
@@ -64,12 +66,18 @@ void add_built_in_opponents(Registry& registry) {
                    {kTicTacToeBoard, kConnectFourBoard});
 }
 
+const Registry::OpponentEntry* find_opponent(const Registry& registry, const std::string& name) {
+  for (const Registry::OpponentEntry& entry : registry.opponents()) {
+    if (lower_case(entry.name) == lower_case(name)) return &entry;
+  }
+  return nullptr;
+}
+
 Opponent load_opponent(const Registry& registry, const std::string& name, const EnvSpec& spec) {
   TORCH_CHECK_VALUE(spec.agents && spec.agents->count() > 1,
                     "an opponent needs an environment of several agents, such as TicTacToe-v0.");
-  for (const Registry::OpponentEntry& entry : registry.opponents()) {
-    if (lower_case(entry.name) == lower_case(name)) return {lineup_of(*spec.agents, entry.build)};
-  }
+  if (const auto* entry = find_opponent(registry, name))
+    return {lineup_of(*spec.agents, entry->build)};
   const std::filesystem::path path = opponent_file(registry, name);
   check_same_agents(load_policy_spec(path), spec);
   return {.policy = Policy::load(path, default_device()), .explores = false};
@@ -86,13 +94,13 @@ std::optional<SelfPlayOptions> read_self_play(const Config& root, const Registry
   }
   const Config section = root.section("self_play");
   if (!root.has_mapping("self_play")) return std::nullopt;
-  if (!spec.agents || spec.agents->count() < 2)
-    root.fail("self_play", "needs an environment of several agents, such as TicTacToe-v0.");
+  if (spec.agents->count() < 2)
+    root.fail("self_play", "needs at least two agents, and this environment has one.");
 
   SelfPlayOptions options{.every_frames = std::max<int64_t>(total_frames / 50, 1)};
   section.read(options.fields());
   std::vector<std::string> sources;
-  section.read_paths_or_names("opponents", sources);
+  section.read_paths_or_names("opponents", sources, opponent_names(registry));
   if (options.mirror == 1) section.note("mirror", "is 1, so no game has an opponent from the pool");
   for (const std::string& source : sources) {
     const Opponent opponent = report_errors_at(
@@ -102,10 +110,12 @@ std::optional<SelfPlayOptions> read_self_play(const Config& root, const Registry
   return options;
 }
 
-std::string read_eval_opponent(const Config& root, bool has_self_play) {
+std::string read_eval_opponent(const Config& root, const Registry& registry, bool has_self_play) {
   const Config eval = root.section("eval");
   std::string name = has_self_play && !eval.has("opponent") ? "random" : "";
-  eval.read_path("opponent", name, /*or_name=*/true);
+  const auto is_named = [&](const std::string& each) { return eval.has_text("opponent", each); };
+  eval.read_path("opponent", name,
+                 /*or_name=*/std::ranges::any_of(opponent_names(registry), is_named));
   return name;
 }
 

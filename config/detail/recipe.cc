@@ -30,7 +30,7 @@ int64_t batch_steps(const AgentSetup& setup) {
 }
 
 void check_fits_checkpoint(const Config& root, const Recipe& recipe, const Safetensors& checkpoint,
-                           int64_t batch_steps) {
+                           int64_t loop_steps) {
   const auto config = checkpoint.metadata.find("wick.config");
   if (config != checkpoint.metadata.end() && !config->second.empty()) {
     check_resumable(root, recipe.resolved, parse_document(config->second, kCheckpointFile));
@@ -43,7 +43,7 @@ void check_fits_checkpoint(const Config& root, const Recipe& recipe, const Safet
                 frames = count("collector.frames") * ranks + count("idle_frames");
   int64_t workers = 0, steps = 1;
   root.section("collector").read("workers", workers, kNotNegative);
-  if (workers > 0) steps = batch_steps;  // Workers never cut a batch short.
+  if (workers > 0) steps = loop_steps;  // Workers never cut a batch short.
   root.read("total_frames", total);
   root.section("env").read("num_envs", envs);
   if (total > 0 && total + envs * steps * ranks <= frames)
@@ -53,7 +53,8 @@ void check_fits_checkpoint(const Config& root, const Recipe& recipe, const Safet
 Environments finish_joint_envs(const Config& root, const Registry& registry, EnvRecipe& env,
                                const AgentSetup& setup, bool fresh) {
   const auto opponents = load_eval_opponent(
-      root, registry, read_eval_opponent(root, fresh && setup.self_play), env.batch()->spec());
+      root, registry, read_eval_opponent(root, registry, fresh && setup.self_play),
+      env.batch()->spec());
   if (!fresh) root.section("eval").note_unused("opponent", "without eval.fresh_envs");
   Environments envs = env.finish(setup.agent, batch_steps(setup), setup.run.eval, fresh,
                                  setup.self_play.has_value());

@@ -41,6 +41,12 @@ bool takes_key(const Registry& registry, const Registry::LossEntry& loss, const 
 }  // namespace
 
 InputError UnknownKey::explained(const Registry& registry, const std::string& loss) const {
+  const std::string section = key_.substr(0, key_.find('.'));
+  const bool is_of_several = section == "self_play" || section == "agents" || section == "groups";
+  if (is_of_several && std::string_view(what()).find('"' + section + '"') != std::string_view::npos)
+    return InputError(
+        c10::str(where_, ": ", section,
+                 ": needs an environment of several agents, such as TicTacToe-v0. Remove it."));
   std::vector<std::string> takers;
   for (const Registry::LossEntry& entry : registry.losses()) {
     if (!takes_key(registry, entry, key_)) continue;

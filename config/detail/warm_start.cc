@@ -207,16 +207,12 @@ class Transfer {
 void load_from_file(const Config& root, const Registry& registry, const WarmStart& start,
                     const Agent& agent, const EnvSpec& spec,
                     const std::shared_ptr<BatchedEnv>& envs) {
-  const std::filesystem::path path =
-      is_directory(start.from) ? start.from / kPolicyFile : start.from;
+  const std::filesystem::path path = policy_file_in(start.from);
   const std::string ending = path.extension().string();
   TORCH_CHECK_VALUE(
       ending != ".zip" && ending != ".pth" && ending != ".pt", path.string(),
       " holds a pickle, which Wick does not read. In Python, write it again with "
       "safetensors.torch.save_file(model.policy.state_dict(), \"weights.safetensors\").");
-  TORCH_CHECK_VALUE(
-      !is_directory(start.from) || exists(path), start.from.string(), " has no ", kPolicyFile,
-      ". Name the folder of one run that has saved; in a set or a sweep, that is a seed_N.");
   Safetensors file = load_safetensors(path);
   const auto* policy = dynamic_cast<const NetworkPolicy*>(agent.policy.get());
   const std::string architecture = file.metadata["wick.architecture"];
@@ -237,6 +233,14 @@ void load_from_file(const Config& root, const Registry& registry, const WarmStar
 }
 
 }  // namespace
+
+std::filesystem::path policy_file_in(const std::filesystem::path& source) {
+  if (!is_directory(source)) return source;
+  TORCH_CHECK_VALUE(
+      exists(source / kPolicyFile), source.string(), " has no ", kPolicyFile,
+      ". Name the folder of one run that has saved; in a set or a sweep, that is a seed_N.");
+  return source / kPolicyFile;
+}
 
 void load_warm_start(const Config& root, const Registry& registry, const WarmStart& start,
                      const AgentSetup& setup, const EnvSpec& spec,

@@ -10,6 +10,9 @@ struct WarmStart {
   Context::Networks networks;
 };
 
+/// `source`, or the policy file of the run whose folder it is.
+std::filesystem::path policy_file_in(const std::filesystem::path& source);
+
 /// Loads the agent's first weights. `envs` may be null; they are stepped only to measure
 /// observations that this run normalises and the saved one did not.
 void load_warm_start(const Config& root, const Registry& registry, const WarmStart& start,

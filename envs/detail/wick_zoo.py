@@ -275,6 +275,9 @@ class ZooSlot:
         self.steps += 1
         is_over = not results.acting
         is_cut = any(map(one_flag, results.truncations.values())) if is_over else self.steps == self.limit
+        if is_cut and self.takes_turns:
+            for waiting in set(self.env.agents) - results.observations.keys():
+                self.watch(results, waiting)
         self.log.add(results.infos, is_over or is_cut)
         outcome = OUTCOME.pack(0, is_over and not is_cut, is_cut)
         return self.encode(results, is_over or is_cut) + outcome

@@ -158,6 +158,16 @@ TEST(AgentFeed, ATeamGoesOnUntilItsLastAgentLeaves) {
   EXPECT_TRUE(close(steps.at("next.terminated"), {0, 1}));
 }
 
+TEST(AgentFeed, ATeamThatIsCutOffBootstrapsOnlyFromTheLiving) {
+  const auto envs = test::played(test::players(2), [](int64_t time, auto*, MultiAgentOutput& out) {
+    for (const int64_t agent : {0, 1}) show_time(out, time, agent);
+    out.truncated = out[0].truncated = out[1].truncated = out[0].terminated = time == 1;
+  });
+  const TensorDict steps = Fed(envs, {.count = 2, .team_size = 2}).after(1);
+  EXPECT_TRUE(close(steps.at("next.players.acts"), {0, 1}));
+  EXPECT_TRUE(close(steps.at("next.terminated"), {0}));
+}
+
 TEST(AgentFeed, ADiscardedOrAbandonedEpisodeDoesNotRunIntoTheNext) {
   const auto voided = [](int64_t time, const MultiAgentInput* in, MultiAgentOutput& out) {
     take_turns(time, in, out);

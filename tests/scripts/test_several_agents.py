@@ -52,20 +52,20 @@ def test_qmix_learns_8_and_vdn_7(train, recipe, best):
     assert summary(train(CONFIGS / f"{recipe}_twostep.yaml", SEED))["eval_return_mean"] == best
 
 
+MEMORY, STEADY = "network.recurrent.size=8", "optimizer.lr=1e-3"
+
+
 @pytest.mark.parametrize(
-    "run",
+    ("total", "run"),
     [
-        (*SPREAD, "network.recurrent.size=8", "agents={share_weights: false, reward: team}"),
-        (*QMIX, "env.name=Spread-v0", "network.recurrent.size=8", "env.normalize_observations=true"),
-        (*QMIX, "env.name=TicTacToe-v0", "self_play={}", "agents.share_weights=false"),
-        (*GAME, "network.recurrent.size=8", "self_play.every_frames=512"),
+        (1600, (*SPREAD, MEMORY, STEADY, "agents={share_weights: false, reward: team}")),
+        (300, (*QMIX, MEMORY, "env={name: Spread-v0, normalize_observations: true}")),
+        (300, (*QMIX, "env.name=TicTacToe-v0", "self_play.every_frames=40")),
+        (8192, (*GAME, MEMORY, STEADY, "self_play={every_frames: 512, pool: 2}")),
     ],
     ids=["mappo", "qmix", "qmix self-play", "recurrent opponents"],
 )
-def test_a_run_compiles_and_goes_on_exactly(wick, train, tmp_path, run):
-    total = int(next(word for word in run[1:] if word.startswith("total_frames")).split("=")[1])
-    fixed = ["optimizer.lr=1e-3", "log.every_frames=100", f"self_play.every_frames={total // 8}"]
-    run = (*run, *fixed[: 3 if "TicTacToe" in str(run) or run[0] == GAME[0] else 2])
+def test_a_run_compiles_and_goes_on_exactly(wick, train, tmp_path, total, run):
     said = wick("train", *run, f"total_frames={total // 2}", "--out", tmp_path / "run").stdout
     assert "every operator has a kernel" in said
     assert "acting:" not in said
@@ -192,7 +192,7 @@ def test_a_game_is_filmed_and_swept(wick, train, tmp_path):
         (SPREAD, "groups.agent={}", 'Did you mean "agents"'),
         (SPREAD, "groups.agents.loss.entropy_coef=1", "entropy_coeff"),
         (SPREAD, "env.name=CartPole-v1", "several agents"),
-        (GAME, "env.name=CartPole-v1", "several agents"),
+        ([CONFIGS / "ppo_cartpole.yaml"], "self_play={}", "several agents"),
         (GAME, "self_play.opponents=[nowhere/run]", "neither a run nor an opponent"),
         (QMIX, "replay.from=steps.npz", "saved steps"),
     ],
@@ -230,3 +230,31 @@ def test_both_forms_of_a_pettingzoo_task_give_the_same_return(wick, tmp_path):
         wick("train", path, "--out", tmp_path / form)
         returns.append(summary(tmp_path / form)["eval_return_mean"])
     assert returns[0] == pytest.approx(returns[1])
+
+
+def test_equal_players_score_a_half_among_four_sides(wick, tmp_path):
+    wick("train", zoo(tmp_path, "zoo_envs.Lottery"), "--out", tmp_path / "run")
+    (pair,) = match(wick, tmp_path / "run", "random", "--games", 2000)
+    assert pair["wins"] == pytest.approx(500, abs=100)
+    assert pair["score"] == pytest.approx(0.5, abs=0.04)
+
+
+def test_groups_keep_their_own_defaults_through_a_resume(wick, tmp_path):
+    path = zoo(tmp_path, "zoo_envs.Lottery", {"kwargs": {"camera": True}}, loss={"name": "ippo"})
+    wick("train", path, "--out", tmp_path / "run")
+    wick("resume", tmp_path / "run", "total_frames=120")
+    said = wick("check", tmp_path / "run" / "config.yaml", "loss.entropy_coeff=0.5").stderr
+    assert "loss.entropy_coeff has no effect" in said
+    assert "no effect" not in wick("check", path, "groups.camera.trainer.steps=6").stderr
+
+
+def test_an_opponent_beside_the_config_is_found_from_anywhere(wick, train, tmp_path):
+    first = train(*GAME)
+    changes = [f"self_play.opponents=[{first.name}]", f"eval.opponent={first.name}"]
+    wick("train", *GAME, *changes, "--out", tmp_path / "run", cwd=first.parent)
+    wick("resume", tmp_path / "run", "total_frames=9216")
+
+
+def test_what_is_lost_at_a_time_limit_or_with_an_opponent_is_noted(wick):
+    assert "without a last observation" in wick("train", *GAME, "env.max_episode_steps=3").stdout
+    assert "not rated" in wick("train", *GAME, "self_play.pool=1", "trainer.steps=2").stdout

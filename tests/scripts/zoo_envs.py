@@ -80,4 +80,28 @@ class Nim(AECEnv):
         return None
 
 
+class Lottery(ParallelEnv):
+    """One of four players wins by chance. With `camera`, a group that sees an image watches."""
+
+    metadata: ClassVar = {}
+
+    def __init__(self, camera=False):
+        self.possible_agents = [f"player_{i}" for i in range(4)] + ["camera"] * camera
+
+    def observation_space(self, agent):
+        return spaces.Box(0, 255, (36, 36), np.uint8) if agent == "camera" else SEEN
+
+    def action_space(self, agent):
+        return spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        self.rng = self.rng if seed is None else np.random.default_rng(seed)
+        self.agents = list(self.possible_agents)
+        return {agent: self.observation_space(agent).low for agent in self.agents}, {}
+
+    def step(self, actions):
+        ended, self.agents = dict.fromkeys(self.agents, True), []
+        return {}, {f"player_{self.rng.integers(4)}": 1}, ended, {}, {}
+
+
 register("aec", "tests/nim_v0", Nim)

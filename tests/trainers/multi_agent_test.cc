@@ -96,6 +96,25 @@ TEST(QMixLoss, SequencesRunEachAgentAlongItsOwnTime) {
   EXPECT_TRUE(close(vdn.forward(batch).at("td_error")[0], torch::stack(totals).square()));
 }
 
+TEST(QMixLoss, AnAgentThatWaitedIsValuedWithTheMemoryThatItKept) {
+  Rng rng(3);
+  const auto actor = q_actor(recurrent({.in = 1, .size = 2}, rng));
+  QMixLoss vdn(std::make_shared<GroupPolicy>("team", 1, GroupPolicy::Policies{actor}), std::nullopt,
+               {.gamma = 1});
+  const torch::Tensor seen = torch::ones({1, 1, 1}), kept = torch::full({1, 1, 2}, 0.5),
+                      no = torch::zeros({1, 1}, torch::kBool);
+  const TensorDict batch({{"team.observation", -seen},
+                          {"team.recurrent_state", kept},
+                          {"team.acts", no.unsqueeze(-1)},
+                          {"team.action", no.to(torch::kLong)},
+                          {"next.team.observation", seen},
+                          {"next.reward", torch::zeros({1, 1})},
+                          {"next.terminated", no}},
+                         {1});
+  const TensorDict next({{"observation", seen[0]}, {"recurrent_state", kept[0]}}, {1});
+  EXPECT_TRUE(close(vdn.forward(batch).at("loss"), actor->values(next).max().square()));
+}
+
 TEST(Arena, OpponentsPlayTheOtherSideAndAreScored) {
   const MultiAgentSpec spec = test::players(2);
   const auto opponents = std::make_shared<const Opponents>(Opponents{{{always(spec, 1), 1, 7}}});
