@@ -1,5 +1,5 @@
 # MAPPO on the built-in spread task. A step is of an environment, in which three agents act.
-total_frames: 327_680
+total_frames: 983_040
 env: {name: Spread-v0, num_envs: 128, agents: 3}
 network: {hidden: [128, 128], activation: tanh}
 loss: {name: mappo, critic_coeff: 0.5, loss_critic_type: l2}

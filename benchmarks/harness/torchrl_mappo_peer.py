@@ -18,7 +18,7 @@ from torchrl.envs import EnvBase
 
 from harness.torchrl_peer import actor, evaluate, mlp, updater
 
-AGENTS, ENVS, STEPS, TOTAL_STEPS = 3, 128, 128, 327_680
+AGENTS, ENVS, STEPS, TOTAL_STEPS = 3, 128, 128, 983_040
 OBSERVED = 4 * AGENTS + 2
 LEARNT_FROM = ("observation", "action", "action_log_prob", "advantage", "value_target")
 PUSH = torch.tensor([[0.0, 0], [-1, 0], [1, 0], [0, -1], [0, 1]])

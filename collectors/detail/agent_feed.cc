@@ -60,14 +60,11 @@ TensorDict AgentFeed::unit_rows(const TensorDict& agents, const Keys& keys) cons
   TensorDict rows({}, {agents.batch_size()[0] * units_});
   for (const Key& key : keys) {
     const torch::Tensor own = agents.at(key).narrow(1, first_place_, options_.count);
-    const torch::Tensor units =
-        own.clone(torch::MemoryFormat::Contiguous)
-            .view(join_sizes({rows.numel(), unit_size_}, own.sizes().slice(2)));
-    if (options_.team_size && key != "state") {
-      rows.set(key_in_group(group_.name, key), units);
-    } else {
-      rows.set(key, units.select(1, 0).contiguous());
-    }
+    const bool is_stacked = options_.team_size && key != "state";
+    torch::Tensor units = own.unflatten(1, {units_, unit_size_});
+    if (!is_stacked) units = units.select(2, 0);
+    rows.set(is_stacked ? key_in_group(group_.name, key) : key,
+             units.clone(torch::MemoryFormat::Contiguous).flatten(0, 1));
   }
   return rows;
 }
@@ -133,10 +130,9 @@ void AgentFeed::add_step(const Rollout& rollout, int64_t row, int64_t env, int64
   Outcome outcome{.reward = reward.value()};
   outcome.terminated = goes_on ? rollout.all_terminated[row] : !is_cut_off;
   outcome.truncated = !outcome.terminated && (!goes_on || rollout.all_done[row]);
-  const AgentRow next = is_observed ? AgentRow{rollout.next, place} : AgentRow();
   has_dropped_ |= outcome.truncated && !is_observed;
-  trajectories_.observe(id, outcome, next);
-  if (acts && !outcome.terminated && !outcome.truncated) trajectories_.foresee(id, next);
+  trajectories_.observe(id, outcome, is_observed ? AgentRow{rollout.next, place} : AgentRow(),
+                        acts);
 }
 
 void AgentFeed::add(const TensorDict& rollout) {

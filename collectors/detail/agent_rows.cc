@@ -3,16 +3,18 @@
 #include <wick/core/detail/host.h>
 namespace wick::detail {
 
-TensorDict gather_rows(const std::vector<AgentRow>& rows, Keys keys) {
+TensorDict gather_rows(std::span<const AgentRow* const> rows, Keys keys) {
   std::unordered_map<const TensorDict*, size_t> known;
   std::vector<const TensorDict*> sources;
-  std::vector<size_t> source_of;
-  for (const AgentRow& row : rows) {
-    const auto [source, is_new] = known.try_emplace(row.all.get(), sources.size());
-    source_of.push_back(source->second);
-    if (!is_new) continue;
-    sources.push_back(row.all.get());
-    std::erase_if(keys, [&](const Key& key) { return !row.all->find(key); });
+  std::vector<std::pair<size_t, int64_t>> places;  // Each row's source, and its index there.
+  places.reserve(rows.size());
+  for (size_t source = 0; const AgentRow* row : rows) {
+    if (sources.empty() || sources[source] != row->all.get())
+      source = known.try_emplace(row->all.get(), sources.size()).first->second;
+    places.emplace_back(source, row->index);
+    if (source < sources.size()) continue;
+    sources.push_back(row->all.get());
+    std::erase_if(keys, [&](const Key& key) { return !row->all->find(key); });
   }
 
   TensorDict batch({}, {std::ssize(rows)});
@@ -21,17 +23,19 @@ TensorDict gather_rows(const std::vector<AgentRow>& rows, Keys keys) {
     const torch::Tensor all =
         host_empty(join_sizes(std::ssize(rows), like.sizes().slice(1)), like.scalar_type());
     std::vector<torch::Tensor> leaves;
+    std::vector<const std::byte*> starts;
     for (const TensorDict* source : sources) {
       const torch::Tensor& leaf = source->at(key);
       TORCH_CHECK_VALUE(leaf.sizes().slice(1) == like.sizes().slice(1), "\"", key,
                         "\" has changed its shape, from ", like.sizes(), " to ", leaf.sizes(), ".");
       const bool fits = is_plain(leaf, like.scalar_type());
       leaves.push_back(fits ? leaf : leaf.to(like.scalar_type()).contiguous());
+      starts.push_back(bytes(leaves.back()));
     }
-    const size_t size = all.nbytes() / rows.size();
-    std::byte* const to = bytes(all);
-    for (size_t i = 0; i < rows.size(); ++i)
-      copy_bytes(bytes(leaves[source_of[i]]) + rows[i].index * size, to + i * size, size);
+    with_row_size(all.nbytes() / rows.size(), [&, to = bytes(all)](auto size) {
+      for (size_t i = 0; i < places.size(); ++i)
+        copy_bytes(starts[places[i].first] + places[i].second * size, to + i * size, size);
+    });
     batch.set(key, all);
   }
   return batch;
@@ -44,8 +48,8 @@ Memories::Memories(CompositeSpec spec) : spec_(std::move(spec)) {
 
 TensorDict Memories::of(c10::IntArrayRef ids) const {
   if (spec_.empty()) return {{}, {std::ssize(ids)}};
-  std::vector<AgentRow> rows;
-  for (const int64_t id : ids) rows.push_back(rows_.contains(id) ? rows_.at(id) : blank_);
+  std::vector<const AgentRow*> rows;
+  for (const int64_t id : ids) rows.push_back(rows_.contains(id) ? &rows_.at(id) : &blank_);
   return gather_rows(rows, spec_.keys());
 }
 

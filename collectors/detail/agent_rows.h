@@ -14,7 +14,7 @@ struct AgentRow {
 };
 
 /// The rows, which are on the host, as one batch, with those of the `keys` that all of them have.
-TensorDict gather_rows(const std::vector<AgentRow>& rows, Keys keys);
+TensorDict gather_rows(std::span<const AgentRow* const> rows, Keys keys);
 
 /// A recurrent policy's state, for each agent whose episode is under way.
 class Memories final : public Stateful {

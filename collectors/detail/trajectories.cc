@@ -8,11 +8,12 @@ int64_t Trajectories::counted(const Track& track) const {
   return std::ssize(track.steps) >= min_length_ ? std::ssize(track.steps) : 0;
 }
 
-void Trajectories::complete(Track& track, const AgentRow& next, bool terminated) {
+void Trajectories::complete(Track& track, AgentRow next, bool terminated) {
   Step step = std::exchange(track.open, {});
   if (!step.now) return;
   // Nothing is bootstrapped from a terminal observation, so any will do.
-  step.next = next || !terminated ? next : step.now;
+  step.next = std::move(next);
+  if (!step.next && terminated) step.next = step.now;
   if (!step.next) return;
   step.terminated = terminated;
   waiting_ -= counted(track);
@@ -28,16 +29,16 @@ void Trajectories::release(Track& track) {
   track.steps.clear();
 }
 
-void Trajectories::decide(int64_t id, const AgentRow& row, bool exploring, bool learnt_from) {
+void Trajectories::decide(int64_t id, AgentRow row, bool exploring, bool learnt_from) {
   Track& track = tracks_[id];
-  complete(track, row, false);
+  if (track.open.now) complete(track, row, false);
   ++track.length;
   track.whole = track.whole && exploring;
   if (!learnt_from) return release(track);
-  track.open.now = row;
+  track.open.now = std::move(row);
 }
 
-void Trajectories::observe(int64_t id, const Outcome& outcome, const AgentRow& last) {
+void Trajectories::observe(int64_t id, const Outcome& outcome, AgentRow last, bool acts_next) {
   const auto found = tracks_.find(id);
   if (found == tracks_.end()) return;
   Track& track = found->second;
@@ -46,8 +47,9 @@ void Trajectories::observe(int64_t id, const Outcome& outcome, const AgentRow& l
   } else {
     track.open.reward += outcome.reward;
     track.total += outcome.reward;
-    if (!outcome.terminated && !outcome.truncated) return;
-    complete(track, last, outcome.terminated);
+    const bool ends = outcome.terminated || outcome.truncated;
+    if (ends || acts_next) complete(track, std::move(last), outcome.terminated);
+    if (!ends) return;
     release(track);
     if (track.whole) episodes_.add({track.total, track.length, id});
   }
@@ -68,15 +70,18 @@ TensorDict Trajectories::as_batch(const std::vector<Step>& steps) const {
   const torch::Tensor reward = host_empty({count, 1}, torch::kDouble),
                       terminated = host_empty({count, 1}, torch::kBool),
                       truncated = host_empty({count, 1}, torch::kBool);
-  std::vector<AgentRow> now, next;
-  for (const Step& step : steps) {
-    elements<double>(reward)[now.size()] = step.reward;
-    elements<bool>(terminated)[now.size()] = step.terminated;
-    elements<bool>(truncated)[now.size()] = step.truncated;
-    now.push_back(step.now);
-    next.push_back(step.next ? step.next : step.now);
+  const std::span<double> rewards = elements<double>(reward);
+  const std::span<bool> terminations = elements<bool>(terminated),
+                        truncations = elements<bool>(truncated);
+  std::vector<const AgentRow*> now(count), next(count);
+  for (size_t i = 0; const Step& step : steps) {
+    rewards[i] = step.reward;
+    terminations[i] = step.terminated;
+    truncations[i] = step.truncated;
+    now[i] = &step.now;
+    next[i++] = step.next ? &step.next : &step.now;
   }
-  TensorDict batch = gather_rows(now, now[0].all->keys());
+  TensorDict batch = gather_rows(now, now[0]->all->keys());
   for (const auto& [key, leaf] : gather_rows(next, observations_))
     batch.set(Key("next") / key, leaf);
   return batch.set("next.reward", reward)
@@ -90,7 +95,8 @@ TensorDict Trajectories::take_steps() {
     if (counted(track) > 0) release(track);
   }
   TORCH_CHECK_VALUE(waiting_ > 0, "No step is complete yet. One is when its agent acts again.");
-  TensorDict batch = as_batch(std::exchange(released_, {}));
+  TensorDict batch = as_batch(released_);
+  released_.clear();
   batch.set("next.reward", batch.at("next.reward").to(torch::kFloat));
   return batch.reshape({1, std::exchange(waiting_, 0)});
 }

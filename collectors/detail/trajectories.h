@@ -20,11 +20,10 @@ class Trajectories final : public Stateful {
   /// The agent has seen `row`, which completes its last decision. If `learnt_from`, what it then
   /// decided, also in `row`, begins the next step.
   /// An episode is reported only if all of its decisions were `exploring`.
-  void decide(int64_t id, const AgentRow& row, bool exploring, bool learnt_from);
-  /// `last`, which may be empty, is what the agent saw as its episode ended.
-  void observe(int64_t id, const Outcome& outcome, const AgentRow& last);
-  /// The agent is about to decide on `row`, so its last decision is complete already.
-  void foresee(int64_t id, const AgentRow& row) { complete(tracks_.at(id), row, false); }
+  void decide(int64_t id, AgentRow row, bool exploring, bool learnt_from);
+  /// `last`, which may be empty, is what the agent saw as its episode ended. Or if it `acts_next`,
+  /// it is what it will decide on, which completes its step at once.
+  void observe(int64_t id, const Outcome& outcome, AgentRow last, bool acts_next = false);
   /// Ends its episode unreported, if it has one, and keeps the complete steps.
   void abandon(int64_t id);
   /// Ends every episode unreported, and keeps its complete steps.
@@ -53,7 +52,7 @@ class Trajectories final : public Stateful {
   };
 
   int64_t counted(const Track& track) const;
-  void complete(Track& track, const AgentRow& next, bool terminated);
+  void complete(Track& track, AgentRow next, bool terminated);
   void release(Track& track);
   TensorDict as_batch(const std::vector<Step>& steps) const;
   NamedTensors save() const;
