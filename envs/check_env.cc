@@ -2,6 +2,7 @@
 
 #include <wick/core/checks.h>
 #include <wick/core/detail/action_parts.h>
+#include <wick/core/detail/annotate_errors.h>
 
 namespace wick {
 namespace {
@@ -171,7 +172,10 @@ void check_env(const EnvBatchFactory& make, const CheckEnvOptions& options) {
                " between two runs from one seed. Draw only from the given stream, and share no "
                "state between environments.");
     if (resumed) {
-      check_same(next, resumed->step(), step,
+      TensorDict again;
+      detail::annotate_errors("check_env: after the state was saved and loaded, at step", step,
+                              [&] { again = resumed->step(); });
+      check_same(next, again, step,
                  " after the state was saved and loaded. Expose everything that changes.");
     }
     if (step % 97 == 3 && first.can_save_state()) {

@@ -67,15 +67,24 @@ void MultiAgentTrainer::update_team_normalizers(const Group& team,
   team.trainer->update_normalizers(own.select(read)[acts]);
 }
 
+void MultiAgentTrainer::note_left_out(const Group& group) {
+  if (group.feed->has_dropped() && !std::exchange(has_noted_drop_, true)) {
+    note("an agent of \"" + group.setup.name +
+         "\" was cut off without a last observation, so its last action is not learnt from. To "
+         "keep it, observe the agent in that step, and set its `waits` if it is not its turn");
+  }
+  if (group.feed->has_forfeited() && !std::exchange(has_noted_forfeit_, true)) {
+    note("an agent of \"" + group.setup.name +
+         "\" got a reward after it had terminated, so it learns that leaving forfeits those. If it "
+         "should share in them, stop observing it instead of setting its `terminated`");
+  }
+}
+
 void MultiAgentTrainer::iterate() {
   const TensorDict rollout = collect().to(Device());
   for (const Group& group : groups_) {
     group.feed->add(rollout);
-    if (group.feed->has_dropped() && !std::exchange(has_noted_drop_, true))
-      note(
-          "an agent of \"" + group.setup.name +
-          "\" was cut off without a last observation, so its last "
-          "action is not learnt from. If episodes are short, observe it then, and set its `waits`");
+    note_left_out(group);
     if (has_normalizers() && detail::team_size(group.setup))
       update_team_normalizers(group, rollout);
     const int64_t batch_frames = detail::steps_of(group.setup) * group.feed->num_envs();

@@ -32,11 +32,13 @@ class MultiAgentTrainer final : public Trainer {
   };
 
   void iterate() override;
+  /// Says once what the group's steps lack.
+  void note_left_out(const Group& group);
   /// A team's networks read the steps of single agents, which its own trainer never has.
   void update_team_normalizers(const Group& team, const TensorDict& rollout) const;
 
   std::vector<Group> groups_;
-  bool has_noted_drop_ = false;
+  bool has_noted_drop_ = false, has_noted_forfeit_ = false;
 };
 
 }  // namespace wick

@@ -29,7 +29,9 @@ def by_number(seen: Seen) -> list[int]:
 
 def by_distance(seen: Seen) -> list[int]:
     def total(landmarks: tuple[int, ...]) -> float:
-        return sum(float(np.linalg.norm(offset(*pair))) for pair in zip(seen, landmarks, strict=True))
+        return sum(
+            float(np.linalg.norm(offset(*pair))) for pair in zip(seen, landmarks, strict=True)
+        )
 
     nearest = min(permutations(range(len(seen))), key=total)
     return [push_towards(*pair) for pair in zip(seen, nearest, strict=True)]
@@ -53,7 +55,9 @@ def main() -> None:
         "agent i to landmark i": by_number,
         "the shortest assignment": by_distance,
     }
-    print(json.dumps({name: mean_return(each, int(sys.argv[1])) for name, each in policies.items()}))
+    print(
+        json.dumps({name: mean_return(each, int(sys.argv[1])) for name, each in policies.items()})
+    )
 
 
 if __name__ == "__main__":

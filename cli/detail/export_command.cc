@@ -32,8 +32,9 @@ Member chosen_member(Policy& policy, const EnvSpec& spec, const std::string& nam
     if (member.name == name || member.name == group) return member;
     names.push_back(member.name);
   }
-  throw InputError(c10::str("An export is of one policy, and this run has ", c10::Join(", ", names),
-                            ". Name one with --agent."));
+  throw InputError(
+      c10::str(name.empty() ? "An export is of one policy" : "No policy is named " + name,
+               ", and this run has ", c10::Join(", ", names), ". Name one with --agent."));
 }
 
 }  // namespace

@@ -30,6 +30,7 @@ struct PairResult {
   GameCounts total;
   std::vector<GameCounts> seats;
   Tally tally;
+  double return_mean = 0;
   bool repeats = true;  // Each seat played one game over and over.
 
   /// Repeats of one game tell no more than it does.
@@ -64,6 +65,8 @@ PairResult play_pair(const Evaluation& evaluation, const std::vector<Opponent>& 
         sides > 2 ? score.logged["score"] : score.logged["win"] + score.logged["draw"] / 2;
     result.tally.points += share * ended + static_cast<double>(score.cut) / 2;
     result.tally.games += static_cast<double>(score.episodes);
+    result.return_mean +=
+        score.return_mean * static_cast<double>(score.episodes) / static_cast<double>(games);
     result.total = {result.total.wins + seat.wins, result.total.draws + seat.draws,
                     result.total.losses + seat.losses};
     result.repeats = result.repeats && arena->distinct_games() == 1 && options.episodes > 1;
@@ -82,6 +85,7 @@ void print_match_json(const std::vector<std::string>& names, const std::vector<P
     pair.update({{"score", tally.points / tally.games},
                  {"score_low", tally.interval().first},
                  {"score_high", tally.interval().second},
+                 {"return_mean", result.return_mean},
                  {"repeats", result.repeats},
                  {"ratings", {ratings[result.first], ratings[result.second]}}});
     all.push_back(pair);
@@ -98,7 +102,8 @@ void print_match(const std::vector<std::string>& names, const std::vector<PairRe
     std::cout << name(result.first) << " against " << name(result.second) << ": "
               << result.total.text() << "\n  score " << percent(tally.points / tally.games)
               << ", 95% interval " << percent(tally.interval().first) << " to "
-              << percent(tally.interval().second) << '\n';
+              << percent(tally.interval().second) << "; mean return "
+              << with_decimals(result.return_mean, 3) << '\n';
     for (size_t seat = 0; seat < result.seats.size(); ++seat)
       std::cout << "  from seat " << seat + 1 << ": " << result.seats[seat].text() << '\n';
     if (result.repeats)

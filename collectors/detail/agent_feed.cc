@@ -48,7 +48,7 @@ AgentFeed::AgentFeed(const EnvSpec& joint, const FeedOptions& options)
       units_(options.count / unit_size_),
       observed_(fed_observation(*joint.agents, options).keys()),
       spec_(fed_spec(joint, options)),
-      in_play_(options.num_envs * options.count),
+      presence_(options.num_envs * options.count),
       trajectories_(spec_.observation.keys(), options.min_length) {
   for (int64_t agent = options.first; agent < options.first + options.count; agent += unit_size_) {
     const bool is_shared = options.team_reward || options.team_size;
@@ -106,27 +106,29 @@ void AgentFeed::add_step(const Rollout& rollout, int64_t row, int64_t env, int64
   bool acted = false, acts = false, is_observed = false, is_cut_off = false, goes_on = false;
   for (int64_t i = unit * unit_size_; i < (unit + 1) * unit_size_; ++i) {
     const int64_t agent = options_.first + i;
-    uint8_t& in_play = in_play_[env * options_.count + i];
+    uint8_t& presence = presence_[env * options_.count + i];
     const bool terminated = rollout.terminated(row, agent),
                truncated = rollout.truncated(row, agent);
-    const bool played = in_play != 0 || rollout.acted(row, agent);
-    in_play = played && !terminated && !truncated ? 1 : 0;
+    const bool played = presence == kInPlay || rollout.acted(row, agent);
+    if (played) presence = terminated ? kTerminated : truncated ? kAway : kInPlay;
     acted |= rollout.acted(row, agent);
     acts |= rollout.acts(row, agent);
     is_observed |= rollout.observed(row, agent);
     is_cut_off |= played && truncated && !terminated;
-    goes_on |= in_play != 0 || rollout.acts(row, agent);
+    goes_on |= presence == kInPlay || rollout.acts(row, agent);
   }
+  TeamReward reward;
+  for (const int64_t agent : rewarded_[unit])
+    reward.add(rollout.acted(row, agent), rollout.reward(row, agent));
   if (acted) {
     rollout.is_first[place] = !trajectories_.is_under_way(id);
     trajectories_.decide(id, {rollout.now, place}, /*exploring=*/true, /*learnt_from=*/true);
   } else if (!trajectories_.is_under_way(id)) {
+    has_forfeited_ |=
+        reward.value() != 0 && presence_[env * options_.count + unit * unit_size_] == kTerminated;
     return;
   }
 
-  TeamReward reward;
-  for (const int64_t agent : rewarded_[unit])
-    reward.add(rollout.acted(row, agent), rollout.reward(row, agent));
   Outcome outcome{.reward = reward.value()};
   outcome.terminated = goes_on ? rollout.all_terminated[row] : !is_cut_off;
   outcome.truncated = !outcome.terminated && (!goes_on || rollout.all_done[row]);
@@ -144,7 +146,7 @@ void AgentFeed::add(const TensorDict& rollout) {
   const int64_t length = rollout.batch_size()[1];
   for (int64_t row = 0; row < steps.numel(); ++row) {
     const int64_t env = row / length;
-    if (starts[row]) std::fill_n(in_play_.begin() + env * options_.count, options_.count, 0);
+    if (starts[row]) std::fill_n(presence_.begin() + env * options_.count, options_.count, kAway);
     for (int64_t unit = 0; unit < units_; ++unit) {
       // An episode is still under way here only if the collector has restarted.
       if (starts[row]) trajectories_.abandon(env * units_ + unit);
@@ -167,7 +169,7 @@ void AgentFeed::collect_into(TensorDict& batch, std::optional<int64_t> /*steps*/
 void AgentFeed::expose(State& state) {
   state.add("frames", frames_);
   state.add("added_frames", added_frames_);
-  state.add("in_play", in_play_);
+  state.add("presence", presence_);
   state.add("trajectories", trajectories_);
 }
 

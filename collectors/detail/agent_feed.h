@@ -28,6 +28,8 @@ class AgentFeed final : public BatchSource {
   int64_t unseen_frames() const { return added_frames_ - frames_; }
   /// Whether a step was left out, because it was truncated and nothing was observed after it.
   bool has_dropped() const { return has_dropped_; }
+  /// Whether an agent got a reward after it had terminated, which no step then holds.
+  bool has_forfeited() const { return has_forfeited_; }
 
   const EnvSpec& spec() const override { return spec_; }
   int64_t num_envs() const override { return options_.num_envs; }
@@ -44,6 +46,7 @@ class AgentFeed final : public BatchSource {
 
  private:
   struct Rollout;
+  enum Presence : uint8_t { kAway, kInPlay, kTerminated };
 
   /// Copies of these keys, with a row for each step and unit. A unit is an agent, or a team.
   TensorDict unit_rows(const TensorDict& agents, const Keys& keys) const;
@@ -57,10 +60,10 @@ class AgentFeed final : public BatchSource {
   Keys observed_;  // The spec's observations, as `agent_steps` names them.
   EnvSpec spec_;
   std::vector<MultiAgentSpec::Agents> rewarded_;  // For each unit: whose rewards make its own.
-  std::vector<uint8_t> in_play_;                  // [envs, count]: it has acted, and has not left.
+  std::vector<uint8_t> presence_;  // [envs, count]. An agent is in play once it has acted.
   Trajectories trajectories_;
   int64_t frames_ = 0, added_frames_ = 0;
-  bool has_dropped_ = false;
+  bool has_dropped_ = false, has_forfeited_ = false;
 };
 
 }  // namespace wick::detail

@@ -113,13 +113,17 @@ void JointRow::check_choices(const Agent& agent, const Spec& spec, size_t first,
                       " was given the action ", choice, ", which is outside ", spec, ".");
     if (mask.empty()) continue;
     TORCH_CHECK_VALUE(mask[index], "Agent ", agent.name, " was given the action ", choice,
-                      ", which its action_mask does not allow. Have its policy obey the mask.");
+                      ", which its action_mask does not allow. Have the policy or the script that "
+                      "plays it obey the mask.");
     mask = mask.subspan(spec.counts()[i]);
   }
 }
 
 Action JointRow::action(int64_t number) const {
   const Agent& own = agent(number);
+  TORCH_CHECK_VALUE(own.acted || std::ranges::any_of(agents_, &Agent::acted), "Agent ", own.name,
+                    " has no action, because nobody acts in this step. Observe those who are to "
+                    "act, and set out.terminated once all have left.");
   TORCH_CHECK_VALUE(own.acted, "Agent ", own.name,
                     " has no action, because it does not act in this step. Ask in.acts() first, or "
                     "give it an observation in the step before.");

@@ -10,7 +10,7 @@ import importlib
 import pkgutil
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -219,6 +219,8 @@ class ZooSlot:
             self.env.step(actions[self.acting[0]])
             return self.next_turn(Results({}, {}, [], dict(self.env.rewards)))
         observations, rewards, terminations, truncations, infos = self.env.step(actions)
+        if not all(isinstance(each, Mapping) for each in (rewards, terminations, truncations)):
+            raise Refusal("step() must return rewards and both kinds of ending as dicts, by agent.")
         results = Results(observations, infos, [], rewards, terminations, truncations)
         results.acting = [agent for agent in self.env.agents if not results.has_left(agent)]
         return results
@@ -240,8 +242,8 @@ class ZooSlot:
 
     def encode(self, results: Results, last: bool) -> bytes:
         known = self.env.possible_agents
-        if strangers := [agent for agent in results.acting if agent not in known]:
-            raise Refusal(f"agent {strangers[0]} is not among the possible_agents. List it there.")
+        if strangers := [each for each in (*results.acting, *results.rewards) if each not in known]:
+            raise Refusal(f"agent {strangers[0]} is not among the possible_agents, {known}.")
         self.acting, data = results.acting, list[bytes]()
         for group in self.groups:
             rows = []
@@ -274,7 +276,11 @@ class ZooSlot:
         results = self.play(self.decode(joint))
         self.steps += 1
         is_over = not results.acting
-        is_cut = any(map(one_flag, results.truncations.values())) if is_over else self.steps == self.limit
+        is_cut = (
+            any(map(one_flag, results.truncations.values()))
+            if is_over
+            else self.steps == self.limit
+        )
         if is_cut and self.takes_turns:
             for waiting in set(self.env.agents) - results.observations.keys():
                 self.watch(results, waiting)

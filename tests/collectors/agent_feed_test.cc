@@ -61,6 +61,7 @@ TEST(AgentFeed, RewardsOnAnothersTurnGoToTheLatestAction) {
   EXPECT_TRUE(close(steps.at("is_init"), {1, 0, 1, 0}));
   EXPECT_TRUE(close(steps.at("next.terminated"), {0, 1, 0, 1}));
   EXPECT_TRUE(close(value_targets(steps), {3 + 3.5, 7, 500 + 200, 400}));
+  EXPECT_FALSE(fed.feed.has_forfeited());
 }
 
 TEST(AgentFeed, AStepWaitsForTheNextRolloutAlsoThroughASave) {
@@ -97,9 +98,11 @@ TEST(AgentFeed, AnAgentThatLeavesEarlyGetsNothingMoreAndMayJoinAgain) {
   EXPECT_TRUE(close(steps.at("is_init"), {1, 1, 0, 0, 0, 1}));
   EXPECT_TRUE(close(value_targets(steps), {1, 1.875, 1.75, 1.5, 1, 1}));
   EXPECT_EQ(fed.collector.take_episodes().at(0).total_reward, 4);
+  EXPECT_TRUE(fed.feed.has_forfeited());
 
   Fed cut_off(test::played(test::players(2), one_leaves(true)), {.count = 2});
   EXPECT_TRUE(close(value_targets(cut_off.after(4))[0][0], {1 + 0.5 * 11}));
+  EXPECT_FALSE(cut_off.feed.has_forfeited());
 }
 
 TEST(AgentFeed, ATimeLimitBootstrapsFromTheLastObservation) {

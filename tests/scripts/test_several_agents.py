@@ -11,8 +11,9 @@ import numpy as np
 import onnxruntime
 import pytest
 import yaml
-from processes import finish, wait_for_frame
 from safetensors.numpy import load_file
+
+from processes import finish, wait_for_frame
 from sample_runs import (
     CHECKPOINT,
     CONFIGS,
@@ -212,9 +213,23 @@ def test_pettingzoo_agents_leave_and_join(wick, tmp_path):
     assert "resumed at frame 96" in wick("resume", run, "total_frames=144").stdout
 
 
-def test_pettingzoo_names_the_agent_whose_shape_is_wrong(wick, tmp_path):
-    path = zoo(tmp_path, "zoo_envs.Relay", {"kwargs": {"fault": "shape"}})
-    assert "agent runner_1: the observation has the shape" in wick("train", path, status=1).stderr
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ("shape", "agent runner_1: the observation has the shape"),
+        ("stranger", "agent runner0 is not among the possible_agents"),
+        ("number", "as dicts, by agent"),
+    ],
+)
+def test_pettingzoo_names_the_fault(wick, tmp_path, fault, words):
+    path = zoo(tmp_path, "zoo_envs.Relay", {"kwargs": {"fault": fault}})
+    assert words in wick("train", path, status=1).stderr
+
+
+def test_self_play_refuses_the_reward_of_a_team_that_holds_every_side(wick, tmp_path):
+    path = zoo(tmp_path, "tests/nim_v0", self_play={}, agents={"reward": "team"})
+    assert "Give the environment `teams`" in wick("check", path, status=2).stderr
+    wick("check", path, "env.teams=[0, 1]")
 
 
 def test_self_play_learns_a_turn_based_pettingzoo_game(wick, tmp_path):

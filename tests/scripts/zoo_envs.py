@@ -41,7 +41,8 @@ class Relay(ParallelEnv):
         left = {agent: agent not in self.agents for agent in ran}
         infos = {"runner_1": {"time": self.time}}
         seen = self.see({*ran, *self.agents})
-        return seen, dict.fromkeys(ran, 1), left, dict.fromkeys(ran, False), infos
+        rewards = {"stranger": {"runner0": 1}, "number": 1}.get(self.fault, dict.fromkeys(ran, 1))
+        return seen, rewards, left, dict.fromkeys(ran, False), infos
 
 
 class Nim(AECEnv):

@@ -75,11 +75,21 @@ void check_covers(const MultiAgentSpec& spec, const std::vector<GroupAgent>& gro
                     " has no GroupAgent. Add one.");
 }
 
+void check_teams_are_sides(const MultiAgentSpec& spec, const std::vector<GroupAgent>& groups) {
+  const bool is_one_team = std::ssize(spec.team_of(0)) == spec.count();
+  for (const GroupAgent& group : groups) {
+    TORCH_CHECK_VALUE(!is_one_team || !(group.team_reward || team_size(group)), "\"", group.name,
+                      "\" learns from its team's reward, and all agents are one team, so in "
+                      "self-play a win and a loss would cancel. Give the environment `teams`.");
+  }
+}
+
 }  // namespace
 
 Agent joint_agent(const MultiAgentSpec& spec, const std::vector<GroupAgent>& groups,
                   const std::optional<SelfPlayOptions>& self_play) {
   check_covers(spec, groups);
+  if (self_play) check_teams_are_sides(spec, groups);
   Agent agent{.loss = std::make_shared<IdleLoss>(),
               .policy = joint_policy(spec, groups, false),
               .explorer = joint_policy(spec, groups, true)};

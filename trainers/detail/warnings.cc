@@ -144,10 +144,15 @@ Warnings::Warning Warnings::constant_return(const Checkup& run) {
                                       : symptoms_.episodes() >= 1000 && run.progress >= 0.1;
   const std::optional<double> only = symptoms_.only_return();
   if (!has_waited || !only) return std::nullopt;
-  const char* explore = run.row.contains("alpha")       ? "loss.target_entropy"
-                        : run.row.contains("entropy")   ? "loss.entropy_coeff"
-                        : run.spec.action.is_discrete() ? "exploration.epsilon"
-                                                        : "exploration.sigma";
+  // A team's choices are floats, end to end.
+  const bool chooses = run.spec.action.is_discrete() ||
+                       std::ranges::any_of(run.spec.observation.keys(), [](const Key& key) {
+                         return key.str().ends_with(".acts");
+                       });
+  const char* explore = run.row.contains("alpha")     ? "loss.target_entropy"
+                        : run.row.contains("entropy") ? "loss.entropy_coeff"
+                        : chooses                     ? "exploration.epsilon"
+                                                      : "exploration.sigma";
   return c10::str("the return has never varied: it was ", roughly(*only), " in all ",
                   symptoms_.episodes(),
                   " episodes, so nothing tells good actions from bad. Check "

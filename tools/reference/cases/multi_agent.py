@@ -31,7 +31,9 @@ def observations(sizes: Sizes, batch: TensorDict) -> Tensor:
 def multi_agent_ppo(sizes: Sizes, kind: type[Any], distribution: str, **options: Any) -> Case:
     """The agents' advantages have different means and scales, which each loses by itself."""
     is_central = kind is rl.MAPPOLoss
-    actor = policy(mlp("actor", sizes, head_width(distribution, sizes), "tanh"), distribution, sizes)
+    actor = policy(
+        mlp("actor", sizes, head_width(distribution, sizes), "tanh"), distribution, sizes
+    )
     network = mlp("critic", sizes, 1, "tanh", STATE if is_central else 0)
     critic = keyed(network, "state_value", *["state"] * is_central)
     randomize(module_weights(actor, critic))
@@ -45,7 +47,9 @@ def multi_agent_ppo(sizes: Sizes, kind: type[Any], distribution: str, **options:
         current = actor.module[0](batch.select("observation")).select(*keys)
         acting = DISTRIBUTIONS[distribution](**current)
     batch["action"] = acting.sample()
-    batch["action_log_prob"] = acting.log_prob(batch["action"]) + 0.3 * torch.randn(sizes.batch, AGENTS)
+    batch["action_log_prob"] = acting.log_prob(batch["action"]) + 0.3 * torch.randn(
+        sizes.batch, AGENTS
+    )
     place = torch.arange(AGENTS).view(AGENTS, 1)
     batch["advantage"] = place + (1 + place) * torch.randn(sizes.batch, AGENTS, 1)
     batch["value_target"] = torch.randn(sizes.batch, AGENTS, 1)
@@ -63,7 +67,9 @@ def multi_agent_gae(sizes: Sizes, is_shared: bool, **options: Any) -> Case:
     now[:, 1:] = torch.where(after["done"][:, :-1, None], now[:, 1:], after["observation"][:, :-1])
     batch["observation"] = now
     if not is_shared:
-        after["reward"] = torch.arange(AGENTS).view(AGENTS, 1) + torch.randn(*batch.shape, AGENTS, 1)
+        after["reward"] = torch.arange(AGENTS).view(AGENTS, 1) + torch.randn(
+            *batch.shape, AGENTS, 1
+        )
     critic = keyed(mlp("critic", sizes, 1, "tanh"), "state_value")
     weights = module_weights(critic)
     randomize(weights)
