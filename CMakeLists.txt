@@ -10,6 +10,7 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 include(cmake/library.cmake)
+add_subdirectory(bindings)
 
 if(WICK_INSTALL)
   include(cmake/install.cmake)

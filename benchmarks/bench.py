@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from harness import (
+    bindings,
     bridge,
     cliffs,
     data,
@@ -23,6 +24,7 @@ from harness import (
 from harness.process import BenchError
 
 MODES = {
+    "bindings": bindings,
     "bridge": bridge,
     "speed": speed,
     "cliffs": cliffs,

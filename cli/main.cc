@@ -1,6 +1,7 @@
 #include <wick/cli/main.h>
 
 #include <wick/cli/detail/commands.h>
+#include <wick/cli/detail/inputs.h>
 #include <wick/cli/detail/plot_command.h>
 #include <wick/config/detail/document.h>
 #include <wick/config/detail/spelling.h>
@@ -46,8 +47,11 @@ std::string argument_advice(CLI::App& app, const std::string& unexpected) {
 using detail::Arguments;
 
 CLI::App* add_config(CLI::App* command, Arguments& arguments, const char* overrides) {
-  command->add_option("config", arguments.config, "A YAML file, such as one in examples/configs")
+  command
+      ->add_option("config", arguments.config,
+                   "A YAML file, or the name of a recipe, such as ppo_cartpole")
       ->type_name("FILE")
+      ->transform(detail::config_or_recipe)
       ->required();
   command->add_option("overrides", arguments.overrides, overrides)
       ->type_name("KEY=VALUE")
@@ -246,7 +250,8 @@ int main(int argc, const char* const* argv, const Registry& registry) {
     return status;
   };
   CLI::App app("Reinforcement learning on LibTorch.", program);
-  detail::Arguments arguments{registry, program};
+  detail::Arguments arguments{
+      .registry = registry, .program = program, .should_stop = detail::stop_requested};
   detail::PlotArguments plot;
   try {
     detail::restore_signals();

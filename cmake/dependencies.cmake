@@ -56,6 +56,13 @@ endforeach()
 # It is run, not linked. Where this one is absent, the program looks in PATH.
 find_program(WICK_FFMPEG_PROGRAM ffmpeg)
 
+# A wheel is for the torch that pip has installed, in a new place for each build.
+if(SKBUILD AND NOT WICK_LIBTORCH_DIR)
+  execute_process(
+    COMMAND ${Python_EXECUTABLE} -c "import importlib.util as u; print(u.find_spec('torch').origin)"
+    OUTPUT_VARIABLE wick_torch_package COMMAND_ERROR_IS_FATAL ANY)
+  cmake_path(GET wick_torch_package PARENT_PATH WICK_LIBTORCH_DIR)
+endif()
 include(${CMAKE_CURRENT_LIST_DIR}/libtorch.cmake)
 
 set(WICK_WITH_CUDA_GRAPHS AUTO CACHE STRING "Replay plans as CUDA graphs: ON, OFF or AUTO")

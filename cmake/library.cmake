@@ -25,24 +25,18 @@ list(JOIN wick_public_includes "" wick_public_includes)
 configure_file(cmake/wick.h.in ${wick_generated}/wick/wick.h)
 
 # The program carries the text of its Python, so that it needs no file beside it.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS envs/detail/gym_worker.py
-  envs/detail/wick_spaces.py envs/detail/wick_reports.py envs/detail/wick_goals.py
-  envs/detail/wick_slot.py envs/detail/wick_zoo.py replay/detail/convert_data.py)
-file(READ envs/detail/wick_goals.py gym_goals)
-file(READ envs/detail/wick_reports.py gym_reports)
-file(READ envs/detail/wick_spaces.py gym_spaces)
-file(READ envs/detail/wick_slot.py gym_slot)
-file(READ envs/detail/wick_zoo.py gym_zoo)
-file(READ envs/detail/gym_worker.py gym_worker)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS replay/detail/convert_data.py)
+set(bridge_modules "")
+foreach(name spaces reports goals slot zoo worker)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS envs/detail/wick_bridge/${name}.py)
+  file(READ envs/detail/wick_bridge/${name}.py text)
+  string(APPEND bridge_modules "{\"${name}\", R\"python(${text})python\"},\n")
+endforeach()
 file(CONFIGURE OUTPUT ${wick_generated}/wick/envs/detail/gym_worker_source.h @ONLY CONTENT [[
 #pragma once
 namespace wick::detail {
-constexpr const char* kGymWorker = R"python(@gym_worker@)python";
-constexpr const char* kGymSpaces = R"python(@gym_spaces@)python";
-constexpr const char* kGymReports = R"python(@gym_reports@)python";
-constexpr const char* kGymGoals = R"python(@gym_goals@)python";
-constexpr const char* kGymSlot = R"python(@gym_slot@)python";
-constexpr const char* kGymZoo = R"python(@gym_zoo@)python";
+// Each imports only those before it.
+constexpr struct { const char *name, *text; } kBridgeModules[] = {@bridge_modules@};
 }
 ]])
 file(READ replay/detail/convert_data.py convert_data)

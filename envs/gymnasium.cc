@@ -76,6 +76,7 @@ void GymEnvs::step_rows() {
     reply = take_gym_bytes(reply, &all.reward[i], sizeof(float));
     reply = take_gym_bytes(reply, &all.terminated[i], sizeof(bool));
     reply = take_gym_bytes(reply, &all.truncated[i], sizeof(bool));
+    reply = take_gym_bytes(reply, &all.discard[i], sizeof(bool));
     if (!joint_rows_.empty()) {
       detail::annotate_errors("Environment", i, [&] {
         all.reward[i] =
@@ -83,6 +84,7 @@ void GymEnvs::step_rows() {
       });
     }
     all.raw_reward[i] = all.reward[i];
+    if (all.discard[i]) void_row(i);
   }
 }
 

@@ -7,6 +7,7 @@
 namespace wick {
 
 namespace detail {
+class GymChannel;
 class GymWorkers;
 class JointRow;
 }  // namespace detail
@@ -46,6 +47,8 @@ struct GymOptions {
   /// module's class or function. The batch has the joint spec of its agents.
   bool pettingzoo = false;
   std::vector<int64_t> teams = {};  // The team of each of its possible_agents.
+  /// Wick's Python package sets it, to reach environments in this process instead of starting any.
+  std::function<std::unique_ptr<detail::GymChannel>()> connect = {};
 };
 
 /// An entry of a Dict or Tuple observation that no tensor can hold.

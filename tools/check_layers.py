@@ -23,6 +23,7 @@ LAYERS = [
     "export",
     "config",
     "cli",
+    "bindings",
 ]
 NOT_LIBRARY = {"benchmarks", "build", "examples", "tests"}
 LIBTORCH = {"torch", "ATen", "c10", "caffe2"}

@@ -28,7 +28,7 @@ sources() {
 on_sources() { sources "$1" | xargs -0 --no-run-if-empty "${@:2}"; }
 
 check_types() {
-  sources '\.py$' | sed -z '/^tests\//d' | xargs -0 --no-run-if-empty mypy --no-error-summary
+  sources '\.pyi?$' | sed -z '/^tests\//d' | xargs -0 --no-run-if-empty mypy --no-error-summary
 }
 
 # Prints what the build compiles, each ended by a NUL: .cc files, and units of a folder's files.
@@ -67,13 +67,13 @@ step() {
 }
 
 if [[ $fix ]]; then
-  step clang-format on_sources '\.(h|cc)$' clang-format -i
-  step "ruff check" on_sources '\.py$' ruff check --quiet --fix
-  step "ruff format" on_sources '\.py$' ruff format --quiet
+  step clang-format on_sources '\.(h|c|cc)$' clang-format -i
+  step "ruff check" on_sources '\.pyi?$' ruff check --quiet --fix
+  step "ruff format" on_sources '\.pyi?$' ruff format --quiet
 else
-  step clang-format on_sources '\.(h|cc)$' clang-format --dry-run -Werror
-  step "ruff check" on_sources '\.py$' ruff check --quiet
-  step "ruff format" on_sources '\.py$' ruff format --check
+  step clang-format on_sources '\.(h|c|cc)$' clang-format --dry-run -Werror
+  step "ruff check" on_sources '\.pyi?$' ruff check --quiet
+  step "ruff format" on_sources '\.pyi?$' ruff format --check
 fi
 step shellcheck shellcheck -x run .ci/run tools/*.sh benchmarks/peers/*.sh
 step mypy check_types

@@ -21,8 +21,9 @@ EnvSpec inputs_of(const GroupAgent& group, const MultiAgentSpec& spec) {
 }  // namespace
 
 EmbeddedAgent::EmbeddedAgent(const EmbeddedOptions& options) : options_(options) {
-  TORCH_CHECK_VALUE(communicator().size() == 1,
-                    "An EmbeddedAgent learns alone. Make it outside the CommunicatorScope.");
+  TORCH_CHECK_VALUE(communicator().size() == 1 || options.learning == Learning::kOnRequest,
+                    "Ranks must learn at the same moments. Set Learning::kOnRequest, and call "
+                    "learn() on all of them; or make the agent outside the CommunicatorScope.");
 }
 
 std::shared_ptr<detail::Recorder> EmbeddedAgent::make_recorder(EnvSpec spec, const Agent& agent,
@@ -34,8 +35,8 @@ std::shared_ptr<detail::Recorder> EmbeddedAgent::make_recorder(EnvSpec spec, con
   TORCH_CHECK_VALUE(agent.policy, "The agent needs a policy.");
   TORCH_CHECK_VALUE(!agent.acting()->has_state_for_each_row(), agent.acting()->name(),
                     " follows rows, not ids. Use GaussianNoise.");
-  detail::RecorderOptions own{options_.agents, min_length, seed, options_.simulator_resumes,
-                              agent.memory_spec()};
+  detail::RecorderOptions own{options_.agents, min_length, communicator().own_seed(seed),
+                              options_.simulator_resumes, agent.memory_spec()};
   if (options_.learning == Learning::kBackground)
     own.max_waiting =
         options_.max_waiting_batches.value_or(std::max<int64_t>(1000 / frames, 2)) * frames;
@@ -73,6 +74,9 @@ EmbeddedAgent::EmbeddedAgent(const MultiAgentSpec& spec, const std::vector<Group
                              RunOptions run, const EmbeddedOptions& options,
                              const std::optional<SelfPlayOptions>& self_play)
     : EmbeddedAgent(options) {
+  TORCH_CHECK_VALUE(communicator().size() == 1,
+                    "An EmbeddedAgent with groups learns alone. Make it outside the "
+                    "CommunicatorScope.");
   EnvSpec whole = spec.joint();
   Agent joint = detail::joint_agent(spec, groups, self_play);
   std::vector<detail::GroupRecorders::Group> recorded;
@@ -107,6 +111,7 @@ RunOptions EmbeddedAgent::run_for(RunOptions run) const {
 
 EmbeddedAgent::Round EmbeddedAgent::run_round(bool learns) {
   const FastPathScope gears(trainer_->options().fast_path);
+  const CommunicatorScope together(trainer_->ranks());
   Round round;
   threads_->run([&] {
     round.stopped = learns && trainer_->advance();
@@ -131,6 +136,7 @@ bool EmbeddedAgent::settle(bool wait) {
 void EmbeddedAgent::begin() {
   if (begun_) return;
   threads_.emplace(trainer_->options().threads);
+  const CommunicatorScope together(trainer_->ranks());
   trainer_->begin();
   if (self_play_) self_play_->before_batch(*trainer_);
   begun_ = true;
@@ -141,7 +147,8 @@ torch::Tensor EmbeddedAgent::act_for(std::string_view group, c10::IntArrayRef id
                                      const TensorDict& inputs) {
   begin();
   const FastPathScope gears(trainer_->options().fast_path);
-  torch::Tensor actions = recorders_->act(group, ids, inputs, is_frozen());
+  torch::Tensor actions =
+      detail::alone([&] { return recorders_->act(group, ids, inputs, is_frozen()); });
   learn_if_due();
   return actions;
 }
@@ -176,7 +183,7 @@ void EmbeddedAgent::learn_if_due() {
 void EmbeddedAgent::learn() {
   begin();
   settle(true);
-  if (!is_frozen() && recorders_->has_steps()) take(run_round(true));
+  if (!trainer_->ranks().any(is_frozen() || !recorders_->has_steps())) take(run_round(true));
 }
 
 int64_t EmbeddedAgent::skipped_decisions() const { return recorders_->skipped(); }
@@ -193,6 +200,7 @@ void EmbeddedAgent::save() {
                     "There is nowhere to save. Set RunOptions::folder.");
   begin();
   settle(true);
+  const CommunicatorScope together(trainer_->ranks());
   trainer_->save();
   if (!summary_) take(run_round(false));
 }

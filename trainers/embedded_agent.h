@@ -39,6 +39,9 @@ struct EmbeddedOptions {
 ///
 /// It learns, logs and saves through a trainer. At `total_frames` the run finishes, and the policy
 /// goes on acting, frozen. Call it from one thread at a time.
+///
+/// One that is made in a CommunicatorScope learns together with the other ranks. It needs
+/// Learning::kOnRequest, and every rank must call `learn`, `save` and `resume` at the same moments.
 class EmbeddedAgent {
  public:
   EmbeddedAgent(EnvSpec spec, Agent agent, const OnPolicyOptions& loop, RunOptions run = {},

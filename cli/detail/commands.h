@@ -1,5 +1,7 @@
 #pragma once
 // What each command of the program does, once its arguments are parsed.
+#include <functional>
+#include <iostream>
 #include <string>
 #include <vector>
 
@@ -11,7 +13,9 @@ namespace wick::detail {
 
 struct Arguments {
   const Registry& registry;
-  std::string program;
+  std::string program;  // Empty if it is not run from a shell.
+  std::ostream& output = std::cout;
+  std::function<bool()> should_stop;  // Asked while it trains or plays.
   std::string config;
   std::vector<std::string> overrides;
   std::string folder;

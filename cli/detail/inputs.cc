@@ -8,6 +8,26 @@
 
 namespace wick::detail {
 
+std::string config_or_recipe(const std::string& name) {
+  namespace fs = std::filesystem;
+  std::error_code unknown;
+  if (name.empty() || fs::path(name).has_parent_path() || fs::is_regular_file(name, unknown))
+    return name;
+  const char* given = std::getenv("WICK_RECIPES");
+  const fs::path prefix = fs::read_symlink("/proc/self/exe", unknown).parent_path().parent_path();
+  const fs::path folder = given ? given : prefix / "share/wick/configs";
+  std::vector<std::string> names;
+  for (const fs::directory_entry& recipe : fs::directory_iterator(folder, unknown)) {
+    if (recipe.path().stem() == name || recipe.path().filename() == name) return recipe.path();
+    names.push_back(recipe.path().stem());
+  }
+  if (names.empty() || fs::path(name).has_extension() || fs::exists(name, unknown)) return name;
+  const std::optional<std::string> guess = nearest_name(name, names, true);
+  throw InputError(c10::str("\"", name, "\" is neither a file nor a recipe. ",
+                            guess ? "Did you mean \"" + *guess + "\"? " : "", "The recipes are in ",
+                            folder.string(), "."));
+}
+
 Node read_config(const std::filesystem::path& path, const std::vector<std::string>& overrides) {
   return with_overrides(load_document(path), overrides);
 }

@@ -6,6 +6,10 @@
 
 namespace wick::detail {
 
+/// The file of the recipe of this name, unless it is a path. The recipes are in $WICK_RECIPES, or
+/// else where they were installed with the program.
+std::string config_or_recipe(const std::string& name);
+
 Node read_config(const std::filesystem::path& path, const std::vector<std::string>& overrides);
 /// The same for one that Wick wrote, which keeps its edition.
 Node read_saved_config(const std::filesystem::path& path,

@@ -59,9 +59,11 @@ std::string logged_text(const Metrics& logged) {
   return text.str();
 }
 
-Progress::Progress(int64_t total_frames) : total_frames_(total_frames) {
+Progress::Progress(int64_t total_frames, std::ostream& out)
+    : total_frames_(total_frames), out_(out) {
   // The text beside the bar takes up to 70 columns, and a line that wraps cannot be redrawn.
-  const size_t columns = isatty(STDOUT_FILENO) ? indicators::terminal_width() : 0;
+  const size_t columns =
+      &out == &std::cout && isatty(STDOUT_FILENO) ? indicators::terminal_width() : 0;
   if (columns < 78) return;
   namespace option = indicators::option;
   bar_ = std::make_unique<indicators::ProgressBar>(
@@ -72,12 +74,12 @@ Progress::Progress(int64_t total_frames) : total_frames_(total_frames) {
 Progress::~Progress() { end_bar_line(); }
 
 void Progress::end_bar_line() {
-  if (std::exchange(mid_line_, false)) std::cout << '\n' << std::flush;
+  if (std::exchange(mid_line_, false)) out_ << '\n' << std::flush;
 }
 
 void Progress::note(const std::string& line) {
   end_bar_line();
-  std::cout << line << '\n' << std::flush;
+  out_ << line << '\n' << std::flush;
 }
 
 void Progress::show(const Metrics& row) {
@@ -98,7 +100,7 @@ void Progress::show(const Metrics& row) {
                with_commas(frames / row.at("seconds")), " frames/s");
   const auto percent = static_cast<size_t>(100 * done);
   if (!bar_) {
-    std::cout << std::setw(3) << percent << "%  " << text << '\n' << std::flush;
+    out_ << std::setw(3) << percent << "%  " << text << '\n' << std::flush;
     return;
   }
   bar_->set_option(indicators::option::PostfixText{text});

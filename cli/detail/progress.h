@@ -11,10 +11,11 @@ class ProgressBar;
 
 namespace wick::detail {
 
-/// Shows a run on standard output: as a bar on a terminal, and otherwise as about ten lines.
+/// Shows a run: as a bar if `out` is standard output on a terminal, and otherwise as about ten
+/// lines.
 class Progress {
  public:
-  explicit Progress(int64_t total_frames);
+  Progress(int64_t total_frames, std::ostream& out);
   ~Progress();
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
@@ -27,6 +28,7 @@ class Progress {
   void end_bar_line();
 
   int64_t total_frames_;
+  std::ostream& out_;
   std::unique_ptr<indicators::ProgressBar> bar_;
   std::chrono::steady_clock::time_point shown_at_;
   int64_t shown_tenth_ = 0;

@@ -9,8 +9,6 @@
 #include <wick/report/detail/film.h>
 #include <wick/report/detail/npz.h>
 
-#include <iostream>
-
 namespace wick::detail {
 namespace {
 
@@ -55,8 +53,9 @@ bool is_gym_run(const Arguments& arguments) {
 
 void report_rollout(const Arguments& arguments, const EpisodeStats& score,
                     const std::string& size) {
-  std::cout << score_text(score) << '\n'
-            << logged_text(score.logged) << "wrote " << size << " to " << arguments.out << '\n';
+  arguments.output << score_text(score) << '\n'
+                   << logged_text(score.logged) << "wrote " << size << " to " << arguments.out
+                   << '\n';
 }
 
 void write_film(const Arguments& arguments, Film::Format format) {
@@ -74,13 +73,7 @@ void write_film(const Arguments& arguments, Film::Format format) {
 
 void write_trajectories(const Arguments& arguments, bool as_npz) {
   if (as_npz) check_writes_npz();
-  const Playback playback(arguments, arguments.folder, true);
-  const EvaluateOptions& options = playback.evaluation().options;
-  const auto recorder = std::make_shared<TrajectoryRecorder>(options.episodes, options.cut_after);
-  const EpisodeStats score = playback.play(recorder);
-  NamedTensors arrays = recorder->arrays();
-  if (const auto& agents = playback.evaluation().envs->spec().agents)
-    split_by_group(*agents, arrays);
+  const auto [arrays, score] = record_trajectories(arguments);
   if (as_npz) {
     save_npz(arguments.out, arrays);
   } else {

@@ -1,6 +1,7 @@
 #include <wick/cli/detail/saved_policy.h>
 
 #include <wick/cli/detail/inputs.h>
+#include <wick/collectors/detail/episode_recorder.h>
 #include <wick/config/detail/opponents.h>
 #include <wick/modules/detail/architecture.h>
 #include <wick/modules/detail/members.h>
@@ -116,6 +117,7 @@ Playback::Playback(const Arguments& arguments, const std::filesystem::path& fold
     policy_ = agent.acting();
     evaluation_.options.earlier_frames = std::llround(highest_logged(folder, "frames"));
   });
+  evaluation_.options.should_stop = arguments.should_stop;
   if (evaluation_.compile) policy_->compile(*evaluation_.compile);
 }
 
@@ -128,6 +130,17 @@ EpisodeStats Playback::play(std::shared_ptr<Transform> watcher) const {
   envs = evaluation_arena(std::move(envs), evaluation_.opponents, evaluation_.options.seed);
   const FastPathScope gears(evaluation_.fast_path);
   return evaluate_and_take_log(envs, policy_, evaluation_.options);
+}
+
+std::pair<NamedTensors, EpisodeStats> record_trajectories(const Arguments& arguments) {
+  const Playback playback(arguments, arguments.folder, true);
+  const EvaluateOptions& options = playback.evaluation().options;
+  const auto recorder = std::make_shared<TrajectoryRecorder>(options.episodes, options.cut_after);
+  const EpisodeStats score = playback.play(recorder);
+  NamedTensors arrays = recorder->arrays();
+  if (const auto& agents = playback.evaluation().envs->spec().agents)
+    split_by_group(*agents, arrays);
+  return {arrays, score};
 }
 
 }  // namespace wick::detail

@@ -31,4 +31,7 @@ class Playback {
   bool clips_ = false;
 };
 
+/// The steps of the episodes that the command asks for, with their score.
+std::pair<NamedTensors, EpisodeStats> record_trajectories(const Arguments& arguments);
+
 }  // namespace wick::detail

@@ -87,7 +87,7 @@ torch::Tensor Recorder::act(c10::IntArrayRef ids, const TensorDict& inputs, bool
 
   PolicyRunner& runner = frozen ? *greedy_ : *explorer_;
   Policy& policy = runner.policy();
-  policy.set_frames(frames_);
+  policy.set_frames(frames_ * ranks_);
   const TensorDict beside = step.to(device_of(policy, torch::kCPU));
   step.update(
       download_with_flags(runner.decide(beside, frozen ? nullptr : &rng_, /*any_rows=*/true)));
@@ -131,7 +131,10 @@ void Recorder::collect_into(TensorDict& batch, std::optional<int64_t> /*steps*/)
   const std::scoped_lock lock(mutex_);
   // An episode that is discarded just as a background round starts can leave nothing.
   batch = trajectories_.waiting() > 0 ? trajectories_.take_steps() : TensorDict({}, {1, 0});
-  frames_ += batch.numel();
+  // Ranks must agree on the frames, so each counts the mean.
+  std::array<double, 1> total = {static_cast<double>(batch.numel())};
+  communicator().sum(total);
+  frames_ += std::llround(total[0] / ranks_);
 }
 
 bool Recorder::is_under_way(int64_t id) const {

@@ -2,6 +2,7 @@
 #include <wick/collectors/batch_source.h>
 #include <wick/collectors/detail/acting.h>
 #include <wick/collectors/detail/trajectories.h>
+#include <wick/core/communicator.h>
 #include <mutex>
 
 namespace wick::detail {
@@ -53,6 +54,7 @@ class Recorder final : public BatchSource {
 
   EnvSpec spec_;
   RecorderOptions options_;
+  int ranks_ = communicator().size();
   std::shared_ptr<Policy> learnt_;  // The trainer's own greedy policy.
   std::shared_ptr<Policy> given_;   // And the one that it collects with.
   mutable std::mutex mutex_;        // Guards all that follows.

@@ -11,6 +11,10 @@ namespace wick::detail {
 void add_built_in_envs(Registry& registry);
 void add_mujoco_envs(Registry& registry);
 void add_gym_envs(Registry& registry);
+/// The start of the name of an environment that was given to Wick's Python package as an object.
+constexpr const char* kHostedPrefix = "python:";
+class GymChannel;
+void add_hosted_envs(Registry& registry, std::function<std::unique_ptr<GymChannel>()> connect);
 void add_built_in_networks(Registry& registry);
 void add_on_policy_losses(Registry& registry);
 void add_built_in_estimators(Registry& registry);

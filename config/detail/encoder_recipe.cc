@@ -73,6 +73,10 @@ EncoderRecipe::EncoderRecipe(const Config& root, const Registry& registry,
   read_some(root.section("env"), env, {"normalize_observations"});
   normalizes_ = env.normalize_observations;
   const Config network = root.section("network");
+  is_usual_ =
+      !network.has("encoders") && std::ranges::all_of(observation.keys(), [](const Key& key) {
+        return key == "observation" || key == "action_mask";
+      });
   for (const auto& [key, spec] : observation) {
     if (key != "action_mask") add_input(root, key, spec);
   }
@@ -94,7 +98,8 @@ void EncoderRecipe::add_input(const Config& root, const Key& key, const Spec& sp
 
   const Config network = root.section("network");
   // The usual lone vector has no encoder to speak of, so the resolved config shows none.
-  const bool usual = key == "observation" && is_float_vector(spec) && !network.has("encoders");
+  const bool usual = is_usual_ && is_float_vector(spec);
+  is_usual_ = usual;
   const Config section =
       (usual ? network.overrides("encoders") : network.section("encoders")).section(key.str("/"));
   const bool is_picture = is_image(spec) && (root.edition() == 1 || suits_convolutions(spec) ||

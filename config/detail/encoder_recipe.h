@@ -51,6 +51,7 @@ class EncoderRecipe {
 
   const Registry& registry_;
   bool normalizes_;
+  bool is_usual_;  // Whether it has only plain vectors, and the config names no encoder.
   std::vector<Input> inputs_;
 };
 

@@ -21,6 +21,10 @@ const Registry::EnvEntry& pick_env(const Config& section, const Registry& regist
   for (const Registry::EnvEntry& entry : registry.envs()) {
     if (entry.name.ends_with(':') && !section.read_after("name", entry.name).empty()) return entry;
   }
+  if (!section.read_after("name", kHostedPrefix).empty())
+    section.fail("name",
+                 "this environment was given in Python. Give it again there, as env=. To play the "
+                 "policy in another, set env.name, as in env.name=gym:CartPole-v1.");
   return pick_named(section, registry.envs());
 }
 
@@ -65,7 +69,9 @@ class Remaker {
 }  // namespace
 
 bool runs_in_python(const std::string& name) {
-  return lower_case(name).starts_with("gym:") || lower_case(name).starts_with("pettingzoo:");
+  const std::string lower = lower_case(name);
+  return lower.starts_with("gym:") || lower.starts_with("pettingzoo:") ||
+         lower.starts_with(kHostedPrefix);
 }
 
 EnvRecipe::EnvRecipe(const Config& root, const Registry& registry, uint64_t seed,

@@ -82,6 +82,19 @@ EnvBatchFactory read_pettingzoo(const Config& env) {
 
 }  // namespace
 
+void add_hosted_envs(Registry& registry, std::function<std::unique_ptr<GymChannel>()> connect) {
+  const auto read = [connect = std::move(connect)](const Config& env) {
+    GymOptions gym{.id = env.read_after("name", kHostedPrefix), .connect = connect};
+    GymKeys keys;
+    read_some(env, keys, {"kwargs"});
+    gym.kwargs = keys.kwargs;
+    if (env.has("teams")) env.read(team_fields(gym));
+    gym.exact_spaces = env.edition() > 1;
+    return python_envs(gym);
+  };
+  registry.add_env(kHostedPrefix, "the environment that was given as env=", read);
+}
+
 void add_gym_envs(Registry& registry) {
   GymKeys keys;
   AtariOptions atari;

@@ -90,36 +90,44 @@ void add_saved_policy(SavedAgent& agent, const std::filesystem::path& path, cons
   agent.modules.push_back(policy);
 }
 
-void add_saved_critics(SavedAgent& agent, const std::filesystem::path& folder,
-                       const Registry& registry) {
-  TORCH_CHECK_VALUE(exists(folder / kCheckpointFile), "init.critics needs the folder of a run, ",
+TrainedAgent load_trained_agent(const std::filesystem::path& folder, const Registry& registry,
+                                const char* asker) {
+  TORCH_CHECK_VALUE(exists(folder / kCheckpointFile), asker, " needs the folder of a run, ",
                     "whose checkpoint has them. There is none in ", folder.string(), ".");
   Safetensors checkpoint = kCheckpointFormat.load(folder / kCheckpointFile);
-  TORCH_CHECK_VALUE(!checkpoint.metadata["wick.config"].empty(), "init.critics needs a run that ",
+  TORCH_CHECK_VALUE(!checkpoint.metadata["wick.config"].empty(), asker, " needs a run that ",
                     "was made from a config, which says what its networks are.");
   const Config root(with_saved_edition(
       parse_document(checkpoint.metadata["wick.config"], (folder / kCheckpointFile).string())));
   const EnvSpec spec = load_policy_spec(folder / kPolicyFile);
+  TORCH_CHECK_VALUE(!spec.agents, asker, " needs a run of one agent.");
   RunOptions run;
   read_run(root, run);
   Context context(root, registry, spec, 1, run);
-  const Agent saved = build_agent(context);
+  TrainedAgent trained{build_agent(context), spec, context.networks()};
 
   constexpr std::string_view kPrefix = "learner.loss.";
   NamedTensors tensors;
   for (const auto& [name, tensor] : checkpoint.tensors) {
     if (name.starts_with(kPrefix)) tensors[name.substr(kPrefix.size())] = tensor;
   }
-  load_state_dict(*saved.loss, tensors);
+  load_state_dict(*trained.agent.loss, tensors);
+  if (tensors.contains("log_alpha")) trained.log_alpha = tensors.at("log_alpha");
+  root.section("env").read("normalize_rewards", trained.normalizes_rewards);
+  return trained;
+}
 
-  for (const auto& [role, network] : context.networks()) {
+void add_saved_critics(SavedAgent& agent, const std::filesystem::path& folder,
+                       const Registry& registry) {
+  const TrainedAgent saved = load_trained_agent(folder, registry, "init.critics");
+  for (const auto& [role, network] : saved.networks) {
     if (role.name == "actor") continue;
-    agent.critics.push_back(
-        {role.reads_action, weights_of(*network, spec), value_norm_of(*saved.loss, *network)});
+    agent.critics.push_back({role.reads_action, weights_of(*network, saved.spec),
+                             value_norm_of(*saved.agent.loss, *network)});
   }
-  if (tensors.contains("log_alpha")) agent.log_alpha = tensors.at("log_alpha");
-  root.section("env").read("normalize_rewards", agent.normalizes_rewards.emplace());
-  agent.modules.push_back(saved.loss);
+  agent.log_alpha = saved.log_alpha;
+  agent.normalizes_rewards = saved.normalizes_rewards;
+  agent.modules.push_back(saved.agent.loss);
 }
 
 std::optional<SavedAgent> sb3_agent(const NamedTensors& tensors, const Spec& action) {

@@ -40,6 +40,18 @@ struct SavedAgent {
 /// The ValueNorm of the critic that has this network, or null.
 std::shared_ptr<ValueNorm> value_norm_of(const LossModule& loss, const TensorDictModule& network);
 
+/// The agent in the checkpoint of a run, with its loss's weights.
+struct TrainedAgent {
+  Agent agent;
+  EnvSpec spec;
+  Context::Networks networks;
+  torch::Tensor log_alpha;
+  bool normalizes_rewards = false;
+};
+/// Errors say that the `asker` needs what is missing.
+TrainedAgent load_trained_agent(const std::filesystem::path& folder, const Registry& registry,
+                                const char* asker);
+
 /// Adds the policy of a policy file.
 void add_saved_policy(SavedAgent& agent, const std::filesystem::path& path, const Spec& action);
 /// Adds the critics in the checkpoint of a run.

@@ -19,23 +19,22 @@ namespace {
 constexpr size_t kGymHeaderBytes = sizeof(uint64_t) + 1;
 
 ChildOptions gym_child_options(const Descriptor& socket) {
-  // The source travels in a variable, to keep it out of the list of processes.
+  // The source travels in variables, to keep it out of the list of processes.
   ChildOptions options{
-      .arguments =
-          {"-u", "-c",
-           "import os, sys\n"
-           "for name in 'wick_spaces', 'wick_reports', 'wick_goals', 'wick_slot', 'wick_zoo':\n"
-           "  module = sys.modules[name] = type(sys)(name)\n"
-           "  exec(compile(os.environ.pop(name), f'<{name}>', 'exec'), vars(module))\n"
-           "exec(compile(os.environ.pop('WICK_GYM_WORKER'), '<gym_worker>', 'exec'))"},
-      .environment = {{"wick_spaces", kGymSpaces},
-                      {"wick_reports", kGymReports},
-                      {"wick_goals", kGymGoals},
-                      {"wick_slot", kGymSlot},
-                      {"wick_zoo", kGymZoo},
-                      {"WICK_GYM_WORKER", kGymWorker},
-                      {"PYGAME_HIDE_SUPPORT_PROMPT", "1"}},
+      .arguments = {"-u", "-c",
+                    "import os, sys\n"
+                    "sys.modules['wick_bridge'] = type(sys)('wick_bridge')\n"
+                    "for name in os.environ.pop('WICK_BRIDGE').split():\n"
+                    "  module = sys.modules[f'wick_bridge.{name}'] = type(sys)(name)\n"
+                    "  text = os.environ.pop(f'WICK_BRIDGE_{name}')\n"
+                    "  exec(compile(text, f'<wick_bridge.{name}>', 'exec'), vars(module))\n"
+                    "module.main()"},
+      .environment = {{"PYGAME_HIDE_SUPPORT_PROMPT", "1"}},
       .descriptors = {{STDOUT_FILENO, STDERR_FILENO}, {3, socket.get()}}};
+  for (const auto& [name, text] : kBridgeModules) {
+    options.environment["WICK_BRIDGE"] += c10::str(name, " ");
+    options.environment[c10::str("WICK_BRIDGE_", name)] = text;
+  }
   // The workers already fill the cores.
   for (const char* name : {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"}) {
     if (std::getenv(name) == nullptr) options.environment[name] = "1";
@@ -44,6 +43,11 @@ ChildOptions gym_child_options(const Descriptor& socket) {
 }
 
 }  // namespace
+
+void GymChannel::check_reply(char kind, std::string_view text) {
+  TORCH_CHECK_VALUE(kind != 'I', text);
+  if (kind != 'O') throw std::runtime_error(std::string(text));
+}
 
 GymProcess::GymProcess(const std::string& python)
     : program_(python_program(python)),
@@ -89,9 +93,7 @@ void GymProcess::receive(std::string& out, c10::function_ref<void()> idle) {
   read(out.data() + start, size, idle);
   answered_ = true;
 
-  const char kind = header[sizeof size];
-  TORCH_CHECK_VALUE(kind != 'I', out.substr(start));
-  if (kind != 'O') throw std::runtime_error(out.substr(start));
+  check_reply(header[sizeof size], std::string_view(out).substr(start));
 }
 
 void GymProcess::check_running() {
@@ -107,9 +109,9 @@ void GymProcess::throw_ended() const {
   TORCH_CHECK_VALUE(answered_, "The Gymnasium worker ", program_, " ", how,
                     " before it made its environments. Any messages of its own are above. Check "
                     "that it is Python 3.10 or later, and that gymnasium.make works there.");
-  const std::string which = count_ == 1
-                                ? c10::str("environment ", first_)
-                                : c10::str("environments ", first_, " to ", first_ + count_ - 1);
+  const std::string which = count() == 1
+                                ? c10::str("environment ", first())
+                                : c10::str("environments ", first(), " to ", first() + count() - 1);
   throw std::runtime_error(c10::str("The Gymnasium worker for ", which, " ", how,
                                     ". Look for a crash in the environment, or a lack of memory."));
 }

@@ -1,10 +1,11 @@
 #include <wick/envs/detail/gym_workers.h>
 
+#include <wick/envs/detail/gym_process.h>
+#include <wick/envs/detail/gym_specs.h>
+
 #include <sched.h>
-#include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <limits>
 
 namespace wick::detail {
 namespace {
@@ -14,13 +15,14 @@ size_t gym_worker_count(const GymOptions& gym, const EnvBatchOptions& options) {
                     ".");
   TORCH_CHECK_VALUE(gym.processes >= 0, "processes cannot be negative, found ", gym.processes,
                     ". Use 0 for one on each core.");
+  if (gym.connect) return 1;
   cpu_set_t cores;
   const int64_t usable = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
   return std::min(gym.processes > 0 ? gym.processes : usable, options.num_envs);
 }
 
 std::string gym_settings(const GymOptions& gym, const EnvBatchOptions& options,
-                         const GymProcess& process) {
+                         const GymChannel& process) {
   nlohmann::json settings = {{"id", gym.id},         {"kwargs", gym.kwargs},
                              {"module", gym.module}, {"first", process.first()},
                              {"atari", nullptr},     {"max_episode_steps", nullptr}};
@@ -42,74 +44,6 @@ std::string gym_settings(const GymOptions& gym, const EnvBatchOptions& options,
   return settings.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
-/// A single bound stands for all, and null for `infinity`.
-std::vector<float> gym_bounds(const nlohmann::json& given, size_t count, float infinity) {
-  std::vector<float> bounds;
-  for (const nlohmann::json& bound : given)
-    bounds.push_back(bound.is_null() ? infinity : bound.get<float>());
-  if (bounds.size() == 1) return std::vector<float>(count, bounds[0]);
-  return bounds;
-}
-
-Key gym_key(const nlohmann::json& entry) {
-  const auto levels = entry.at("key").get<std::vector<std::string>>();
-  Key key = Key::literal(levels.at(0));
-  for (size_t i = 1; i < levels.size(); ++i) key = key / Key::literal(levels[i]);
-  return key;
-}
-
-Spec gym_leaf_spec(const nlohmann::json& leaf) {
-  const auto numbers = [&](const char* name) { return leaf.at(name).get<std::vector<int64_t>>(); };
-  const auto type = leaf.at("type").get<std::string>();
-  if (type == "choice") return Spec::categorical(numbers("counts").at(0), numbers("starts").at(0));
-  if (type == "choices") return Spec::multi_categorical(numbers("counts"), numbers("starts"));
-  const std::vector<int64_t> shape = numbers("shape");
-  if (type == "mask") return Spec::unbounded(shape, torch::kBool);
-
-  const torch::Dtype dtype = type == "uint8" ? torch::kByte : torch::kFloat;
-  Spec unbounded = Spec::unbounded(shape, dtype);
-  const nlohmann::json &low = leaf.at("low"), &high = leaf.at("high");
-  const auto is_open = [](const nlohmann::json& side) {
-    return side.size() == 1 && side.front().is_null();
-  };
-  if (is_open(low) && is_open(high)) return unbounded;
-  constexpr float kOpenBound = std::numeric_limits<float>::infinity();
-  return Spec::bounded(shape, gym_bounds(low, unbounded.numel(), -kOpenBound),
-                       gym_bounds(high, unbounded.numel(), kOpenBound), dtype);
-}
-
-Spec gym_action_spec(const nlohmann::json& action) {
-  if (!action.contains("parts")) {
-    const Spec spec = gym_leaf_spec(action);
-    return action.contains("whole") ? spec.rounded(action.at("whole")) : spec;
-  }
-  std::vector<Spec::Part> parts;
-  for (const nlohmann::json& part : action.at("parts"))
-    parts.push_back({gym_key(part), gym_action_spec(part)});
-  return Spec::composite(std::move(parts));
-}
-
-EnvSpec gym_agent_spec(const nlohmann::json& env) {
-  CompositeSpec observation;
-  for (const nlohmann::json& leaf : env.at("observation"))
-    observation.set(gym_key(leaf), gym_leaf_spec(leaf));
-  return {std::move(observation), gym_action_spec(env.at("action")),
-          env.at("limit").get<int64_t>()};
-}
-
-EnvSpec gym_env_spec(const nlohmann::json& env) {
-  if (!env.contains("groups")) return gym_agent_spec(env);
-  MultiAgentSpec spec{.teams = env.at("teams"), .max_episode_steps = env.at("limit")};
-  if (!env.at("state").is_null()) spec.state = gym_leaf_spec(env.at("state"));
-  for (const nlohmann::json& group : env.at("groups")) {
-    const EnvSpec one = gym_agent_spec(group);
-    const auto names = group.at("agents").get<std::vector<std::string>>();
-    spec.groups.push_back(
-        {group.at("name"), std::ssize(names), one.observation, one.action, names});
-  }
-  return spec.joint();
-}
-
 }  // namespace
 
 GymWorkers::GymWorkers(const GymOptions& gym, const EnvBatchOptions& options)
@@ -126,15 +60,16 @@ GymWorkers::GymWorkers(GymWorkers& other, const EnvBatchOptions& options)
 void GymWorkers::make(const EnvBatchOptions& options) {
   const size_t workers = gym_worker_count(gym_, options);
   while (processes_.size() > workers) processes_.pop_back();
-  while (processes_.size() < workers) processes_.emplace_back(gym_.python);
-  for (size_t i = 0; GymProcess& process : processes_) {
+  while (processes_.size() < workers)
+    processes_.push_back(gym_.connect ? gym_.connect() : std::make_unique<GymProcess>(gym_.python));
+  for (size_t i = 0; const auto& process : processes_) {
     const size_t first = i * size_ / workers, end = ++i * size_ / workers;
-    process.assign(first, end - first);
-    process.send(GymProcess::Request::kMake, gym_settings(gym_, options, process));
+    process->assign(first, end - first);
+    process->send(GymChannel::Request::kMake, gym_settings(gym_, options, *process));
   }
-  for (GymProcess& process : processes_) {
+  for (const auto& process : processes_) {
     replies_.clear();
-    receive(process);
+    receive(*process);
     const nlohmann::json envs = nlohmann::json::parse(replies_);
     for (const nlohmann::json& env : envs) {
       const EnvSpec own = gym_env_spec(env);
@@ -159,20 +94,20 @@ void GymWorkers::make(const EnvBatchOptions& options) {
 
 GymWorkers::~GymWorkers() {
   using Clock = std::chrono::steady_clock;
-  for (GymProcess& process : processes_) process.hang_up();
+  for (const auto& process : processes_) process->hang_up();
   // Time to close the environments. Whatever then remains is killed.
   const auto deadline = Clock::now() + std::chrono::seconds(failed_ ? 1 : 5);
-  for (const GymProcess& process : processes_) {
-    process.process().wait_for(
+  for (const auto& process : processes_) {
+    process->wait_until_gone(
         std::chrono::duration_cast<std::chrono::milliseconds>(deadline - Clock::now()));
   }
 }
 
-void GymWorkers::receive(GymProcess& process) {
+void GymWorkers::receive(GymChannel& process) {
   // A slow worker must not hide the end of another. Nor does an end always close the socket: a
   // child of the worker may hold it.
   process.receive(replies_, [this] {
-    for (GymProcess& other : processes_) other.check_running();
+    for (const auto& other : processes_) other->check_running();
   });
 }
 
@@ -181,18 +116,18 @@ void GymWorkers::begin_request() {
   failed_ = true;  // Until every reply is in.
 }
 
-std::vector<GymProcess*> GymWorkers::all_processes() {
-  std::vector<GymProcess*> all;
-  for (GymProcess& process : processes_) all.push_back(&process);
+std::vector<GymChannel*> GymWorkers::all_processes() {
+  std::vector<GymChannel*> all;
+  for (const auto& process : processes_) all.push_back(process.get());
   return all;
 }
 
-std::vector<std::string> GymWorkers::ask(const std::vector<GymProcess*>& asked,
-                                         GymProcess::Request request, const std::string& payload) {
+std::vector<std::string> GymWorkers::ask(const std::vector<GymChannel*>& asked,
+                                         GymChannel::Request request, const std::string& payload) {
   begin_request();
-  for (GymProcess* process : asked) process->send(request, payload);
+  for (GymChannel* process : asked) process->send(request, payload);
   std::vector<std::string> replies;
-  for (GymProcess* process : asked) {
+  for (GymChannel* process : asked) {
     replies_.clear();
     receive(*process);
     replies.push_back(replies_);
@@ -201,31 +136,31 @@ std::vector<std::string> GymWorkers::ask(const std::vector<GymProcess*>& asked,
   return replies;
 }
 
-std::string_view GymWorkers::exchange(GymProcess::Request request,
+std::string_view GymWorkers::exchange(GymChannel::Request request,
                                       std::span<const std::byte> rows) {
   begin_request();
   const std::string_view all(reinterpret_cast<const char*>(rows.data()), rows.size());
   const size_t width = rows.size() / size_;
-  std::vector<GymProcess*> asked;
-  for (GymProcess& process : processes_) {
-    const std::string_view share = all.substr(process.first() * width, process.count() * width);
-    if (request == GymProcess::Request::kReset && share.find('\1') == std::string_view::npos)
+  std::vector<GymChannel*> asked;
+  for (const auto& process : processes_) {
+    const std::string_view share = all.substr(process->first() * width, process->count() * width);
+    if (request == GymChannel::Request::kReset && share.find('\1') == std::string_view::npos)
       continue;
-    process.send(request, share);
-    asked.push_back(&process);
+    process->send(request, share);
+    asked.push_back(process.get());
   }
   replies_.clear();
-  for (GymProcess* process : asked) receive(*process);
+  for (GymChannel* process : asked) receive(*process);
   failed_ = false;
   return replies_;
 }
 
 std::string_view GymWorkers::reset(std::span<const bool> mask) {
-  return exchange(GymProcess::Request::kReset, std::as_bytes(mask));
+  return exchange(GymChannel::Request::kReset, std::as_bytes(mask));
 }
 
 std::string_view GymWorkers::step(std::span<const std::byte> actions) {
-  return exchange(GymProcess::Request::kStep, actions);
+  return exchange(GymChannel::Request::kStep, actions);
 }
 
 void GymWorkers::set_progress(const RunProgress& progress, bool evaluation) {
@@ -235,13 +170,13 @@ void GymWorkers::set_progress(const RunProgress& progress, bool evaluation) {
       {"settings", progress.settings},
       {"evaluation", evaluation}}.dump();
   if (std::exchange(told_, message) != message)
-    ask(all_processes(), GymProcess::Request::kProgress, message);
+    ask(all_processes(), GymChannel::Request::kProgress, message);
 }
 
 MetricTotals GymWorkers::take_totals() {
   MetricTotals totals;
   if (failed_) return {};
-  for (const std::string& reply : ask(all_processes(), GymProcess::Request::kTotals)) {
+  for (const std::string& reply : ask(all_processes(), GymChannel::Request::kTotals)) {
     const nlohmann::json own = nlohmann::json::parse(reply);
     for (const auto& [name, total] : own.items()) totals[name].add({total.at(0), total.at(1)});
   }
@@ -249,21 +184,21 @@ MetricTotals GymWorkers::take_totals() {
 }
 
 Metrics GymWorkers::take_episode_metrics(size_t env) {
-  GymProcess& process = *std::ranges::find_if(
-      processes_, [&](const GymProcess& each) { return env < each.first() + each.count(); });
+  GymChannel& process = **std::ranges::find_if(
+      processes_, [&](const auto& each) { return env < each->first() + each->count(); });
   const std::string index = std::to_string(env - process.first());
-  return nlohmann::json::parse(ask({&process}, GymProcess::Request::kEpisode, index)[0]);
+  return nlohmann::json::parse(ask({&process}, GymChannel::Request::kEpisode, index)[0]);
 }
 
 std::string GymWorkers::judge(std::span<const float> achieved, std::span<const float> desired) {
   std::string goals;
   for (const std::span<const float> each : {achieved, desired})
     goals.append(reinterpret_cast<const char*>(each.data()), each.size_bytes());
-  return ask({&processes_.front()}, GymProcess::Request::kJudge, goals)[0];
+  return ask({processes_.front().get()}, GymChannel::Request::kJudge, goals)[0];
 }
 
 void GymWorkers::draw(Canvas& canvas) {
-  const std::string reply = ask({&processes_.front()}, GymProcess::Request::kDraw)[0];
+  const std::string reply = ask({processes_.front().get()}, GymChannel::Request::kDraw)[0];
   std::array<int64_t, 2> size{};
   const size_t header = reply.copy(reinterpret_cast<char*>(size.data()), sizeof size);
   const std::span bytes(reinterpret_cast<const uint8_t*>(reply.data()), reply.size());

@@ -1,8 +1,6 @@
 #pragma once
-#include <wick/envs/detail/gym_process.h>
+#include <wick/envs/detail/gym_channel.h>
 #include <wick/envs/gymnasium.h>
-
-#include <list>
 
 namespace wick::detail {
 
@@ -34,17 +32,17 @@ class GymWorkers {
  private:
   void make(const EnvBatchOptions& options);
   /// Sends each process its share of `rows`, and gathers the replies.
-  std::string_view exchange(GymProcess::Request request, std::span<const std::byte> rows);
+  std::string_view exchange(GymChannel::Request request, std::span<const std::byte> rows);
   /// Sends each of these the same message, and returns their replies.
-  std::vector<std::string> ask(const std::vector<GymProcess*>& asked, GymProcess::Request request,
+  std::vector<std::string> ask(const std::vector<GymChannel*>& asked, GymChannel::Request request,
                                const std::string& payload = {});
-  std::vector<GymProcess*> all_processes();
+  std::vector<GymChannel*> all_processes();
   void begin_request();
-  void receive(GymProcess& process);
+  void receive(GymChannel& process);
 
   GymOptions gym_;
   size_t size_;
-  std::list<GymProcess> processes_;
+  std::vector<std::unique_ptr<GymChannel>> processes_;
   std::optional<EnvSpec> spec_;
   std::vector<LeftOutObservation> left_out_;
   std::string replies_;

@@ -30,6 +30,26 @@ std::vector<Member> members_of(Policy& policy, const EnvSpec& spec) {
   return members;
 }
 
+Member member_named(Policy& policy, const EnvSpec& spec, const std::string& name,
+                    const char* option) {
+  TORCH_CHECK_VALUE(spec.agents || name.empty(), option,
+                    " applies only to a run of several agents.");
+  const std::vector<Member> members = members_of(policy, spec);
+  if (name.empty() && members.size() == 1) return members[0];
+  std::string group;
+  for (int64_t agent = 0; agent < spec.agents->count(); ++agent) {
+    if (spec.agents->name_of(agent) == name)
+      group = spec.agents->groups[spec.agents->group_of(agent)].name;
+  }
+  std::vector<std::string> names;
+  for (const Member& member : members) {
+    if (member.name == name || member.name == group) return member;
+    names.push_back(member.name);
+  }
+  TORCH_CHECK_VALUE(false, name.empty() ? "This takes one policy" : "No policy is named " + name,
+                    ", and the run has ", c10::Join(", ", names), ". Name one with ", option, ".");
+}
+
 std::shared_ptr<Lineup> lineup_of(const MultiAgentSpec& spec,
                                   c10::function_ref<std::shared_ptr<Policy>(const EnvSpec&)> make) {
   Lineup::Groups groups;

@@ -341,8 +341,8 @@ def listed(wick):
 
 
 def off_policy_task(line):
-    """An environment that fits a listed loss, or None if the loss is on-policy."""
-    if line.split()[0] == "pqn":
+    """An environment that fits a listed loss, or None if it is on-policy or for teams."""
+    if line.split()[0] in ("pqn", "vdn", "qmix"):
         return None
     kind = re.search(r"; (discrete|bounded continuous) actions$", line)
     return kind and ("CartPole-v1" if kind[1] == "discrete" else "Pendulum-v1")
@@ -352,8 +352,8 @@ def test_every_listed_name_trains(wick, train):
     tasks, losses, networks, estimators, optimizers = listed(wick)
     assert [line.split()[0] for line in networks] == ["mlp", "simba", "renorm_mlp"]
     tasks = tasks[:5]  # The others have files of tests to themselves.
-    # So do the losses that imitate.
-    losses = [line for line in losses if line.split()[0] not in ("bc", "dagger", "gail")]
+    apart = ("bc", "dagger", "gail", "ippo", "mappo")  # So do these losses.
+    losses = [line for line in losses if line.split()[0] not in apart]
     names = [
         [f"env.name={line.split()[0]}" for line in tasks],
         [f"loss={{name: {line.split()[0]}}}" for line in losses if line.endswith("any action")],

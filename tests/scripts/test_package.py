@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pytest
 
@@ -19,9 +20,11 @@ def project(prefix, tmp_path_factory):
     return build_project("custom_project", prefix, tmp_path_factory)
 
 
-def test_the_installed_program_trains(prefix, tmp_path):
-    recipe = prefix / "share/wick/configs/ppo_cartpole.yaml"
-    run(prefix / "bin/wick", "train", recipe, "total_frames=2000", "--out", tmp_path / "run")
+def test_the_installed_program_trains_a_recipe_by_name(prefix, tmp_path, monkeypatch):
+    monkeypatch.delenv("WICK_RECIPES", raising=False)
+    run(
+        prefix / "bin/wick", "train", "ppo_cartpole", "total_frames=2000", "--out", tmp_path / "run"
+    )
     assert (tmp_path / "run/policy.safetensors").exists()
 
 
@@ -63,3 +66,20 @@ def test_the_project_learns(project):
     run(project / "build/custom", "train", "munchausen.yaml", SEED, "--out", "run", cwd=project)
     summary = json.loads((project / "run/summary.json").read_text())
     assert summary["eval_return_mean"] > 38  # Random play scores 2, and a PD controller 44.
+
+
+def test_a_project_in_c_needs_no_other_package(prefix, tmp_path):
+    source = shutil.copytree(ROOT / "examples/c", tmp_path / "carts")
+    run(
+        "cmake",
+        "-S",
+        source,
+        "-B",
+        source / "build",
+        "-G",
+        "Ninja",
+        f"-DCMAKE_PREFIX_PATH={prefix}",
+    )
+    run("cmake", "--build", source / "build")
+    assert "final return" in run(source / "build/carts", cwd=source)
+    assert (prefix / "include/wick/wick.f90").exists()

@@ -18,9 +18,9 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
-from wick_reports import InfoLog
-from wick_slot import OUTCOME, Slot, one_flag, one_reward, reset_env, without_bounds
-from wick_spaces import MASK, Json, Numbers, Refusal, key_names
+from wick_bridge.reports import InfoLog
+from wick_bridge.slot import OUTCOME, Slot, one_flag, one_reward, reset_env, without_bounds
+from wick_bridge.spaces import MASK, Json, Numbers, Refusal, key_names
 
 with suppress(Exception):  # The worker reports it.
     import numpy as np
@@ -285,5 +285,5 @@ class ZooSlot:
             for waiting in set(self.env.agents) - results.observations.keys():
                 self.watch(results, waiting)
         self.log.add(results.infos, is_over or is_cut)
-        outcome = OUTCOME.pack(0, is_over and not is_cut, is_cut)
+        outcome = OUTCOME.pack(0, is_over and not is_cut, is_cut, False)
         return self.encode(results, is_over or is_cut) + outcome

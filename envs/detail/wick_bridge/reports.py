@@ -9,7 +9,7 @@ from collections import deque
 from contextlib import suppress
 from typing import Any
 
-from wick_spaces import Refusal
+from wick_bridge.spaces import Refusal
 
 with suppress(Exception):  # The worker reports it.
     import numpy as np

@@ -1,11 +1,11 @@
-"""Runs some Gymnasium or PettingZoo environments for wick::GymEnvs, which has this text compiled in.
+"""Runs some Gymnasium or PettingZoo environments for wick::GymEnvs.
 
 Messages cross the socket on descriptor 3: a uint64 size, a byte for the kind, then the payload.
 
     Request  Payload                        Reply
     MAKE     JSON settings                  JSON specs; any earlier environments are closed
     RESET    a byte for each environment    the observations of those whose byte is set
-    STEP     an action for each             for each, its observation, reward and two end flags
+    STEP     an action for each             for each, its observation, reward and three end flags
     PROGRESS JSON, for the next episodes    nothing
     TOTALS   nothing                        JSON sums and counts of the numbers in `info`
     EPISODE  an environment's index         JSON means of those, in one episode of an evaluation
@@ -31,16 +31,15 @@ import struct
 import sys
 import traceback
 import warnings
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
-from wick_goals import judge
-from wick_reports import Totals, draw_without_display, picture
-from wick_slot import Slot
-from wick_spaces import Json, Refusal
-from wick_zoo import ZooSlot, make_zoo_env
+from wick_bridge.goals import judge
+from wick_bridge.reports import InfoLog, Totals, draw_without_display, picture
+from wick_bridge.slot import Slot
+from wick_bridge.spaces import Json, Refusal
+from wick_bridge.zoo import ZooSlot, make_zoo_env
 
 missing: Exception | None = None
 try:
@@ -53,6 +52,16 @@ MAKE, RESET, STEP = b"M", b"R", b"S"
 PROGRESS, TOTALS, EPISODE, DRAW, JUDGE = b"P", b"T", b"E", b"D", b"J"
 OK, BAD_INPUT, FAILURE = b"O", b"I", b"F"
 HEADER = struct.Struct("=Qc")
+HANDLERS = {
+    MAKE: "make",
+    RESET: "reset",
+    STEP: "step",
+    PROGRESS: "set_progress",
+    TOTALS: "take_totals",
+    EPISODE: "take_episode",
+    DRAW: "draw",
+    JUDGE: "judge",
+}
 
 
 def arguments(settings: Json, moved: Json) -> tuple[Json, int | None]:
@@ -87,13 +96,9 @@ def make_env(settings: Json, moved: Json) -> tuple[Any, int]:
     return env, max(int(limit or 0), 0)
 
 
-def make_slot(settings: Json, moved: Json) -> Slot | ZooSlot:
-    if settings["pettingzoo"]:
-        kwargs, limit = arguments(settings, moved)
-        return ZooSlot(make_zoo_env(settings["id"], kwargs), limit or 0, settings["teams"])
-    env, own_limit = make_env(settings, moved)
+def slot_of(env: Any, limit: int, exact: bool) -> Slot:
     try:
-        return Slot(env, own_limit, settings["exact"])
+        return Slot(env, limit, exact)
     except BaseException:
         env.close()
         raise
@@ -166,6 +171,16 @@ class Worker:
         self.progress: Json = {}
         self.at, self.stage = 0, "make"  # What to blame.
 
+    def prepare(self) -> None:
+        import_modules(self.settings)
+
+    def make_slot(self, moved: Json) -> Slot | ZooSlot:
+        settings = self.settings
+        if not settings["pettingzoo"]:
+            return slot_of(*make_env(settings, moved), settings["exact"])
+        kwargs, limit = arguments(settings, moved)
+        return ZooSlot(make_zoo_env(settings["id"], kwargs), limit or 0, settings["teams"])
+
     def close(self) -> None:
         while self.slots:
             self.slots.pop(0).env.close()
@@ -177,13 +192,13 @@ class Worker:
         settings = self.settings = json.loads(payload)
         self.progress = {"fraction": 0.0, "settings": {}, "evaluation": False}
         self.id, self.first, seeds = settings["id"], settings["first"], settings["seeds"]
-        import_modules(settings)
+        self.prepare()
         # For environments that draw from these, instead of their own np_random.
         random.seed(seeds[0])
         np.random.seed(seeds[0])
         for index, seed in enumerate(seeds):
             self.at, self.stage = index, "make"
-            self.slots.append(make_slot(settings, {}))
+            self.slots.append(self.make_slot({}))
             self.stage = "reset"
             self.slots[-1].start(seed)
         return json.dumps([slot.spec() for slot in self.slots]).encode()
@@ -192,7 +207,7 @@ class Worker:
         self.stage, old, moved = "make", self.slots[index], self.progress["settings"]
         layout = old.layout()
         old.env.close()
-        new = self.slots[index] = make_slot(self.settings, moved)
+        new = self.slots[index] = self.make_slot(moved)
         new.moved, new.log = moved, old.log
         new.start(random.Random(old.seed).getrandbits(31))
         if new.layout() != layout:
@@ -222,17 +237,20 @@ class Worker:
         self.progress = json.loads(payload)
         return b""
 
+    def logs(self) -> list[InfoLog]:
+        return [slot.log for slot in self.slots]
+
     def take_totals(self, _: bytes) -> bytes:
         totals: Totals = {}
-        for slot in self.slots:
-            for name, (total, count) in slot.log.totals.items():
+        for log in self.logs():
+            for name, (total, count) in log.totals.items():
                 earlier = totals.get(name, [0, 0])
                 totals[name] = [earlier[0] + total, earlier[1] + count]
-            slot.log.totals.clear()
+            log.totals.clear()
         return json.dumps(totals).encode()
 
     def take_episode(self, index: bytes) -> bytes:
-        return json.dumps(self.slots[int(index)].log.take_episode()).encode()
+        return json.dumps(self.logs()[int(index)].take_episode()).encode()
 
     def draw(self, _: bytes) -> bytes:
         self.at, self.stage = 0, "render"
@@ -244,22 +262,15 @@ class Worker:
 
     def answer(self, kind: bytes, payload: bytes) -> tuple[bytes, bytes]:
         try:
-            return OK, self.HANDLERS[kind](self, payload)
+            return OK, getattr(self, HANDLERS[kind])(payload)
         except BaseException as error:
-            where = f"Environment {self.first + self.at} ({self.id}) failed in {self.stage}"
-            text = f"{where}: {explain(error).rstrip()}".encode(errors="replace")
-            return FAILURE if self.stage in ("reset", "step") else BAD_INPUT, text
+            return FAILURE if self.stage in ("reset", "step") else BAD_INPUT, self.report(error)
 
-    HANDLERS: ClassVar[dict[bytes, Callable[[Worker, bytes], bytes]]] = {
-        MAKE: make,
-        RESET: reset,
-        STEP: step,
-        PROGRESS: set_progress,
-        TOTALS: take_totals,
-        EPISODE: take_episode,
-        DRAW: draw,
-        JUDGE: judge,
-    }
+    def where(self) -> str:
+        return f"Environment {self.first + self.at} ({self.id}) failed in {self.stage}"
+
+    def report(self, error: BaseException) -> bytes:
+        return f"{self.where()}: {explain(error).rstrip()}".encode(errors="replace")
 
     def serve(self, channel: socket.socket) -> None:
         with channel.makefile("rb") as requests:
@@ -304,7 +315,3 @@ def main() -> None:
         channel.set_inheritable(False)
         worker.serve(channel)
     worker.close()
-
-
-if __name__ == "__main__":
-    main()

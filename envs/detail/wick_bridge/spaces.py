@@ -1,4 +1,4 @@
-"""Gymnasium's spaces as Wick's specs, and their values as bytes, for gym_worker.py."""
+"""Gymnasium's spaces as Wick's specs, and their values as bytes, for the worker."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ Json = dict[str, Any]
 Levels = tuple[Any, ...]
 
 
-class Refusal(Exception):
+class Refusal(ValueError):
     """A problem that needs no traceback."""
 
 

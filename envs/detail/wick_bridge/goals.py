@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any
 
-from wick_spaces import Refusal
+from wick_bridge.spaces import Refusal
 
 with suppress(Exception):  # The worker reports it.
     import numpy as np

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from wick_reports import InfoLog
-from wick_spaces import (
+from wick_bridge.reports import InfoLog
+from wick_bridge.spaces import (
     MASK,
     Actions,
     Choices,
@@ -27,7 +27,7 @@ from wick_spaces import (
 with suppress(Exception):  # The worker reports it.
     import gymnasium as gym
 
-OUTCOME = struct.Struct("=f??")
+OUTCOME = struct.Struct("=f???")  # The reward, and whether it terminated, was truncated or is void.
 LARGEST_FLOAT32 = 3.4e38
 
 
@@ -203,5 +203,5 @@ class Slot:
         terminated, truncated = one_flag(terminated), one_flag(truncated)
         self.running = not (terminated or truncated)
         self.log.add(info, not self.running)
-        outcome = OUTCOME.pack(one_reward(reward), terminated, truncated)
+        outcome = OUTCOME.pack(one_reward(reward), terminated, truncated, False)
         return b"".join([*self.encode(observation, info, terminated, truncated), outcome])

@@ -1,0 +1,40 @@
+if(NOT SKBUILD)
+  set(Python_EXECUTABLE ${WICK_PYTHON})
+endif()
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(wick_python STABLE_ABI NOMINSIZE PROTECT_STACK NB_SUPPRESS_WARNINGS
+  native/agent.cc native/module.cc native/policy.cc native/runs.cc native/tasks.cc)
+wick_binding_settings(wick_python)
+set(package ${PROJECT_BINARY_DIR}/python/wick)
+set_target_properties(wick_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package}
+  CXX_VISIBILITY_PRESET default)
+target_link_options(wick_python PRIVATE LINKER:--exclude-libs,ALL)
+
+if(SKBUILD)
+  file(WRITE ${package}/torch-version.txt "${wick_libtorch_version}\n")
+  install(FILES ${package}/torch-version.txt DESTINATION wick)
+  install(FILES wick_launcher.py DESTINATION .)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/examples/configs DESTINATION wick/share/wick)
+  set_target_properties(wick_python wick_program PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS wick_python DESTINATION wick)
+  install(TARGETS wick_program DESTINATION wick/bin)
+  find_program(WICK_PATCHELF patchelf REQUIRED)
+  configure_file(bundle.cmake.in bundle.cmake @ONLY)
+  install(SCRIPT ${CMAKE_CURRENT_BINARY_DIR}/bundle.cmake)
+  return()
+endif()
+
+# The package as links into the checkout, on this build's own LibTorch.
+file(WRITE ${package}/torch-version.txt "")
+file(MAKE_DIRECTORY ${package}/share/wick)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/examples/configs ${package}/share/wick/configs SYMBOLIC)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/envs/detail/wick_bridge ${package}/../wick_bridge SYMBOLIC)
+file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.py wick/*.py)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS wick)
+foreach(source IN LISTS sources)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${package}/../${source} SYMBOLIC)
+endforeach()

@@ -1,0 +1,128 @@
+"""The Python side of one command: what wick._native reads from, and calls back."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from gymnasium.vector import VectorEnv
+from wick_bridge.worker import Worker
+
+from wick._configs import overrides_of
+from wick._hosted import HostedWorker, MadeVector, is_instance, name_of
+from wick._vector import VectorWorker
+
+Callback = Callable[[dict[str, float]], object]
+T = TypeVar("T")
+
+
+def writer(progress: bool) -> Callable[[str], None]:
+    return lambda text: print(text, end="", flush=True) if progress else None
+
+
+class Caller:
+    def __init__(
+        self,
+        folder: Path | str,
+        env: Any,
+        changes: Mapping[str, Any],
+        *,
+        trains: bool = False,
+        renames: bool = True,
+        callback: Callback | None = None,
+        progress: bool = False,
+    ) -> None:
+        """With `renames`, an `env` that is an object takes the place of the config's env.name."""
+        self.folder, self.trains, self.callback = folder, trains, callback
+        self.write = writer(progress)
+        self.has_env = not (env is None or isinstance(env, str | Mapping))
+        if self.has_env and not (callable(env) or is_instance(env)):
+            raise TypeError(
+                "env= takes an environment, a function that makes one, a name or a dict, "
+                f"found {env!r:.80}."
+            )
+        if callback is not None and not callable(callback):
+            raise TypeError("callback= takes a function, which gets each row of the log.")
+        self.env = env
+        self.changes = dict(changes)
+        if self.has_env and renames:
+            self.changes["env.name"] = f"python:{name_of(env)}"
+        elif env is not None and not self.has_env:
+            self.changes["env"] = {"name": env} if isinstance(env, str) else env
+        self.env_error: BaseException | None = None
+        self.callback_error: BaseException | None = None
+        self.is_interrupted = False
+        os.environ.setdefault("WICK_GYM_PYTHON", sys.executable)
+
+    @property
+    def overrides(self) -> list[str]:
+        if not isinstance(self.env, VectorEnv) or not self.trains:
+            return overrides_of(self.changes)
+        own = {"env.num_envs": self.env.num_envs, "eval.fresh_envs": False}
+        return overrides_of(own | self.changes)
+
+    def make_worker(self) -> Worker:
+        self.env_error = None
+
+        def keep(error: BaseException) -> None:
+            self.env_error = error
+
+        if isinstance(self.env, VectorEnv):
+            return VectorWorker(self.env, not self.trains, keep)
+        return HostedWorker(self.env, keep)
+
+    def on_row(self, row: dict[str, float]) -> bool:
+        """Whether to stop. After an exception too, so that the run is saved first."""
+        if self.callback is None or self.callback_error or self.env_error:
+            return False
+        try:
+            return bool(self.callback(row))
+        except BaseException as error:
+            self.callback_error = error
+            return True
+
+    def should_stop(self) -> bool:
+        return self.is_interrupted
+
+    @contextmanager
+    def deferring_interrupts(self) -> Iterator[None]:
+        """The first Ctrl-C only asks the run to stop. A second is raised at once."""
+
+        def on_interrupt(*_: object) -> None:
+            if self.is_interrupted:
+                raise KeyboardInterrupt
+            self.is_interrupted = True
+
+        is_main = threading.current_thread() is threading.main_thread()
+        if not (self.trains and is_main and callable(signal.getsignal(signal.SIGINT))):
+            yield
+            return
+        before = signal.signal(signal.SIGINT, on_interrupt)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, before)
+
+    def call(self, command: Callable[..., T], *arguments: Any) -> T:
+        """Calls command(self, *arguments), and raises whatever was kept back meanwhile."""
+        try:
+            with self.deferring_interrupts():
+                result = command(self, *arguments)
+        except (ValueError, RuntimeError):
+            if self.env_error is None:
+                raise
+        if isinstance(self.env_error, MadeVector):
+            self.env, self.env_error = self.env_error.env, None
+            with closing(self.env):
+                return self.call(command, *arguments)
+        if error := self.env_error or self.callback_error:
+            raise error
+        if self.is_interrupted:
+            raise KeyboardInterrupt(
+                f"The run is saved. To go on: wick.resume({str(self.folder)!r})"
+            )
+        return result

@@ -1,0 +1,1 @@
+"""The Python side of wick::GymEnvs. The program has its text compiled in."""
