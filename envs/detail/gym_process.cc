@@ -25,9 +25,10 @@ ChildOptions gym_child_options(const Descriptor& socket) {
                     "import os, sys\n"
                     "sys.modules['wick_bridge'] = type(sys)('wick_bridge')\n"
                     "for name in os.environ.pop('WICK_BRIDGE').split():\n"
-                    "  module = sys.modules[f'wick_bridge.{name}'] = type(sys)(name)\n"
+                    "  module = type(sys)(f'wick_bridge.{name}')\n"
+                    "  sys.modules[module.__name__] = module\n"
                     "  text = os.environ.pop(f'WICK_BRIDGE_{name}')\n"
-                    "  exec(compile(text, f'<wick_bridge.{name}>', 'exec'), vars(module))\n"
+                    "  exec(compile(text, f'<{module.__name__}>', 'exec'), vars(module))\n"
                     "module.main()"},
       .environment = {{"PYGAME_HIDE_SUPPORT_PROMPT", "1"}},
       .descriptors = {{STDOUT_FILENO, STDERR_FILENO}, {3, socket.get()}}};

@@ -15,7 +15,7 @@ static const char* const config =
     "loss: {name: clip_ppo, normalize_advantage: true}\n"
     "estimator: {gamma: 0.9}\n"
     "trainer: {steps: 40, epochs: 4, minibatch_size: 128}\n"
-    "optimizer: {lr: 1e-3}\n";
+    "optimizer: {lr: {start: 2e-3, end: 0}, max_grad_norm: 0.5}\n";
 
 static void check(wick_status status) {
   if (status == WICK_OK) return;

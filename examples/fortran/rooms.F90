@@ -12,8 +12,9 @@ program rooms
   integer, parameter :: count = 16, ticks = 30
   character(*), parameter :: config = &
     "{total_frames: 100_000, env: {num_envs: 16, normalize_observations: true}, " // &
-    "loss: {name: clip_ppo, normalize_advantage: true}, estimator: {gamma: 0.9}, " // &
-    "trainer: {steps: 30, epochs: 4, minibatch_size: 120}, optimizer: {lr: 1e-3}}"
+    "loss: {name: clip_ppo, normalize_advantage: true}, estimator: {gamma: 0.8}, " // &
+    "trainer: {steps: 30, epochs: 4, minibatch_size: 120}, " // &
+    "optimizer: {lr: {start: 2e-3, end: 0}, max_grad_norm: 0.5}}"
   type(wick_spec) :: spec
   type(wick_agent) :: thermostat
   character(4096) :: folder = "runs/rooms"
@@ -44,7 +45,7 @@ program rooms
   do round = 1, 50
     total = total + heat() / 50
   end do
-  print "(a, i0, a, f0.2)", "rank ", rank, ": final return ", total
+  print "(a, i0, a, f7.2)", "rank ", rank, ": final return", total
   call thermostat%destroy()
 #ifdef WITH_MPI
   call MPI_Finalize(error)

@@ -153,7 +153,7 @@ int main(void) {
   BAD(wick_spec_add_mask(spec), "was destroyed");
 
   BAD(wick_agent_load(NULL, &agent), "path is null");
-  BAD(wick_agent_load("nowhere", &agent), "nowhere");
+  expect(__LINE__, wick_agent_load("nowhere", &agent), WICK_FAILURE, "nowhere");
   OK(wick_agent_load("run", &agent));
   OK(wick_agent_size(agent, "action", &number));
   TRUE(number == 2);

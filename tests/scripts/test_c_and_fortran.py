@@ -31,6 +31,8 @@ def compiled(build, tmp_path):
             program, arguments = "clang", [*arguments, f"-fsanitize={sanitizers[1]}"]
         elif sanitizers[1] or not program:
             pytest.skip(f"this needs {compiler}, and a library without sanitizers")
+        else:
+            arguments = [*arguments, f"-B{Path(program).parent}"]  # Its own linker, too.
         linked = [f"-I{build}/links", f"-L{build}", f"-Wl,-rpath,{build}", "-lwick_c", "-lm"]
         run(program, *arguments, *linked, "-o", "program", cwd=tmp_path)
         return tmp_path / "program"
@@ -39,7 +41,7 @@ def compiled(build, tmp_path):
 
 
 def final_returns(output):
-    return [float(found) for found in re.findall(r"final return (\S+)", output)]
+    return [float(found) for found in re.findall(r"final return +(\S+)", output)]
 
 
 def test_the_library_exports_just_what_the_header_declares(build):

@@ -63,9 +63,11 @@ nb::object to_numpy(const torch::Tensor& tensor) {
       kTypes, [&](const auto& known) { return known.first == plain.scalar_type(); });
   if (type == kTypes.end()) return to_numpy(plain.to(torch::kDouble));
   const std::vector<size_t> shape(plain.sizes().begin(), plain.sizes().end());
-  return nb::ndarray<nb::numpy>(plain.data_ptr(), shape.size(), shape.data(), {}, nullptr,
-                                type->second)
-      .cast(nb::rv_policy::copy);
+  const nb::object array = nb::ndarray<nb::numpy>(plain.data_ptr(), shape.size(), shape.data(), {},
+                                                  nullptr, type->second)
+                               .cast(nb::rv_policy::copy);
+  // It would be a longlong, whose elements are not instances of int64.
+  return plain.scalar_type() == torch::kLong ? array.attr("view")("int64") : array;
 }
 
 TensorDict to_tensor_dict(const Arrays& arrays) {

@@ -78,6 +78,13 @@ class VectorTask(VectorEnv):  # type: ignore[misc]
         for key, rows in self.tasks.reset(which).items():
             self.latest.setdefault(key, rows)[which] = rows[which]
 
+    def made_legal(self, choices: Array) -> Array:
+        """Gymnasium lets any action of the space be taken, whatever the mask says."""
+        if MASK not in self.latest or not self.action_space.contains(choices):
+            return choices
+        legal = self.latest[MASK]
+        return np.where(legal[np.arange(self.num_envs), choices], choices, legal.argmax(axis=1))
+
     def reset(self, *, seed: int | None = None, options: Json | None = None) -> tuple[Any, Json]:
         super().reset(seed=seed)
         which = np.asarray((options or {}).get("reset_mask", np.ones_like(self.ended)), bool)
@@ -92,14 +99,13 @@ class VectorTask(VectorEnv):  # type: ignore[misc]
     def step(self, actions: Any) -> tuple[Any, Array, Array, Array, Json]:
         if not self.latest or (self.mode == AutoresetMode.DISABLED and self.ended.any()):
             raise gym.error.ResetNeeded("An environment has no episode under way. Reset it first.")
-        chosen = converted(actions, self.action_spec["dtype"], "actions")
+        given = converted(actions, self.action_spec["dtype"], "actions")
+        chosen = as_rows(given, self.action_spec["shape"], self.num_envs, "actions")
         # The whole batch must step, so those that are to reset take a step that is thrown away.
         restarts = self.ended
         if restarts.any():
             self.start(restarts)
-        result = self.tasks.step(
-            as_rows(chosen, self.action_spec["shape"], self.num_envs, "actions")
-        )
+        result = self.tasks.step(self.made_legal(chosen))
         self.latest = {key: result[key] for key in self.latest}
         rewards = np.where(restarts, 0.0, result["reward"].ravel()).astype(np.float64)
         terminated = result["terminated"].ravel() & ~restarts
