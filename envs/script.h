@@ -22,7 +22,7 @@ class ScriptInput {
     TORCH_CHECK_VALUE(all.scalar_type() == c10::CppTypeToScalarType<T>::value, "The observation \"",
                       key, "\" is ", all.dtype(), ". Use observation<T>() with that type.");
     const int64_t size = all.numel() / rows_.numel();
-    return {all.const_data_ptr<T>() + row_ * size, static_cast<size_t>(size)};
+    return {static_cast<const T*>(all.const_data_ptr()) + row_ * size, static_cast<size_t>(size)};
   }
   std::span<const bool> action_mask() const { return observation<bool>("action_mask"); }
   /// The agent's place in its group.

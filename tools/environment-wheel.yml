@@ -6,4 +6,4 @@ channels:
 dependencies:
   - python=3.12
   - uv=0.12
-  - patchelf=0.18
+  - patchelf=0.19

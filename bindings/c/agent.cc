@@ -7,8 +7,6 @@
 #include <wick/distributed/mpi.h>
 #include <wick/modules/policy_file.h>
 
-#include <ATen/Parallel.h>
-
 #include <iostream>
 
 /// It has either a run or a loaded policy.
@@ -68,8 +66,12 @@ void set_input(wick_agent* handle, const char* name, const T* values, int64_t si
       host_empty(join_sizes(size / spec.numel(), spec.shape()), c10::CppTypeToScalarType<T>::value);
   std::ranges::copy(numbers, elements<T>(rows).begin());
   // The agent converts one floating type to another as it copies it.
-  const bool fits = std::is_floating_point_v<T> && c10::isFloatingType(spec.dtype());
-  agent.inputs.set(key, fits ? rows : rows.to(spec.dtype()));
+  const bool is_real = c10::isFloatingType(spec.dtype());
+  const torch::Tensor cast = std::is_floating_point_v<T> && is_real ? rows : rows.to(spec.dtype());
+  TORCH_CHECK_VALUE(
+      is_real || spec.dtype() == torch::kBool || cast.to(rows.scalar_type()).equal(rows), "\"", key,
+      "\" is of whole numbers, ", spec, ", and some of these values are not.");
+  agent.inputs.set(key, cast);
 }
 
 c10::IntArrayRef ids_of(const int64_t* ids, int64_t count) {
@@ -147,7 +149,6 @@ wick_status wick_agent_create(const wick_spec* spec, const char* config, const c
     const wick::CommunicatorScope together(*made->ranks);
     made->run.emplace(settings, made->spec, folder ? folder : "", options,
                       (flags & WICK_QUIET) != 0 ? made->nowhere : std::cout);
-    at::set_num_threads(made->learner().trainer().options().threads);
     *agent = Handles<wick_agent>::add(std::move(made));
   });
 }

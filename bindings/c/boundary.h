@@ -5,6 +5,7 @@
 #include <c10/util/Exception.h>
 #include <c10/util/FunctionRef.h>
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -39,7 +40,8 @@ class Handles {
  public:
   static T* add(std::unique_ptr<T> object) {
     const std::scoped_lock lock(all().mutex_);
-    T* const handle = object.get();
+    // Not the object's address, which a later one may get.
+    T* const handle = reinterpret_cast<T*>(&all().tokens_.emplace_back());
     all().live_[handle] = std::move(object);
     return handle;
   }
@@ -68,6 +70,7 @@ class Handles {
   }
 
   std::mutex mutex_;
+  std::deque<int64_t> tokens_;
   std::map<const T*, std::unique_ptr<T>> live_;
 };
 

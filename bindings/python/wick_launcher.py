@@ -40,5 +40,5 @@ def main() -> None:
     libraries = [str(folder_of("torch") / "lib"), os.environ.get("LD_LIBRARY_PATH")]
     os.environ["LD_LIBRARY_PATH"] = ":".join(filter(None, libraries))
     os.environ.setdefault("WICK_GYM_PYTHON", sys.executable)
-    program = folder_of("wick") / "bin" / "wick"
+    program = str(folder_of("wick") / "bin" / "wick")
     os.execv(program, [program, *sys.argv[1:]])

@@ -86,6 +86,8 @@ static void misuse_loop(wick_agent* agent) {
   BAD(wick_agent_set_doubles(agent, "x", actions, -3), "size of values");
   BAD(wick_agent_set_doubles(agent, "x", actions, 4), "no multiple");
   BAD(wick_agent_set_doubles(agent, "y", actions, 3), "no input named");
+  rewards[0] = 0.7;
+  BAD(wick_agent_set_doubles(agent, "eye", rewards, 2), "whole numbers");
   show(agent, NAN);
   BAD(wick_agent_act(agent, ids, 2, actions, 4), "not finite");
   show(agent, 0);
@@ -115,7 +117,7 @@ static void misuse_loop(wick_agent* agent) {
 }
 
 int main(void) {
-  wick_spec* spec = misuse_spec();
+  wick_spec *spec = misuse_spec(), *later;
   wick_agent* agent;
   int64_t number;
   double value;
@@ -150,7 +152,10 @@ int main(void) {
   TRUE(number == 2);
   OK(wick_agent_destroy(agent));
   OK(wick_spec_destroy(spec));
+  OK(wick_spec_create(&later));
   BAD(wick_spec_add_mask(spec), "was destroyed");
+
+  OK(wick_spec_destroy(later));
 
   BAD(wick_agent_load(NULL, &agent), "path is null");
   expect(__LINE__, wick_agent_load("nowhere", &agent), WICK_FAILURE, "nowhere");

@@ -74,6 +74,11 @@ def test_a_policy_learns_values_of_named_observations_and_takes_masks_and_parts(
     assert policy.act(seen, [[0, 1], [1, 0]])["gear"].tolist() == [1, 0]
     action = policy.act({"left": [1], "odd": 1}, [0, 1], explore=True)
     assert Countdown.action_space.contains(action)
+    turned = dict(reversed(action.items()))
+    found = [
+        policy.distribution({"left": [1], "odd": 1}, [0, 1], action=a) for a in (action, turned)
+    ]
+    assert found[0]["log_prob"] == found[1]["log_prob"]
     with pytest.raises(ValueError, match="mask="):
         policy.act(seen)
 

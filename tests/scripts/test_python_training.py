@@ -117,7 +117,9 @@ def test_a_callback_stops_the_run_which_resumes_to_the_same_bytes():
     whole = wick.train("ppo_cartpole", **SHORT)
     half = wick.train("ppo_cartpole", callback=lambda row: row["frames"] >= 512, **SHORT)
     assert (half.stopped, half.frames, half.score) == (True, 512, None)
-    assert policy_bytes(wick.resume(half).path) == policy_bytes(whole.path)
+    with pytest.raises(ValueError, match="Remove env="):
+        wick.resume(half, cartpole)
+    assert policy_bytes(wick.resume(half, callback=len).path) == policy_bytes(whole.path)
 
 
 def test_exceptions_arrive_with_their_tracebacks_and_lose_no_frames():
@@ -149,6 +151,26 @@ def test_another_thread_runs_meanwhile_and_its_ctrl_c_saves(tmp_path):
         wick.train("ppo_cartpole", out="run", total_frames=1e12)
     assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
     assert (tmp_path / "run/checkpoint.safetensors").exists()
+
+
+def test_evaluations_do_not_rewind_numpys_generator():
+    drawn = []
+
+    def draws():
+        return gym.wrappers.TransformReward(
+            cartpole(), lambda _: drawn.append(np.random.rand()) or 1
+        )
+
+    wick.train(PPO, draws, **SHORT | {"eval": {"episodes": 1, "every_frames": 256}})
+    assert len(set(drawn)) == len(drawn) > 1024
+
+
+def test_one_object_serves_only_one_environment_at_a_time():
+    only, alone = Countdown(), {"env.num_envs": 1}
+    assert wick.train(PPO, lambda: only, **SHORT, **alone).score
+    for changes in ({}, alone | {"eval.every_frames": 64}):
+        with pytest.raises(ValueError, match="same environment twice"):
+            wick.train(PPO, lambda: only, **SHORT, **changes)
 
 
 def test_evaluate_rollout_and_export(tmp_path):

@@ -122,12 +122,15 @@ void TrainingRun::save() {
 }
 
 void TrainingRun::open_folder() {
-  if (folder_ || options_.folder.empty() || !is_first_rank()) return;
-  detail::RunFolder::check_unused(options_.folder);
-  auto folder = std::make_unique<detail::RunFolder>(options_.folder);
-  detail::RunFolder::check_unused(options_.folder);  // Again, now that nobody else can write.
-  folder->begin(options_.config, 0);
-  folder_ = std::move(folder);
+  if (options_.folder.empty()) return;
+  on_all_or_none(ranks_, [&] {
+    if (folder_ || !is_first_rank()) return;
+    detail::RunFolder::check_unused(options_.folder);
+    auto folder = std::make_unique<detail::RunFolder>(options_.folder);
+    detail::RunFolder::check_unused(options_.folder);  // Again, now that nobody else can write.
+    folder->begin(options_.config, 0);
+    folder_ = std::move(folder);
+  });
 }
 
 void TrainingRun::resume() {

@@ -15,28 +15,30 @@ class Embedded {
   Embedded(const std::filesystem::path& name, const std::optional<std::string>& text,
            const std::vector<std::string>& overrides, const std::string& spaces,
            const std::filesystem::path& folder, int learning, bool simulator_resumes,
-           nb::object write)
-      : printer_(std::move(write)) {
+           bool shows_progress)
+      : shows_progress_(shows_progress) {
     shown_.emplace(text ? parse_config(*text, overrides) : load_config(name, overrides),
                    detail::gym_env_spec(nlohmann::json::parse(spaces)), folder,
                    EmbeddedOptions{.learning = static_cast<Learning>(learning),
                                    .simulator_resumes = simulator_resumes},
                    printer_);
   }
-  // It waits for a background thread, which may need the GIL to print.
-  ~Embedded() {
-    without_gil([&] { shown_.reset(); });
-  }
-  Embedded(const Embedded&) = delete;
-  Embedded& operator=(const Embedded&) = delete;
 
   /// Calls it without the GIL, which LibTorch's backward pass refuses.
   template <class Call>
   auto with_agent(Call call) {
-    return without_gil([&] {
+    const auto locked = [&] {
       const std::scoped_lock lock(mutex_);
       return std::invoke(call, shown_->agent());
-    });
+    };
+    if constexpr (std::is_void_v<decltype(locked())>) {
+      without_gil(locked);
+      print();
+    } else {
+      auto result = without_gil(locked);
+      print();
+      return result;
+    }
   }
 
   nb::object act(const Ids& ids, const Arrays& inputs) {
@@ -61,9 +63,22 @@ class Embedded {
   Metrics latest() const { return shown_->latest(); }
 
  private:
-  Printer printer_;
+  /// Only the caller's thread prints. One in the background could outlast the interpreter.
+  void print() {
+    std::unique_lock lock(text_mutex_);
+    const std::string text = std::exchange(text_, {});
+    lock.unlock();
+    if (shows_progress_ && !text.empty()) nb::print(text_of(text), nb::str(""));
+  }
+
+  bool shows_progress_;
+  std::mutex mutex_, text_mutex_;
+  std::string text_;
+  Printer printer_{[this](const std::string& text) {
+    const std::scoped_lock lock(text_mutex_);
+    text_ += text;
+  }};
   std::optional<detail::ShownAgent> shown_;
-  std::mutex mutex_;
 };
 
 }  // namespace
@@ -75,7 +90,7 @@ void add_agent(nb::module_& module) {
   };
   nb::class_<Embedded>(module, "Agent")
       .def(nb::init<const Path&, const std::optional<std::string>&, const std::vector<std::string>&,
-                    const std::string&, const Path&, int, bool, nb::object>(),
+                    const std::string&, const Path&, int, bool, bool>(),
            nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
            nb::arg())
       .def("act", &Embedded::act)

@@ -17,11 +17,6 @@ const std::array<std::pair<torch::Dtype, nb::dlpack::dtype>, 5> kTypes = {
      {torch::kByte, nb::dtype<uint8_t>()},
      {torch::kBool, nb::dtype<bool>()}}};
 
-/// A message may hold a path that is not UTF-8.
-nb::object text_of(std::string_view bytes) {
-  return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
-}
-
 void translate(const std::exception_ptr& thrown, void* config_error) {
   const auto raise = [](PyObject* type, const std::exception& error, const std::string& message) {
     const std::optional<std::string> no_memory = detail::out_of_memory_text(error);
@@ -83,12 +78,8 @@ nb::dict to_numpy(const TensorDict& tensors) {
   return arrays;
 }
 
-int Printer::sync() {
-  const std::string text = str();
-  str("");
-  const nb::gil_scoped_acquire gil;
-  if (!text.empty()) write_(text_of(text));
-  return 0;
+nb::object text_of(std::string_view bytes) {
+  return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
 }
 
 }  // namespace wick::python

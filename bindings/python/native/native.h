@@ -20,6 +20,9 @@ namespace nb = nanobind;
 using Array = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
 using Arrays = std::map<std::string, Array>;
 
+/// A message may hold a path that is not UTF-8.
+nb::object text_of(std::string_view bytes);
+
 /// Both copy.
 torch::Tensor to_tensor(const Array& array);
 nb::object to_numpy(const torch::Tensor& tensor);
@@ -34,15 +37,19 @@ auto without_gil(Work work) {
   return work();
 }
 
-/// A stream that gives its text to a function in Python whenever it is flushed. Make and destroy it
-/// with the GIL.
+/// A stream that gives its text to a function whenever it is flushed.
 class Printer final : private std::stringbuf, public std::ostream {
  public:
-  explicit Printer(nb::object write) : std::ostream(this), write_(std::move(write)) {}
+  explicit Printer(std::function<void(const std::string&)> write)
+      : std::ostream(this), write_(std::move(write)) {}
 
  private:
-  int sync() override;
-  nb::object write_;
+  int sync() override {
+    if (!view().empty()) write_(str());
+    str("");
+    return 0;
+  }
+  std::function<void(const std::string&)> write_;
 };
 
 void add_runs(nb::module_& module);

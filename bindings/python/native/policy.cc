@@ -98,9 +98,12 @@ class SavedPolicy {
     const LossModule& loss = *trained_->agent.loss;
     const EvalScope acting(*trained_->agent.loss);
     const bool has_action = rows.contains("action");
+    const bool has_own_value = std::ranges::any_of(
+        trained_->networks, [](const auto& network) { return network.first.name == "value"; });
     std::vector<torch::Tensor> values;
     for (const auto& [role, network] : trained_->networks) {
       if (role.name == "actor" || role.stands_alone || role.reads_action != has_action) continue;
+      if (has_own_value && !has_action && role.name != "value") continue;
       TORCH_CHECK_VALUE(
           network->state_spec() == member_.policy->state_spec(),
           "This run's critic has a memory of its own, which the policy does not keep.");

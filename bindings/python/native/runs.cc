@@ -58,7 +58,10 @@ class Command {
  public:
   explicit Command(nb::object caller)
       : caller_(std::move(caller)),
-        printer_(caller_.attr("write")),
+        printer_([this](const std::string& text) {
+          const nb::gil_scoped_acquire gil;
+          caller_.attr("write")(text_of(text));
+        }),
         arguments{.registry = registry_,
                   .output = printer_,
                   .should_stop = [this] { return should_stop(); },
@@ -106,7 +109,7 @@ class Command {
 
   bool has_env_failed() const {
     const nb::gil_scoped_acquire gil;
-    return !caller_.attr("env_error").is_none();
+    return !caller_.attr("host").attr("error").is_none();
   }
 
   /// An environment fails between updates, so the weights are whole.

@@ -8,7 +8,6 @@ import numpy as np
 from wick import _native
 from wick._arrays import Array, as_numpy, converted
 from wick._batches import Batches, actions_in
-from wick._caller import writer
 from wick._configs import Config, StrPath, as_path, overrides_of, source_of
 
 LEARNING = ("inline", "on_request", "background")
@@ -69,7 +68,7 @@ class Agent:
             "" if out is None else str(as_path(out)),
             LEARNING.index(learning),
             simulator_resumes,
-            writer(progress),
+            bool(progress),
         )
 
     def act(self, ids: Any, observations: Any, masks: Any = None) -> Any:
@@ -94,6 +93,7 @@ class Agent:
         """Adds rewards to the latest actions of these ids, and ends their episodes.
 
         A truncated episode's last action is learnt from only if `observations` says what followed.
+        Without `masks`, every action counts as legal there.
         A discarded episode is not learnt from.
         """
         who, last = ids_of(ids), {}

@@ -1,12 +1,12 @@
 """A user's values, as arrays that fit Wick's specs."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 Arrays = dict[str, Array]
 
 

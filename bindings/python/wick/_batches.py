@@ -63,7 +63,7 @@ class Batches:
         if given is None:
             raise Refusal(f"{MASK} is missing. Give one with every observation.")
         if getattr(given, "shape", None) == shape:
-            legal = as_numpy(given) != 0
+            legal = as_numpy(given).astype(bool)
         else:
             space = self.slot.actions.space
             rows = [flat_mask(row_of(given, row), space) for row in range(shape[0])]
@@ -72,4 +72,4 @@ class Batches:
         if (is_empty & ~are_last).any():
             raise Refusal(f"{MASK} leaves no legal action. Allow one that waits.")
         legal[is_empty] = True
-        return np.asarray(legal)
+        return legal

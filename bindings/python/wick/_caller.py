@@ -9,19 +9,16 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 from gymnasium.vector import VectorEnv
 from wick_bridge.worker import Worker
 
 from wick._configs import overrides_of
-from wick._hosted import HostedWorker, MadeVector, is_instance, name_of
+from wick._hosted import Host, HostedWorker, MadeVector, is_instance, name_of
 from wick._vector import VectorWorker
 
 Callback = Callable[[dict[str, float]], object]
 T = TypeVar("T")
-
-
-def writer(progress: bool) -> Callable[[str], None]:
-    return lambda text: print(text, end="", flush=True) if progress else None
 
 
 class Caller:
@@ -38,7 +35,7 @@ class Caller:
     ) -> None:
         """With `renames`, an `env` that is an object takes the place of the config's env.name."""
         self.folder, self.trains, self.callback = folder, trains, callback
-        self.write = writer(progress)
+        self.progress = progress
         self.has_env = not (env is None or isinstance(env, str | Mapping))
         if self.has_env and not (callable(env) or is_instance(env)):
             raise TypeError(
@@ -53,7 +50,7 @@ class Caller:
             self.changes["env.name"] = f"python:{name_of(env)}"
         elif env is not None and not self.has_env:
             self.changes["env"] = {"name": env} if isinstance(env, str) else env
-        self.env_error: BaseException | None = None
+        self.host = Host()
         self.callback_error: BaseException | None = None
         self.is_interrupted = False
         os.environ.setdefault("WICK_GYM_PYTHON", sys.executable)
@@ -63,27 +60,30 @@ class Caller:
         if not isinstance(self.env, VectorEnv) or not self.trains:
             return overrides_of(self.changes)
         own = {"env.num_envs": self.env.num_envs, "eval.fresh_envs": False}
+        if "eval.fresh_envs=true" in overrides_of(self.changes):
+            raise ValueError("A vector environment serves its own evaluations. Remove fresh_envs.")
         return overrides_of(own | self.changes)
 
     def make_worker(self) -> Worker:
-        self.env_error = None
-
-        def keep(error: BaseException) -> None:
-            self.env_error = error
-
+        self.host.error = None
         if isinstance(self.env, VectorEnv):
-            return VectorWorker(self.env, not self.trains, keep)
-        return HostedWorker(self.env, keep)
+            return VectorWorker(self.env, not self.trains, self.host)
+        return HostedWorker(self.env, self.host)
 
     def on_row(self, row: dict[str, float]) -> bool:
         """Whether to stop. After an exception too, so that the run is saved first."""
-        if self.callback is None or self.callback_error or self.env_error:
+        if self.callback is None or self.callback_error or self.host.error:
             return False
         try:
-            return bool(self.callback(row))
+            said = self.callback(row)
         except BaseException as error:
             self.callback_error = error
             return True
+        return said is True or said is np.True_
+
+    def write(self, text: str) -> None:
+        if self.progress:
+            print(text, end="", flush=True)
 
     def should_stop(self) -> bool:
         return self.is_interrupted
@@ -113,13 +113,13 @@ class Caller:
             with self.deferring_interrupts():
                 result = command(self, *arguments)
         except (ValueError, RuntimeError):
-            if self.env_error is None:
+            if self.host.error is None:
                 raise
-        if isinstance(self.env_error, MadeVector):
-            self.env, self.env_error = self.env_error.env, None
+        if isinstance(self.host.error, MadeVector):
+            self.env, self.host = self.host.error.env, Host()
             with closing(self.env):
                 return self.call(command, *arguments)
-        if error := self.env_error or self.callback_error:
+        if error := self.host.error or self.callback_error:
             raise error
         if self.is_interrupted:
             raise KeyboardInterrupt(

@@ -1,14 +1,17 @@
 """The bridge's worker, for environments that are objects in this interpreter."""
 
 import copy
-from collections.abc import Callable
+import warnings
+from dataclasses import dataclass, field
 from typing import Any
 
 import gymnasium as gym
 from wick_bridge.slot import Slot
 from wick_bridge.spaces import Json, Refusal
-from wick_bridge.worker import Worker, arguments, slot_of
+from wick_bridge.worker import Worker, arguments, seed_globals, slot_of
 from wick_bridge.zoo import ZooSlot
+
+REUSED = "the function gave the same environment twice. Have it make a new one at each call."
 
 
 class MadeVector(Exception):
@@ -29,28 +32,45 @@ def name_of(env: Any) -> str:
     return str(getattr(getattr(env, "spec", None), "id", type(env.unwrapped).__name__))
 
 
+@dataclass
+class Host:
+    """What the workers of one command share."""
+
+    error: BaseException | None = None
+    has_seeded: bool = False
+    users: dict[int, Worker] = field(default_factory=dict)  # By the id of an environment.
+
+
 class ReportingWorker(Worker):
     """It hands over each exception itself, so that it arrives with its type and its traceback."""
 
-    def __init__(self, on_error: Callable[[BaseException], None]) -> None:
+    def __init__(self, host: Host) -> None:
         super().__init__()
-        self.on_error = on_error
+        self.host = host
 
     def prepare(self) -> None:
-        pass
+        # Only once, or each evaluation would rewind the numbers that training draws.
+        if not self.host.has_seeded:
+            seed_globals(self.settings["seeds"][0])
+        self.host.has_seeded = True
 
     def report(self, error: BaseException) -> bytes:
         error.add_note(f"{self.where()}.")
-        self.on_error(error)
+        self.host.error = error
         return super().report(error)
 
 
 class HostedWorker(ReportingWorker):
     """Makes each environment by calling a function, or by copying one."""
 
-    def __init__(self, source: Any, on_error: Callable[[BaseException], None]) -> None:
-        super().__init__(on_error)
+    def __init__(self, source: Any, host: Host) -> None:
+        super().__init__(host)
         self.source = source
+
+    def step(self, actions: bytes) -> bytes:
+        if self.host.users[id(self.slots[0].env.unwrapped)] is not self:
+            raise Refusal(f"{REUSED} If there can be only one, set eval.fresh_envs to false.")
+        return super().step(actions)
 
     def new_env(self, kwargs: Json) -> Any:
         if not is_instance(self.source):
@@ -59,6 +79,12 @@ class HostedWorker(ReportingWorker):
             raise Refusal('to be filmed, it must be made with render_mode="rgb_array".')
         if kwargs:
             raise Refusal("env.kwargs needs a function to call. Give one as env=.")
+        if isinstance(self.source.unwrapped, gym.utils.EzPickle):
+            warnings.warn(
+                "Copies of this environment are made anew from its arguments, so they lack any "
+                "later change. To be sure, give env= a function that makes one.",
+                stacklevel=1,
+            )
         try:
             return copy.deepcopy(self.source)
         except TypeError as error:
@@ -72,10 +98,13 @@ class HostedWorker(ReportingWorker):
         env = self.new_env(kwargs)
         if isinstance(env, gym.vector.VectorEnv):
             raise MadeVector(env)
+        if not isinstance(env, gym.Env) and not hasattr(env, "possible_agents"):
+            raise TypeError(f"Expected a Gymnasium or PettingZoo environment, found {env!r:.80}.")
+        if not moved and any(slot.env.unwrapped is env.unwrapped for slot in self.slots):
+            raise Refusal(REUSED)
+        self.host.users[id(env.unwrapped)] = self
         if hasattr(env, "possible_agents"):
             return ZooSlot(env, limit or 0, self.settings["teams"])
-        if not isinstance(env, gym.Env):
-            raise TypeError(f"Expected a Gymnasium or PettingZoo environment, found {env!r:.80}.")
         if self.settings["teams"]:
             raise Refusal("env.teams is for several agents. Remove it.")
         own = getattr(env.spec, "max_episode_steps", None) or 0

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -38,7 +38,7 @@ class Agent:
         folder: str,
         learning: int,
         simulator_resumes: bool,
-        write: Callable[[str], None],
+        shows_progress: bool,
         /,
     ) -> None: ...
     def act(self, ids: Sequence[int], inputs: Arrays, /) -> NDArray[Any]: ...

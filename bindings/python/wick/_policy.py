@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from wick_bridge.spaces import MASK, Actions, Json, key_names
+from wick_bridge.spaces import MASK, Actions, Json, flat_mask, key_names
 
 from wick import _native
 from wick._arrays import Array, Arrays, as_numpy, as_rows, converted, row_of
@@ -23,11 +23,6 @@ def by_key(value: Any, prefix: str = "") -> Json:
     for level, child in value.items() if isinstance(value, Mapping) else enumerate(value):
         leaves |= by_key(child, ".".join(filter(None, [prefix, *key_names((level,))])))
     return leaves
-
-
-def joined(value: Any, count: int) -> Array:
-    """The leaves of a mask or an action, end to end in each row."""
-    return np.hstack([as_numpy(leaf).reshape(count, -1) for leaf in by_key(value).values()])
 
 
 class Policy:
@@ -138,20 +133,36 @@ class Policy:
         if mask is None and isinstance(observation, Mapping):
             mask = observation.get(MASK)
         if mask is not None:
-            inputs[MASK] = self._mask(mask, count)
+            inputs[MASK] = self._mask(mask, count, is_one)
         elif needs_mask and any(spec["key"] == MASK for spec in self._specs["observation"]):
             raise ValueError('This policy learnt with a mask. Give mask=info["action_mask"].')
         if action is not None:
             spec = self._specs["action"]
-            numbers = converted(joined(action, count), spec["dtype"], "action")
+            numbers = converted(self._joined(action, count), spec["dtype"], "action")
             shape = spec["shape"] and [math.prod(spec["shape"])]
             inputs["action"] = as_rows(numbers, shape, count, "action")
         return inputs | self._memory(count), is_one
 
-    def _mask(self, mask: Any, count: int) -> Array:
+    def _joined(self, value: Any, count: int) -> Array:
+        """The leaves of a mask or an action, end to end in the order of the action's parts."""
+        leaves = {name: leaf for name, leaf in by_key(value).items() if leaf is not None}
+        names = list(leaves)
+        if isinstance(value, Mapping) and len(leaves) > 1:
+            order = [part["name"] for part in self._specs["action"].get("parts", [])]
+            if self._actions:
+                order = [".".join(key_names(path)) for path in self._actions.paths]
+            if not leaves.keys() <= set(order):
+                raise ValueError(f"The policy does not know {names}. Give load() action_space=.")
+            names.sort(key=order.index)
+        return np.hstack([as_numpy(leaves[name]).reshape(count, -1) for name in names])
+
+    def _mask(self, mask: Any, count: int, is_one: bool) -> Array:
         action = self._specs["action"]
         flags = sum(sum(part.get("counts", [])) for part in action.get("parts", [action]))
-        legal = as_rows(joined(mask, count) != 0, [flags], count, "mask")
+        if self._actions:
+            rows = [mask] if is_one else [row_of(mask, row) for row in range(count)]
+            mask = np.array([flat_mask(row, self._actions.space) for row in rows])
+        legal = as_rows(self._joined(mask, count) != 0, [flags], count, "mask")
         if not legal.any(axis=1).all():
             raise ValueError("The mask leaves no legal action.")
         return legal

@@ -1,5 +1,6 @@
 """The commands of the `wick` program, as functions."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +67,13 @@ def resume(
         callback=callback,
         progress=progress,
     )
+    saved = existing(run) / "config.yaml"
+    if (
+        caller.has_env
+        and saved.is_file()
+        and not re.search(rb"name: \W?python:", saved.read_bytes())
+    ):
+        raise ValueError("This run's environment has a name, and it resumes in that. Remove env=.")
     return run_of(caller, caller.call(_native.resume))
 
 

@@ -1,7 +1,6 @@
 """The bridge's worker, for one of Gymnasium's vector environments."""
 
 import json
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from wick_bridge.spaces import MASK, Json, Refusal
 
 from wick._arrays import Array
 from wick._batches import Batches, actions_in
-from wick._hosted import ReportingWorker
+from wick._hosted import Host, ReportingWorker
 
 
 def as_bytes(columns: list[Array]) -> Array:
@@ -43,10 +42,8 @@ class VectorWorker(ReportingWorker):
     With `may_spare`, Wick may ask for fewer environments than there are. The others copy actions.
     """
 
-    def __init__(
-        self, env: Any, may_spare: bool, on_error: Callable[[BaseException], None]
-    ) -> None:
-        super().__init__(on_error)
+    def __init__(self, env: Any, may_spare: bool, host: Host) -> None:
+        super().__init__(host)
         self.env, self.may_spare = env, may_spare
         self.mode = AutoresetMode(env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         self.info_logs = [InfoLog() for _ in range(env.num_envs)]
@@ -61,6 +58,8 @@ class VectorWorker(ReportingWorker):
 
     def make(self, payload: bytes) -> bytes:
         env, settings = self.env, json.loads(payload)
+        self.settings = settings
+        self.prepare()
         self.id, self.count, self.stage = settings["id"], len(settings["seeds"]), "make"
         self.progress = {"evaluation": False}
         if settings["max_episode_steps"] or json.loads(settings["kwargs"]):
@@ -71,6 +70,8 @@ class VectorWorker(ReportingWorker):
         self.asks_masks = bool(
             ask and MASK not in infos and ask("has_wrapper_attr", "action_masks")[0]
         )
+        if self.asks_masks and self.mode == AutoresetMode.SAME_STEP:
+            raise Refusal("action_masks() is lost in a reset in the same step. Use another mode.")
         self.batches = Batches(
             env.single_observation_space, env.single_action_space, MASK in infos or self.asks_masks
         )
@@ -85,7 +86,7 @@ class VectorWorker(ReportingWorker):
 
     def encode(self, observations: Any, infos: Json, are_last: Array) -> Array:
         masks = infos.get(MASK)
-        if self.asks_masks and len(are_last) == self.env.num_envs:
+        if self.asks_masks:
             masks = list(self.env.unwrapped.call("action_masks"))
         return as_bytes(list(self.batches.inputs(observations, masks, are_last).values()))
 
@@ -103,9 +104,10 @@ class VectorWorker(ReportingWorker):
     def reset(self, wanted: bytes) -> bytes:
         self.stage, which = "reset", self.nobody.copy()
         which[: self.count] = np.frombuffer(wanted, bool)
-        if which[: self.count].all() and not self.at_start[: self.count].all():
+        under_way = which & ~self.at_start & ~self.resets_next
+        if under_way.any() and which[: self.count].all():
             self.begin(*self.env.reset())
-        elif (under_way := which & ~self.at_start & ~self.resets_next).any():
+        elif under_way.any():
             self.reset_some(under_way)
         for row in np.flatnonzero(which):
             self.info_logs[row].begin_episode(self.progress["evaluation"])
@@ -123,7 +125,9 @@ class VectorWorker(ReportingWorker):
         self.rows = self.encode(observations, infos, done & ~resets_now)
         shown = self.rows.copy()
         for row in np.flatnonzero(resets_now):
-            shown[row] = self.encode(batch_of_one(infos["final_obs"][row]), {}, done[[row]])[0]
+            last, info = infos["final_obs"][row], info_of(infos.get("final_info", {}), int(row))
+            masks = {MASK: [info[MASK]]} if MASK in info else {}
+            shown[row] = self.encode(batch_of_one(last), masks, done[[row]])[0]
         for row in np.flatnonzero(~void if infos else done):
             own = infos.get("final_info", {}) if resets_now[row] else infos
             self.info_logs[row].add(info_of(own, int(row)), bool(done[row]))

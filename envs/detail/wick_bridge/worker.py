@@ -139,6 +139,12 @@ def import_modules(settings: Json) -> None:
         register_minatar()
 
 
+def seed_globals(seed: int) -> None:
+    """For environments that draw from these, instead of their own np_random."""
+    random.seed(seed)
+    np.random.seed(seed)
+
+
 def explain(error: BaseException) -> str:
     if isinstance(error, Refusal):
         return str(error)
@@ -173,6 +179,7 @@ class Worker:
 
     def prepare(self) -> None:
         import_modules(self.settings)
+        seed_globals(self.settings["seeds"][0])
 
     def make_slot(self, moved: Json) -> Slot | ZooSlot:
         settings = self.settings
@@ -193,9 +200,6 @@ class Worker:
         self.progress = {"fraction": 0.0, "settings": {}, "evaluation": False}
         self.id, self.first, seeds = settings["id"], settings["first"], settings["seeds"]
         self.prepare()
-        # For environments that draw from these, instead of their own np_random.
-        random.seed(seeds[0])
-        np.random.seed(seeds[0])
         for index, seed in enumerate(seeds):
             self.at, self.stage = index, "make"
             self.slots.append(self.make_slot({}))
