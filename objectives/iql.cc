@@ -17,8 +17,8 @@ torch::Tensor advantage_weighted_loss(const torch::Tensor& log_prob, const torch
          log_prob;
 }
 
-template <class Networks>
-IQLLoss::IQLLoss(const IQLOptions& options, std::shared_ptr<Actor> actor, const Networks& qvalues,
+template <class QValues>
+IQLLoss::IQLLoss(const IQLOptions& options, std::shared_ptr<Actor> actor, const QValues& qvalues,
                  std::shared_ptr<Critic> value)
     : TDLoss(td_options(checked(options))),
       critics_(*this, qvalues,

@@ -54,8 +54,8 @@ class IQLLoss : public TDLoss, public detail::ReleasedEnsembleMembers<IQLLoss> {
 
  private:
   friend class DiscreteIQLLoss;
-  template <class Networks>
-  IQLLoss(const IQLOptions& options, std::shared_ptr<Actor> actor, const Networks& qvalues,
+  template <class QValues>
+  IQLLoss(const IQLOptions& options, std::shared_ptr<Actor> actor, const QValues& qvalues,
           std::shared_ptr<Critic> value);
   /// Each member's Q(s, a), or Q_target(s, a), for the batch's own actions.
   torch::Tensor stored_values(const TensorDict& batch, bool of_targets) const;

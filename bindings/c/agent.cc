@@ -142,7 +142,9 @@ wick_status wick_agent_create(const wick_spec* spec, const char* config, const c
     *given(agent, "agent") = nullptr;
     std::unique_ptr<wick_agent> made(new wick_agent{Handles<wick_spec>::at(spec, "spec").whole()});
     const wick::EmbeddedOptions options = options_of(flags);
-    given(config, "config");
+    const std::string_view text = given(config, "config");
+    TORCH_CHECK_VALUE((flags & WICK_CONFIG_IS_PATH) != 0 || text.find(':') != text.npos, "\"", text,
+                      "\" is not a config's text. For a file, add the flag WICK_CONFIG_IS_PATH.");
     const wick::Config settings =
         (flags & WICK_CONFIG_IS_PATH) != 0 ? wick::load_config(config) : wick::parse_config(config);
     if ((flags & WICK_ALL_RANKS) != 0) made->ranks = wick::launched_ranks();

@@ -71,6 +71,12 @@ module wick_c
       import
       type(c_ptr), value :: agent
     end function
+    integer(c_int) function wick_agent_size(agent, name, size) bind(c)
+      import
+      type(c_ptr), value :: agent
+      character(kind=c_char), intent(in) :: name(*)
+      integer(c_int64_t), intent(out) :: size
+    end function
     integer(c_int) function wick_agent_set_floats(agent, name, values, size) bind(c)
       import
       type(c_ptr), value :: agent
@@ -231,6 +237,21 @@ contains
     if (.not. present(stat)) error stop wick_message()
   end subroutine
 
+  ! Whether an array of these extents has its ids in another dimension than the last. It reports so.
+  logical function is_transposed(agent, name, extents, stat)
+    class(wick_agent), intent(in) :: agent
+    character(*), intent(in) :: name
+    integer, intent(in) :: extents(:)
+    integer, intent(out), optional :: stat
+    integer(c_int64_t) :: each
+    is_transposed = .false.
+    if (size(extents) < 2) return
+    if (wick_agent_size(agent%handle, to_c(name), each) /= WICK_OK) return
+    is_transposed = product(extents) /= each .and. product(extents(:size(extents) - 1)) /= each
+    if (is_transposed) call report(WICK_BAD_ARGUMENT, stat, "The array for " // trim(name) // &
+                                   " has the wrong shape. Its last dimension must count the ids.")
+  end function
+
   subroutine create_spec(spec, stat)
     class(wick_spec), intent(out) :: spec
     integer, intent(out), optional :: stat
@@ -327,6 +348,7 @@ contains
     character(*), intent(in) :: name
     real(c_float), intent(in), contiguous, target :: values(..)
     integer, intent(out), optional :: stat
+    if (is_transposed(agent, name, shape(values), stat)) return
     call report(wick_agent_set_floats(agent%handle, to_c(name), c_loc(values), &
                                       size(values, kind=c_int64_t)), stat)
   end subroutine
@@ -336,6 +358,7 @@ contains
     character(*), intent(in) :: name
     real(c_double), intent(in), contiguous, target :: values(..)
     integer, intent(out), optional :: stat
+    if (is_transposed(agent, name, shape(values), stat)) return
     call report(wick_agent_set_doubles(agent%handle, to_c(name), c_loc(values), &
                                        size(values, kind=c_int64_t)), stat)
   end subroutine
@@ -345,6 +368,7 @@ contains
     character(*), intent(in) :: name
     integer(c_int8_t), intent(in), contiguous, target :: values(..)
     integer, intent(out), optional :: stat
+    if (is_transposed(agent, name, shape(values), stat)) return
     call report(wick_agent_set_bytes(agent%handle, to_c(name), c_loc(values), &
                                      size(values, kind=c_int64_t)), stat)
   end subroutine
@@ -361,6 +385,7 @@ contains
     integer, intent(in) :: ids(:)
     real(c_double), intent(inout), contiguous, target :: actions(..)
     integer, intent(out), optional :: stat
+    if (is_transposed(agent, "action", shape(actions), stat)) return
     call report(wick_agent_act(agent%handle, int(ids, c_int64_t), size(ids, kind=c_int64_t), &
                                c_loc(actions), size(actions, kind=c_int64_t)), stat)
   end subroutine

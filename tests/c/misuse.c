@@ -59,6 +59,7 @@ static wick_spec* misuse_spec(void) {
          "pppo");
   expect(__LINE__, wick_agent_create(spec, "none.yaml", NULL, WICK_CONFIG_IS_PATH, &agent),
          WICK_BAD_CONFIG, "none.yaml");
+  BAD(wick_agent_create(spec, "none.yaml", NULL, 0, &agent), "WICK_CONFIG_IS_PATH");
   TRUE(agent == NULL);
   return spec;
 }

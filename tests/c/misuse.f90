@@ -20,6 +20,8 @@ program misuse
   call spec%add_mask()
   call agent%create(spec, "loss: {name: clip_ppo}", "run   ", WICK_QUIET)
 
+  call agent%set_mask(spread([.true., .true.], 2, 3), stat)
+  if (stat /= WICK_BAD_ARGUMENT .or. index(wick_message(), "last dimension") == 0) error stop 9
   call play()
   call agent%observe([1, 2], [1.0_dp], [0, 0], stat)
   if (stat /= WICK_BAD_ARGUMENT) error stop 4

@@ -26,7 +26,7 @@ def wick(build, tmp_path_factory):
 
     def run(*arguments, status=0, cwd=scratch, timeout=600, program="wick"):
         result = subprocess.run(
-            [build / program, *map(str, arguments)],
+            [*os.environ.get("WICK_EMULATOR", "").split(), build / program, *map(str, arguments)],
             cwd=cwd,
             stdin=subprocess.DEVNULL,
             capture_output=True,

@@ -79,6 +79,9 @@ def test_a_policy_learns_values_of_named_observations_and_takes_masks_and_parts(
         policy.distribution({"left": [1], "odd": 1}, [0, 1], action=a) for a in (action, turned)
     ]
     assert found[0]["log_prob"] == found[1]["log_prob"]
+    for wrong, words in [({"left": [1], "odd": 2}, "outside"), ({"odd": 1}, "'left', 'odd'")]:
+        with pytest.raises(ValueError, match=words):
+            policy.act(wrong, [1, 1])
     with pytest.raises(ValueError, match="mask="):
         policy.act(seen)
 

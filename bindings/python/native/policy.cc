@@ -28,8 +28,13 @@ class SavedPolicy {
         rng_(seed, "exploration") {}
 
   std::string specs() const {
+    std::vector<std::string> reads;
+    if (const auto* policy = dynamic_cast<const NetworkPolicy*>(member_.policy)) {
+      for (const Key& key : policy->network()->in_keys()) reads.push_back(key.str());
+    }
     return detail::Json{{"observation", detail::leaves_to_json(member_.spec.observation)},
                         {"action", detail::spec_to_json(member_.spec.action)},
+                        {"reads", reads},
                         {"state", detail::leaves_to_json(member_.policy->state_spec())}}
         .dump();
   }

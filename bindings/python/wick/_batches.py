@@ -44,7 +44,9 @@ class Batches:
                 for level in path:
                     value = value[level]
             except (LookupError, TypeError):
-                raise Refusal(f"{leaf.name} is in the space, and was not given.") from None
+                raise Refusal(
+                    f"{leaf.name} is missing. Give a batch for each of its entries."
+                ) from None
             if isinstance(leaf, Numbers):
                 dtype, shape = leaf.dtype, entry["shape"]
             else:

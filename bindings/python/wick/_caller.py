@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -96,6 +96,8 @@ class Caller:
             if self.is_interrupted:
                 raise KeyboardInterrupt
             self.is_interrupted = True
+            with suppress(RuntimeError):  # The signal may have come inside another print.
+                self.write("stopping after this batch; interrupt again to stop now\n")
 
         is_main = threading.current_thread() is threading.main_thread()
         if not (self.trains and is_main and callable(signal.getsignal(signal.SIGINT))):
@@ -122,7 +124,6 @@ class Caller:
         if error := self.host.error or self.callback_error:
             raise error
         if self.is_interrupted:
-            raise KeyboardInterrupt(
-                f"The run is saved. To go on: wick.resume({str(self.folder)!r})"
-            )
+            given = repr(str(self.folder)) + ", env=..." * self.has_env
+            raise KeyboardInterrupt(f"The run is saved. To go on: wick.resume({given})")
         return result

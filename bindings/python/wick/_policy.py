@@ -25,6 +25,15 @@ def by_key(value: Any, prefix: str = "") -> Json:
     return leaves
 
 
+def check_possible(rows: Array, spec: Json) -> None:
+    if not np.isfinite(rows).all():
+        raise ValueError(f"{spec['key']} is not finite.")
+    if spec["kind"] in ("categorical", "multi_categorical"):
+        places = rows - spec.get("starts", 0)
+        if ((places < 0) | (places >= spec["counts"])).any():
+            raise ValueError(f"{spec['key']} holds a choice that is outside its space.")
+
+
 class Policy:
     """A trained policy. Its methods take one observation, or a batch with one more dimension.
 
@@ -111,7 +120,8 @@ class Policy:
             for spec in specs
             if spec["key"] in given
         ]
-        if not found:
+        read = {spec["key"] for spec in specs} & set(self._specs["reads"])
+        if not found or read - given.keys():
             names = [spec["key"].removeprefix("observation.") for spec in specs]
             raise ValueError(f"The policy reads a dict of {names}, found {observation!r:.80}.")
         return found
@@ -128,8 +138,8 @@ class Policy:
             spec["key"]: as_rows(rows[None] if is_one else rows, spec["shape"], count, spec["key"])
             for spec, rows in observed
         }
-        if not all(np.isfinite(rows).all() for rows in inputs.values()):
-            raise ValueError("The observation is not finite.")
+        for spec, _ in observed:
+            check_possible(inputs[spec["key"]], spec)
         if mask is None and isinstance(observation, Mapping):
             mask = observation.get(MASK)
         if mask is not None:

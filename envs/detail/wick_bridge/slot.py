@@ -199,7 +199,13 @@ class Slot:
         if not self.running:
             raise Refusal("it has no episode under way. Reset it first.")
         result = self.env.step(self.actions.decode(action))
-        observation, reward, terminated, truncated, info = result
+        try:
+            observation, reward, terminated, truncated, info = result
+        except (TypeError, ValueError):
+            raise Refusal(
+                "step must return (observation, reward, terminated, truncated, info), "
+                f"found {result!r:.80}"
+            ) from None
         terminated, truncated = one_flag(terminated), one_flag(truncated)
         self.running = not (terminated or truncated)
         self.log.add(info, not self.running)
