@@ -13,6 +13,7 @@ namespace wick::kernels {
 namespace {
 
 std::string target_name(int64_t target) {
+  if (target == HWY_NEON_WITHOUT_AES) return "NEON";
   return target == HWY_AVX3 ? "AVX-512" : hwy::TargetName(target);
 }
 
