@@ -9,5 +9,6 @@ set(CMAKE_CXX_COMPILER_TARGET aarch64-conda-linux-gnu)
 set(CMAKE_CXX_COMPILER_EXTERNAL_TOOLCHAIN ${WICK_CROSS_TOOLS})
 set(CMAKE_SYSROOT ${WICK_CROSS_TOOLS}/${CMAKE_CXX_COMPILER_TARGET}/sysroot)
 list(PREPEND CMAKE_PREFIX_PATH ${WICK_CROSS_LIBRARIES})
-# Newer processors have instructions that qemu emulates far more slowly.
-set(CMAKE_CROSSCOMPILING_EMULATOR ${WICK_CROSS_TOOLS}/bin/qemu-aarch64 -cpu cortex-a72 -L ${CMAKE_SYSROOT})
+# LibTorch needs Armv8.1, and later processors have instructions that qemu emulates slowly.
+set(CMAKE_CROSSCOMPILING_EMULATOR ${WICK_CROSS_TOOLS}/bin/qemu-execve-aarch64 -cpu neoverse-n1
+  -E LD_LIBRARY_PATH=${WICK_CROSS_LIBRARIES}/lib -L ${CMAKE_SYSROOT})

@@ -66,7 +66,7 @@ set_target_properties(wick PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 target_precompile_headers(wick PRIVATE <torch/torch.h>)
 target_link_libraries(wick
   PUBLIC wick_kernels wick::libtorch Threads::Threads
-  PRIVATE Crc32c::crc32c yaml-cpp::yaml-cpp
+  PRIVATE Crc32c::crc32c yaml-cpp::yaml-cpp ${CMAKE_DL_LIBS}
           "$<BUILD_INTERFACE:Eigen3::Eigen;nlohmann_json::nlohmann_json;CLI11::CLI11;indicators::indicators>")
 
 set(wick_onnx_sources export/detail/onnx_file.cc export/detail/onnx_writer.cc)

@@ -7,3 +7,4 @@ dependencies:
   - libhwy>=1.3
   - yaml-cpp=0.8
   - libcrc32c=1.1
+  - libzlib=1  # For LibTorch.
