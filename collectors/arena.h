@@ -52,7 +52,7 @@ class Arena final : public detail::EnvWrapper {
   /// The "opponent" of a game whose own was replaced on the way.
   static constexpr int64_t kReplaced = -2;
 
-  Arena(std::shared_ptr<BatchedEnv> inner, const ArenaOptions& options = {});
+  explicit Arena(std::shared_ptr<BatchedEnv> inner, const ArenaOptions& options = {});
 
   void reset_rows(std::span<const bool> mask) override;
   void step_rows() override;
@@ -65,8 +65,11 @@ class Arena final : public detail::EnvWrapper {
   int64_t distinct_games() const { return std::ssize(games_); }
 
  private:
+  // Tensors go through its rows.
+  // NOLINTBEGIN(bugprone-parent-virtual-call)
   TensorDict reset_tensors(const torch::Tensor& mask) override { return HostEnvs::reset(mask); }
   TensorDict step_tensors(const torch::Tensor& action) override { return HostEnvs::step(action); }
+  // NOLINTEND(bugprone-parent-virtual-call)
 
   void take_opponents(std::shared_ptr<const Opponents> opponents, bool clones);
   void widen_memory();

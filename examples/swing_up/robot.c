@@ -13,8 +13,9 @@ int main(void) {
   for (int trial = 0; trial < 100; ++trial) {
     double place = 0, speed = 0, angle = 3.14, spin = 0;
     for (int step = 0; step < 200 && fabs(place) < 2.4; ++step) {
-      const float sensors[POLICY_SENSORS_SIZE] = {
-          sensor(place), sensor(speed / 3), sensor(cos(angle)), sensor(sin(angle)), sensor(spin / 5)};
+      const float sensors[POLICY_SENSORS_SIZE] = {sensor(place), sensor(speed / 3),
+                                                  sensor(cos(angle)), sensor(sin(angle)),
+                                                  sensor(spin / 5)};
       float action[POLICY_ACTION_SIZE];
       policy_act(sensors, action);
 

@@ -71,8 +71,8 @@ void load_recorded_mixer(test::ReferenceFile& file, const torch::nn::Module& mix
                          const std::string& prefix) {
   for (const auto& parameter : mixer.named_parameters()) {
     const std::string name = parameter.key().substr(std::string_view("module.").size());
-    file.load_parameter(prefix + (name.starts_with("V.") ? "V/" + name.substr(2) : "mixer/" + name),
-                        parameter.value());
+    const std::string recorded = name.starts_with("V.") ? "V/" + name.substr(2) : "mixer/" + name;
+    file.load_parameter(prefix + recorded, parameter.value());
   }
 }
 

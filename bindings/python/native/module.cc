@@ -78,7 +78,7 @@ nb::dict to_numpy(const TensorDict& tensors) {
   return arrays;
 }
 
-nb::object text_of(std::string_view bytes) {
+nb::object text_of(const std::string& bytes) {
   return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
 }
 

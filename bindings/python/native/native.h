@@ -21,7 +21,7 @@ using Array = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
 using Arrays = std::map<std::string, Array>;
 
 /// A message may hold a path that is not UTF-8.
-nb::object text_of(std::string_view bytes);
+nb::object text_of(const std::string& bytes);
 
 /// Both copy.
 torch::Tensor to_tensor(const Array& array);
