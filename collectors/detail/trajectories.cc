@@ -35,7 +35,7 @@ void Trajectories::decide(int64_t id, AgentRow row, bool exploring, bool learnt_
   ++track.length;
   track.whole = track.whole && exploring;
   if (!learnt_from) return release(track);
-  track.open.now = std::move(row);
+  track.open = {.now = std::move(row)};  // Without the rewards of decisions that were not kept.
 }
 
 void Trajectories::observe(int64_t id, const Outcome& outcome, AgentRow last, bool acts_next) {
