@@ -29,7 +29,7 @@ macro(wick_find_optional name package)
 endmacro()
 
 wick_find_linked(Threads REQUIRED)
-wick_find_linked(hwy 1.2 REQUIRED)
+wick_find_linked(hwy 1.3 REQUIRED)
 wick_find_linked(Crc32c REQUIRED)
 wick_find_linked(yaml-cpp 0.8 REQUIRED)
 wick_find_optional(ONNX ONNX CONFIG)
