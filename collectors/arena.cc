@@ -86,10 +86,14 @@ void Arena::take_opponents(std::shared_ptr<const Opponents> opponents, bool clon
   widen_memory();
   // One that takes over a game does not know how it began, and its result counts for nobody.
   for (int64_t env = 0; env < std::ssize(place_); ++env) {
-    if (place_[env] < 0 || id_[env] < 0 || options_.opponents->all.at(place_[env]).id == id_[env])
-      continue;
+    if (place_[env] < 0) continue;
+    const bool is_gone = place_[env] >= std::ssize(runners_);
+    if (!is_gone && (id_[env] < 0 || options_.opponents->all[place_[env]].id == id_[env])) continue;
     id_[env] = kReplaced;
     memory_[env].zero_();
+    if (!is_gone) continue;
+    place_[env] = std::ssize(runners_) - 1;
+    take_observation(env);
   }
 }
 

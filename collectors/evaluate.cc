@@ -79,12 +79,12 @@ class Scoring {
   }
 
   void check_patience() const {
-    if (options_.cut_after) return;
-    TORCH_CHECK_VALUE(
-        waited_ <= options_.max_steps, "An evaluation episode has not ended in ",
-        options_.max_steps,
-        " steps. Give the environment a time limit, with a positive max_episode_steps.");
-    if (waited_ == kEndlessSteps && collector_.spec().max_episode_steps == 0) {
+    TORCH_CHECK_VALUE(waited_ - options_.max_steps <= options_.cut_after.value_or(0),
+                      "An evaluation episode has not ended in ", options_.max_steps,
+                      " steps, or each was discarded. Give the environment a time limit, with a "
+                      "positive max_episode_steps, or find why it discards them.");
+    if (!options_.cut_after && waited_ == kEndlessSteps &&
+        collector_.spec().max_episode_steps == 0) {
       TORCH_WARN("No evaluation episode has ended in ", waited_,
                  " steps, and there is no time limit. If none ever will, set max_episode_steps.");
     }

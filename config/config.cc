@@ -438,17 +438,26 @@ size_t Config::pick(const std::string& key, const std::vector<std::string>& name
   return *fallback;
 }
 
-std::vector<std::string> Config::unread_keys() const {
-  std::vector<std::string> keys;
-  const std::vector<std::string>& valid = shared_->valid[path("")];
+std::vector<std::string> Config::keys() const {
+  std::vector<std::string> all;
   for (const Node* map : {node_, base_ ? base_->node_ : nullptr}) {
     if (!map) continue;
     for (const Node& entry : map->children) {
-      if (std::ranges::count(valid, entry.key) == 0 && std::ranges::count(keys, entry.key) == 0)
-        keys.push_back(entry.key);
+      if (std::ranges::count(all, entry.key) == 0) all.push_back(entry.key);
     }
   }
-  return keys;
+  return all;
+}
+
+std::vector<std::string> Config::unread_keys() const {
+  const std::vector<std::string>& valid = shared_->valid[path("")];
+  std::vector<std::string> unread = keys();
+  std::erase_if(unread, [&](const std::string& key) { return std::ranges::count(valid, key) > 0; });
+  return unread;
+}
+
+void Config::refuse_unknown() const {
+  if (node_) shared_->refuse_unknown(*node_, path(""));
 }
 
 void Config::keep(const std::string& key) const {

@@ -100,8 +100,12 @@ class Config {
   void note(const std::string& key, const std::string& text) const;
   const std::vector<std::string>& notes() const;
 
-  /// The section's keys that nothing has read yet, in the order in which they were written.
+  /// The section's keys, in the order in which they were written.
+  std::vector<std::string> keys() const;
+  /// Those of them that nothing has read yet.
   std::vector<std::string> unread_keys() const;
+  /// Throws if the section, or one inside it, has such a key.
+  void refuse_unknown() const;
   /// Accepts the key, and puts it in the resolved config as it was written.
   void keep(const std::string& key) const;
 

@@ -30,7 +30,9 @@ torch::Device parse_device(std::string_view name) {
   std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return std::tolower(c); });
   if (lower == "auto") return device_count(torch::kCUDA) > 0 ? torch::kCUDA : torch::kCPU;
   try {
-    return torch::Device(lower);
+    const torch::Device device(lower);
+    TORCH_CHECK(device.str() == lower);  // Its index wraps round at 256.
+    return device;
   } catch (const c10::Error&) {
     TORCH_CHECK_VALUE(false, "There is no device named \"", name,
                       "\". Use auto, cpu, cuda or cuda:N.");

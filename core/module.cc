@@ -149,6 +149,17 @@ void Cloner::share(const std::shared_ptr<torch::nn::Module>& module) {
     tensors_[tensor.unsafeGetTensorImpl()] = tensor;
 }
 
+/// Parents first, since `train` also reaches their children, which the two may share.
+static void copy_modes(const torch::nn::Module& from, torch::nn::Module& to) {
+  const auto originals = from.modules(false), copies = to.modules(false);
+  std::vector<bool> modes;
+  for (const auto& each : originals) modes.push_back(each->is_training());
+  if (to.is_training() != from.is_training()) to.train(from.is_training());
+  for (size_t i = 0; i < std::min(modes.size(), copies.size()); ++i) {
+    if (copies[i]->is_training() != modes[i]) copies[i]->train(modes[i]);
+  }
+}
+
 std::shared_ptr<torch::nn::Module> Cloner::copy(const torch::nn::Module& module) {
   if (const auto done = modules_.find(&module); done != modules_.end()) return done->second;
   std::shared_ptr<torch::nn::Module> copy;
@@ -171,7 +182,7 @@ std::shared_ptr<torch::nn::Module> Cloner::copy(const torch::nn::Module& module)
     if (!copies[i].is_same(shared)) copies[i].set_data(shared.detach());
     copies[i].set_requires_grad(originals[i].requires_grad());
   }
-  if (copy->is_training() != module.is_training()) copy->train(module.is_training());
+  copy_modes(module, *copy);
   return modules_[&module] = copy;
 }
 

@@ -14,7 +14,7 @@ constexpr double kOutlier = 1e15, kLeastVariance = 1e-8;
 
 // Such a value would scale every other to nothing for good, and no loss would show it.
 void RunningStats::refuse_outlier(double value, size_t column) const {
-  const bool has_scale = totals_.count > 10 || (totals_.count > 2 && totals_.squares[column] > 0);
+  const bool has_scale = totals_.count >= 10 || (totals_.count >= 2 && totals_.squares[column] > 0);
   TORCH_CHECK_VALUE(
       !has_scale || std::abs(value - totals_.mean[column]) <= kOutlier * scale(column),
       "A value of ", value, " cannot be normalised along with the earlier ones, ", "which are ",
@@ -29,10 +29,13 @@ void RunningStats::update(std::span<const float> rows) {
   on_host();
   if (!agreed_) agreed_ = totals_;
   for (size_t first = 0; first < rows.size(); first += columns()) {
+    for (size_t c = 0; c < columns(); ++c) {
+      if (std::abs(rows[first + c] - totals_.mean[c]) > kOutlier)
+        refuse_outlier(rows[first + c], c);
+    }
     const double weight = 1 / static_cast<double>(++totals_.count);
     for (size_t c = 0; c < columns(); ++c) {
       const double before = rows[first + c] - totals_.mean[c];
-      if (std::abs(before) > kOutlier) refuse_outlier(rows[first + c], c);
       totals_.mean[c] += before * weight;
       totals_.squares[c] += before * (rows[first + c] - totals_.mean[c]);
     }
@@ -111,6 +114,8 @@ void RunningStats::expose(State& state) {
   state.add("count", totals_.count);
   state.add("mean", totals_.mean);
   state.add("squares", totals_.squares);
+  // What is loaded is what the ranks had agreed on.
+  state.add_check([this](const NamedTensors& /*saved*/) { agreed_.reset(); });
 }
 
 }  // namespace wick

@@ -172,6 +172,20 @@ torch::Tensor view_tensor(const detail::MappedFile& file, size_t start, const Pl
   return copy;
 }
 
+/// The parser's callback could check this, but takes time quadratic in the number of tensors.
+void check_depth(std::string_view header) {
+  int64_t depth = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < header.size(); ++i) {
+    const char c = header[i];
+    if (c == '"') in_string = !in_string;
+    if (in_string && c == '\\') ++i;
+    if (!in_string && (c == '[' || c == '{')) ++depth;
+    if (!in_string && (c == ']' || c == '}')) --depth;
+    TORCH_CHECK_VALUE(depth <= 8, "its header is nested too deeply");
+  }
+}
+
 Safetensors read_contents(const detail::MappedFile& file) {
   const std::string_view text(reinterpret_cast<const char*>(file.data.get()), file.size);
   uint64_t header_size = 0;
@@ -180,11 +194,8 @@ Safetensors read_contents(const detail::MappedFile& file) {
   TORCH_CHECK_VALUE(header_size <= std::min(kMaxHeaderBytes, file.size - sizeof header_size),
                     "its header claims ", header_size, " bytes, and the file has ", file.size);
   const size_t start = sizeof header_size + header_size;
-  const json header =
-      json::parse(text.substr(sizeof header_size, header_size), [](int depth, auto, auto&) {
-        TORCH_CHECK_VALUE(depth <= 8, "its header is nested too deeply");
-        return true;
-      });
+  check_depth(text.substr(sizeof header_size, header_size));
+  const json header = json::parse(text.substr(sizeof header_size, header_size));
   TORCH_CHECK_VALUE(header.is_object(), "its header is not a JSON object");
 
   Safetensors contents;
@@ -254,6 +265,9 @@ std::string save_safetensors(const std::filesystem::path& path, const Safetensor
   std::string header = entries.dump(-1, ' ', false, json::error_handler_t::replace);
   header.resize((header.size() + 7) / 8 * 8, ' ');
   const uint64_t header_size = header.size();
+  TORCH_CHECK_VALUE(header_size <= kMaxHeaderBytes, path.string(), " would hold ",
+                    entries.size() - 1,
+                    " tensors, which is more than its header can list. Use fewer environments.");
   header.insert(0, reinterpret_cast<const char*>(&header_size), sizeof header_size);
 
   detail::AtomicFile file(path);

@@ -12,7 +12,8 @@ namespace {
 
 double draw_within(double low, double high, bool whole, Rng& rng) {
   if (std::isfinite(low) && std::isfinite(high)) {
-    return whole ? std::floor(rng.uniform(low, high + 1)) : rng.uniform(low, high);
+    return whole ? std::floor(rng.uniform(std::ceil(low), std::floor(high) + 1))
+                 : rng.uniform(low, high);
   }
   if (std::isfinite(low)) return low + std::abs(rng.normal());
   return std::isfinite(high) ? high - std::abs(rng.normal()) : rng.normal();

@@ -60,7 +60,8 @@ void State::add_memory(const std::string& name, void* data, c10::IntArrayRef siz
 
 void State::add_custom(const std::string& name, Custom custom) {
   const std::string full = full_name(name);
-  customs_.emplace(full.empty() ? full : full + ".", std::move(custom));
+  const bool is_new = customs_.emplace(full.empty() ? full : full + ".", std::move(custom)).second;
+  TORCH_CHECK_VALUE(is_new, "The state \"", full, "\" is exposed twice. Rename one.");
 }
 
 void State::add_check(std::function<void(const NamedTensors&)> check) {

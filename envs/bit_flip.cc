@@ -4,12 +4,17 @@
 
 namespace wick {
 
-BitFlip::BitFlip(const BitFlipOptions& options) : bits_(checked(options).bits), goal_(bits_) {}
+BitFlip::BitFlip(const BitFlipOptions& options)
+    : bits_(checked(options).bits),
+      goal_(bits_),
+      limit_(options.max_episode_steps.value_or(options.bits)) {}
 
 EnvSpec BitFlip::spec() const {
   const int64_t count = std::ssize(bits_);
   const Spec row = Spec::bounded({count}, 0, 1);
-  return {{{"achieved_goal", row}, {"desired_goal", row}}, Spec::categorical(count), count};
+  return {{{"achieved_goal", row}, {"desired_goal", row}},
+          Spec::categorical(count),
+          std::max<int64_t>(limit_, 0)};
 }
 
 void BitFlip::reset(const ResetInput& in, EnvOutput& out) {
@@ -27,7 +32,7 @@ void BitFlip::step(const StepInput& in, EnvOutput& out) {
   const auto [reward, is_match] = outcome(bits_, goal_);
   out.reward = reward;
   out.terminated = is_match;
-  if (++steps_ == std::ssize(bits_) || is_match) out.log("is_success", is_match ? 1 : 0);
+  if (++steps_ == limit_ || is_match) out.log("is_success", is_match ? 1 : 0);
   show(out);
 }
 

@@ -8,6 +8,7 @@ namespace wick {
 
 struct BitFlipOptions {
   int64_t bits = 20;
+  std::optional<int64_t> max_episode_steps;  // If not `bits`. A failure is logged at that step.
 
   Fields fields() {
     return {{"bits", bits, {.low = 1, .high = 1024}, "The length of the row, and the time limit."}};
@@ -34,7 +35,7 @@ class BitFlip final : public Env, public GoalEnv, public Stateful, public Render
   void show(EnvOutput& out) const;
 
   std::vector<float> bits_, goal_;
-  int64_t steps_ = 0;
+  int64_t limit_, steps_ = 0;
 };
 
 }  // namespace wick

@@ -39,6 +39,10 @@ bool detail::is_reserved_name(std::string_view name) {
   return std::ranges::count(kReservedNames, name) > 0;
 }
 
+void detail::check_one_agent(const EnvSpec& spec, const char* part) {
+  TORCH_CHECK_VALUE(!spec.agents, part, " cannot serve several agents. Do it in the environment.");
+}
+
 void detail::check_observation_names(const EnvSpec& spec) {
   for (const Key& key : spec.observation.keys()) {
     const std::vector<std::string> levels = key.levels();

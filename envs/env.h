@@ -64,6 +64,8 @@ namespace detail {
 /// Throws if an observation has a name that batches use for something else, or that a file would
 /// not keep.
 void check_observation_names(const EnvSpec& spec);
+/// Throws if `part` was given an environment of several agents.
+void check_one_agent(const EnvSpec& spec, const char* part);
 /// Whether the two differ in nothing but bounds.
 bool has_same_layout(const Spec& first, const Spec& second);
 /// The same for each observation, and for the action.

@@ -41,6 +41,7 @@ EnvSpec stacked_spec(const BatchedEnv* inner, int64_t frames, const Keys& keys) 
   TORCH_CHECK_VALUE(inner, "FrameStack was given null environments.");
   TORCH_CHECK_VALUE(frames > 0, "FrameStack needs a positive number of frames, found ", frames,
                     ".");
+  detail::check_one_agent(inner->spec(), "FrameStack");
   const CompositeSpec& observation = inner->spec().observation;
   EnvSpec spec = inner->spec();
   for (const Key& key : keys_to_stack(observation, keys)) {

@@ -301,6 +301,11 @@ TensorDict NormalizeObservation::observations(const TensorTransformInput& in, Te
 
 ClipReward::ClipReward(double limit) : limit_(positive_limit(limit, "ClipReward")) {}
 
+EnvSpec ClipReward::attach(EnvSpec inner, int64_t /*num_envs*/) {
+  detail::check_one_agent(inner, "ClipReward");
+  return inner;
+}
+
 void ClipReward::reward(const RewardInput& /*in*/, const HostEnvs::Rows& rows) {
   clip_finite(rows.reward, limit_);
 }
@@ -315,6 +320,7 @@ NormalizeReward::NormalizeReward(double gamma) : gamma_(static_cast<float>(gamma
 }
 
 EnvSpec NormalizeReward::attach(EnvSpec inner, int64_t num_envs) {
+  detail::check_one_agent(inner, "NormalizeReward");
   returns_.assign(num_envs, 0);
   device_returns_.reset();
   return inner;

@@ -164,6 +164,7 @@ class ClipReward final : public TensorTransform {
  public:
   bool has_row_form() const override { return true; }
   explicit ClipReward(double limit);
+  EnvSpec attach(EnvSpec inner, int64_t num_envs) override;
   void reward(const RewardInput& in, const HostEnvs::Rows& rows) override;
   torch::Tensor rewards(const TensorTransformInput& in, torch::Tensor values) override;
 

@@ -9,8 +9,8 @@
 // observations that the policy reads to the scaled action. A recurrent policy also takes its state
 // and returns the next. An export writes the operators that `act` runs in evaluation mode, so a
 // user's own modules export too. If one cannot be written, the error names it and no file is made.
-// The policy ends as it was, but no other thread may use it meanwhile. See
-// docs/how-to/deployment.md.
+// The policy's parameters, buffers and modes end as they were; anything else that `act` changes
+// stays changed. No other thread may use it meanwhile. See docs/how-to/deployment.md.
 namespace wick {
 
 /// Writes an ONNX model, whose inputs and outputs are named by their keys and take any batch size.
@@ -22,7 +22,7 @@ struct CHeaderOptions {
 };
 
 /// Writes a header for C99 and C++ with one function, `<prefix>_act`, which acts on one step. It is
-/// reentrant, uses no heap, and needs only <math.h>. It cannot hold a convolution or a pool.
+/// reentrant, uses no heap, and needs only <math.h>.
 void export_c_header(const std::filesystem::path& path, const Policy& policy, const EnvSpec& spec,
                      const CHeaderOptions& options = {});
 

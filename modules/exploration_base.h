@@ -9,6 +9,7 @@ class Exploration : public Policy {
   TensorDict act(const TensorDict& step) override { return policy_->act(step); }
   void set_frames(int64_t frames) override;
   CompositeSpec state_spec() const override { return policy_->state_spec(); }
+  bool has_state_for_each_row() const override { return policy_->has_state_for_each_row(); }
   void expose(State& state) override;
 
   const std::shared_ptr<Policy>& policy() const { return policy_; }

@@ -57,6 +57,7 @@ class Lineup final : public Policy {
   explicit Lineup(Groups groups, Keys state_parts = {});
 
   const Groups& groups() const { return groups_; }
+  const Keys& state_parts() const { return state_parts_; }
   /// The policy of the agent at this place in a group. It acts on that agent's own observations.
   const std::shared_ptr<Policy>& policy(std::string_view group, int64_t place = 0) const;
 

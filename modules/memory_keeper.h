@@ -18,7 +18,6 @@ class MemoryKeeper final : public Exploration {
     return remembering(step, policy()->explore(step, rng));
   }
   CompositeSpec state_spec() const override;
-  bool has_state_for_each_row() const override { return policy()->has_state_for_each_row(); }
 
  private:
   std::shared_ptr<Module> rebuild(Cloner& cloner) const override;

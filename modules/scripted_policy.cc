@@ -37,7 +37,7 @@ TensorDict ScriptedPolicy::explore(const TensorDict& step, Rng& rng) {
       action_.kind() == Spec::Kind::kCategorical ? actions.squeeze(-1) : actions;
   return TensorDict({{action_key(), shaped.to(action_.dtype())}}, {rows.numel()})
       .reshape(step.batch_size())
-      .to(step.begin()->value.device());
+      .to(step.empty() ? default_device() : step.begin()->value.device());
 }
 
 std::shared_ptr<Module> ScriptedPolicy::rebuild(Cloner& /*cloner*/) const {

@@ -38,6 +38,7 @@ TensorDict BCLoss::forward(const TensorDict& batch) {
 }
 
 Keys BCLoss::in_keys() const {
+  if (!is_built_in(*this)) return {};  // A subclass may read anything.
   Keys keys = actor_->network()->in_keys();
   for (const Key& key : {label_, actor_->mask_key()}) {
     if (std::ranges::count(keys, key) == 0) keys.push_back(key);

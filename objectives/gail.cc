@@ -1,6 +1,7 @@
 #include <wick/objectives/gail.h>
 
 #include <wick/core/checks.h>
+#include <wick/core/detail/host.h>
 #include <wick/objectives/dqn.h>
 
 namespace wick {
@@ -9,8 +10,10 @@ GAILLoss::GAILLoss(const Network& discriminator, Spec action, GAILOptions option
     : action_(std::move(action)), options_(std::move(options)) {
   const Keys inputs = is_one_choice() ? Keys{"observation"} : Keys{"observation", options_.action};
   discriminator_ = register_module("discriminator", discriminator.reading(inputs));
-  if (action_.low().empty()) return;
   const auto beside_weights = parameter_options(*this).value_or(default_options());
+  if (!action_.whole().empty())
+    whole_ = register_buffer("whole", detail::flags(action_.whole()).to(beside_weights.device()));
+  if (action_.low().empty()) return;
   low_ = register_buffer("low", torch::tensor(action_.low()).to(beside_weights));
   high_ = register_buffer("high", torch::tensor(action_.high()).to(beside_weights));
 }
@@ -32,8 +35,10 @@ torch::Tensor GAILLoss::logit(TensorDict steps) const {
                                                             ? action.argmax(-1)
                                                             : action - action_.start());
   }
-  // A batch has actions from before they were clipped, which would give the agent away.
-  if (low_.defined()) steps.set(options_.action, action.clamp(low_, high_));
+  // A batch has actions from before they were rounded and clipped, which would give the agent away.
+  const torch::Tensor taken =
+      whole_.defined() ? torch::where(whole_, action.round(), action) : action;
+  steps.set(options_.action, low_.defined() ? taken.clamp(low_, high_) : taken);
   return Critic::value_of(discriminator_->output(steps), steps);
 }
 

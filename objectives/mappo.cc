@@ -26,6 +26,10 @@ TensorDict MAPPOLoss::forward(const TensorDict& batch) {
   if (!normalizes_) return ClipPPOLoss::forward(batch);
   check_batch_device(batch);
   const torch::Tensor raw = per_step(batch, advantage_, "an estimator such as wick::GAE");
+  if (batch.find("agent")) {
+    check_all(batch.at("agent") < agents_,
+              "Key \"agent\" is not below MAPPOLoss's `agents`. Give it the whole group's count.");
+  }
   const torch::Tensor advantage =
       batch.find("agent")
           ? detail::standardize_each(raw, per_step(batch, "agent", "the trainer"), agents_)

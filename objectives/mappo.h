@@ -8,7 +8,8 @@ namespace wick {
 /// that reads the "state" it is MAPPO, and with one that reads only the agent's observation, IPPO.
 ///
 /// As in TorchRL, `normalize_advantage` standardises each agent's advantages by themselves. The
-/// key "agent" says whose each step is; without it, they all count as one agent's.
+/// key "agent" says whose each step is, by its place in a group of `agents`. Without it, they all
+/// count as one agent's.
 class MAPPOLoss : public ClipPPOLoss {
  public:
   WICK_BUILT_IN

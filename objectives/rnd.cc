@@ -42,6 +42,7 @@ TensorDict RNDLoss::forward(const TensorDict& batch) {
   check_batch_device(batch);
   const TensorDict input({{"observation", normalizer_->forward(joined(batch))}},
                          batch.batch_size());
+  const EvalScope frozen(*fixed_);
   const torch::Tensor error = (predictor_->output(input) - fixed_->output(input)).square().mean(-1);
   return {{"loss_predictor", error.mean()}, {"error", error.detach()}};
 }

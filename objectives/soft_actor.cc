@@ -23,7 +23,8 @@ TemperatureOptions soft_temperature(const Actor& actor, const SoftActorOptions& 
   TORCH_CHECK_VALUE(action || options.target_entropy,
                     "This loss cannot tell the size of this actor's action. Set target_entropy.");
   TORCH_CHECK_VALUE(action || options.units == Units::kEnvironment,
-                    "This loss cannot tell the range of this actor's action. Leave `units` out.");
+                    "This loss cannot tell the range of this actor's action. Set units to "
+                    "Units::kEnvironment, or override continuous_action().");
   const double log_volume =
       options.units == Units::kStandard ? detail::ActionRange(*action).log_volume() : 0;
   return {.target_entropy = options.target_entropy

@@ -8,8 +8,9 @@ namespace wick {
 
 DataSet::DataSet(std::filesystem::path path, const std::string& python) : path_(std::move(path)) {
   std::optional<Safetensors> file = detail::convert_data(path_, python);
-  if (!file) file = load_safetensors(path_);
-  if (file->metadata.contains("wick.kind") || file->tensors.contains("ends")) {
+  const bool is_converted = file.has_value();
+  if (!is_converted) file = load_safetensors(path_);
+  if (!is_converted && (file->metadata.contains("wick.kind") || file->tensors.contains("ends"))) {
     file.reset();
     outline_ = ReplayBuffer::peek(path_);
   } else {
@@ -41,6 +42,11 @@ std::vector<std::string> DataSet::add_to(ReplayBuffer& buffer, const StepLayout&
   if (count == 0)
     arrays_->fail("no row is followed by another of its episode. Add \"next_observation\".");
   steps.for_each_piece([&](TensorDict piece) {
+    if (!layout.outcomes) {
+      // The store of frames needs next images. These share their frames, and nothing reads them.
+      for (const Key& key : buffer.options().image_keys)
+        piece.set(buffer.options().keys.next / key, piece.at(key));
+    }
     if (piece.numel() > 0) buffer.extend(piece.update(layout.zeros.zero(piece.batch_size())));
   });
   return steps.notes();

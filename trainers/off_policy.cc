@@ -253,18 +253,27 @@ AfterUpdate OffPolicyTrainer::update() {
   TensorDict sample = own_rows > 0 ? draw(replay_, own_rows) : draw(*second, rows);
   if (own_rows > 0 && second_rows > 0)
     sample = joined_samples(std::move(sample), draw(*second, second_rows), replay_.options().keys);
+  // Copied, because a hook may draw from the buffers too.
+  const auto slots_of = [](const ReplayBuffer& buffer) {
+    return buffer.has_priorities() ? buffer.sampled_slots() : std::vector<int64_t>();
+  };
+  const std::vector<int64_t> own_slots = own_rows > 0 ? slots_of(replay_) : std::vector<int64_t>();
+  const std::vector<int64_t> second_slots =
+      second_rows > 0 ? slots_of(*second) : std::vector<int64_t>();
   const Update result = learn(burnt_in(prepare(std::move(sample))));
 
-  const auto reprioritize = [&](ReplayBuffer& buffer, int64_t first, int64_t count) {
-    if (!buffer.has_priorities()) return;
+  const auto reprioritize = [&](ReplayBuffer& buffer, std::span<const int64_t> slots,
+                                int64_t first) {
+    const int64_t count = std::ssize(slots);
     torch::Tensor error = required(result.terms, "td_error", "a loss that reports it");
     if (count < rows) error = error.narrow(0, first, count);
     if (takes_root_) error = error.sqrt();
-    // The buffer's windows are longer than those that have errors.
-    buffer.update_priorities(loop_.burn_in > 0 ? error.abs().reshape({count, -1}).mean(1) : error);
+    // A sequence's first step gets the mean of its errors.
+    if (!memory_.empty()) error = error.abs().reshape({count, -1}).mean(1);
+    buffer.update_priorities(slots, error);
   };
-  if (own_rows > 0) reprioritize(replay_, 0, own_rows);
-  if (second_rows > 0) reprioritize(*second, own_rows, second_rows);
+  if (!own_slots.empty()) reprioritize(replay_, own_slots, 0);
+  if (!second_slots.empty()) reprioritize(*second, second_slots, own_rows);
   return result.next;
 }
 

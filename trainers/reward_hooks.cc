@@ -5,6 +5,15 @@
 #include <wick/trainers/training_run.h>
 
 namespace wick {
+namespace {
+
+/// The `keys` of the steps that were not discarded.
+TensorDict kept_steps(const TensorDict& batch, const Keys& keys) {
+  const torch::Tensor* discarded = batch.find("discarded");
+  return discarded ? batch.select(keys)[discarded->squeeze(-1).logical_not()] : batch.select(keys);
+}
+
+}  // namespace
 
 RewardModel::RewardModel(std::string name, std::shared_ptr<LossModule> loss,
                          const RewardModelOptions& options)
@@ -16,7 +25,12 @@ RewardModel::RewardModel(std::string name, std::shared_ptr<LossModule> loss,
 void RewardModel::learn(const TensorDict& batch,
                         const std::function<void(TensorDict&, Rng&)>& complete) {
   for (int64_t epoch = 0; epoch < options_.epochs; ++epoch) {
-    for (TensorDict minibatch : Minibatches(batch, options_.minibatch_size, rng_)) {
+    const Minibatches all(batch, options_.minibatch_size, rng_);
+    // Ranks must make the same number of updates, though their batches may differ in size.
+    const auto count = static_cast<int64_t>(
+        std::ranges::min(communicator().gather_numbers(static_cast<double>(all.count()))));
+    for (int64_t i = 0; i < count; ++i) {
+      TensorDict minibatch = all[i];
       if (complete) complete(minibatch, rng_);
       learner_.update(minibatch);
     }
@@ -40,12 +54,14 @@ NoveltyBonus::NoveltyBonus(std::shared_ptr<RNDLoss> loss, const NoveltyOptions& 
 }
 
 void NoveltyBonus::before_estimate(TrainingRun& run, TensorDict& batch) {
-  const TensorDict steps = batch.select(loss_->in_keys());
+  const TensorDict steps = kept_steps(batch, loss_->in_keys());
   {
     const torch::NoGradGuard no_grad;
     loss_->observe(steps);
-    const torch::Tensor error = loss_->forward(steps).at("error").unsqueeze(-1);
-    errors_.update(error);
+    TensorDict all = batch;
+    all.set("error", loss_->forward(batch.select(loss_->in_keys())).at("error").unsqueeze(-1));
+    const torch::Tensor& error = all.at("error");
+    errors_.update(kept_steps(all, {"error"}).at("error"));
     const torch::Tensor novelty = (error / errors_.scale()).clamp_max(options_.max_novelty);
     const torch::Tensor& reward = batch.at("next.reward");
     batch.set("next.reward", reward + options_.coeff(run.frames()) * novelty.view_as(reward));
@@ -70,7 +86,7 @@ void GAILReward::before_estimate(TrainingRun& run, TensorDict& batch) {
   TORCH_CHECK_VALUE(demonstrations_->size() > 0, "GAIL's buffer of demonstrations is empty.");
   const Keys keys = loss_->step_keys();
   const TensorDict steps = batch.select(keys);
-  model_.learn(steps, [&](TensorDict& minibatch, Rng& rng) {
+  model_.learn(kept_steps(batch, keys), [&](TensorDict& minibatch, Rng& rng) {
     std::vector<int64_t> slots(minibatch.numel());
     for (int64_t& slot : slots) slot = rng.index(demonstrations_->size());
     minibatch.set(loss_->options().expert,

@@ -128,6 +128,14 @@ void SelfPlay::expose(State& state) {
   state.add("added", added_);
   state.add("due_at", due_at_);
   state.add("rating", rating_);
+  state.add_check([this](const NamedTensors& saved) {
+    if (!saved.contains("added")) return;
+    const auto has = [&](int64_t place) { return saved.contains(c10::str("pool.", place, ".id")); };
+    const int64_t size =
+        std::ssize(options_.opponents) + std::min(saved.at("added").item<int64_t>(), options_.pool);
+    TORCH_CHECK_VALUE((size == 0 || has(size - 1)) && !has(size),
+                      "The saved pool has another size. Keep the pool's size and its opponents.");
+  });
   const auto state_of = [](std::vector<Entry>& pool) {
     State all;
     for (size_t i = 0; i < pool.size(); ++i) all.add(std::to_string(i), pool[i]);
@@ -140,8 +148,7 @@ void SelfPlay::expose(State& state) {
       loaded.emplace_back().policy =
           place < options_.opponents.size() ? wick::clone(pool_[place].policy) : frozen_copy();
     }
-    TORCH_CHECK_VALUE(loaded.size() >= options_.opponents.size(),
-                      "The saved pool lacks some of the opponents that this run has.");
+
     state_of(loaded).load(saved);
     return [this, loaded] { pool_ = loaded; };
   };

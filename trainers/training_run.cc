@@ -163,7 +163,11 @@ void TrainingRun::set_opponents(std::shared_ptr<const Opponents> opponents) {
 std::vector<const LossModule*> TrainingRun::losses() const {
   std::vector<const LossModule*> all = {agent_.loss.get()};
   for (const auto& [name, learner] : added_learners_) all.push_back(&learner->loss());
-  for (const auto& [name, inner] : inner_runs_) all.push_back(&inner->learner_.loss());
+  for (const auto& [name, hook] : agent_.hooks.named) {
+    if (const LossModule* own = hook->own_loss()) all.push_back(own);
+  }
+  for (const auto& [name, inner] : inner_runs_)
+    std::ranges::copy(inner->losses(), std::back_inserter(all));
   return all;
 }
 
@@ -187,10 +191,7 @@ Summary TrainingRun::train(Iterate iterate) {
   const ThreadScope threads(options_.threads);
   const CommunicatorScope together(ranks_);
   begin();
-  bool stopped = false;
-  if (std::exchange(evaluations_.interrupted, false) && options_.eval.every_frames) {
-    stopped = !repeat_evaluation();
-  }
+  bool stopped = !repeat_evaluation();
   while (!is_finished() && !stopped) stopped = advance(iterate);
   return finish(stopped);
 }
@@ -253,6 +254,7 @@ void TrainingRun::start_ranks_alike() {
 
 bool TrainingRun::advance(Iterate iterate) {
   check_begun();
+  if (!repeat_evaluation()) return true;
   const int64_t before = frames();
   learner_.set_frames(before);
   for (const auto& [name, learner] : added_learners_) learner->set_frames(before);

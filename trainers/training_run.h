@@ -196,7 +196,7 @@ class TrainingRun : public Stateful {
 
   /// Nothing if it was interrupted.
   std::optional<double> evaluate_periodically();
-  /// Makes the one that a stop interrupted. Returns whether it got to the end this time.
+  /// Makes the one that a stop interrupted, if any. Returns false if it is interrupted again.
   bool repeat_evaluation();
   EpisodeStats evaluate_policy(int64_t episodes);
 

@@ -16,7 +16,9 @@ class ShownAgent {
     setup.run.folder = folder;
     options.agents = setup.num_envs;
     progress_.emplace(setup.run.total_frames, out);
-    const std::vector<std::string> notes = setup.notes;
+    std::vector<std::string> notes = setup.notes;
+    if (!setup.clip_actions && !spec.action.low().empty())
+      notes.emplace_back("env.clip_actions has no effect here: actions are always clipped");
     agent_ = make_embedded_agent(spec, std::move(setup), options);
     if (communicator().rank() > 0) return;
 

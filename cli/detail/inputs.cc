@@ -39,9 +39,11 @@ Node read_saved_config(const std::filesystem::path& path,
 
 Node read_run_config(const std::filesystem::path& folder,
                      const std::vector<std::string>& overrides) {
-  if (is_seed_set(folder))
+  if (is_seed_set(folder)) {
+    const SeedPlan set = SeedPlan::load(folder);
     throw InputError(folder.string() + " is a set of seeds. Name one of them, such as " +
-                     (folder / "seed_1").string() + ".");
+                     set.run_folder(set.seeds[0]).string() + ".");
+  }
   if (is_sweep(folder)) {
     const SeedPlan first = SweepPlan::load(folder).set_of(0);
     throw InputError(

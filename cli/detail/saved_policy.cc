@@ -47,7 +47,11 @@ void check_policy_fits(const Policy& policy, const EnvSpec& trained, const EnvSp
 }  // namespace
 
 std::filesystem::path policy_file_of(const std::filesystem::path& folder, bool best) {
-  if (is_regular_file(folder) && !best) return folder;
+  if (is_regular_file(folder)) {
+    if (best)
+      throw InputError("--best needs a run's folder, and " + folder.string() + " is a file.");
+    return folder;
+  }
   // A run that was started from C++ need not have a config.
   if (!exists(folder / kPolicyFile)) read_run_config(folder, {});
   const char* name = best ? kBestPolicyFile : kPolicyFile;

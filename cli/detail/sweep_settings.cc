@@ -111,6 +111,9 @@ class SweepBuilder {
       if ((earlier.key + ".").starts_with(key + "."))
         throw InputError(c10::str("argument \"", argument, "\" would undo \"", earlier.argument,
                                   "\". Remove it, or put it first."));
+      if (!axis && key.starts_with(earlier.key + "."))
+        throw InputError(c10::str("argument \"", argument, "\" would be undone by \"",
+                                  earlier.argument, "\". Put it in each of those values."));
     }
     if (!changed_.insert(key).second && !axis)
       note(key + " is given twice, and only the last counts. To sweep it, write [a,b]");
@@ -167,6 +170,9 @@ class SweepBuilder {
         note("no trial is stopped early, because returns at different stages of env." +
              moving.name + " do not compare");
     }
+    const Node* play = recipe.resolved.find("self_play");
+    if (play && play->kind == Node::Kind::kMap && std::exchange(plan_.stops_early, false))
+      note("no trial is stopped early, because returns against different opponents do not compare");
     return recipe.resolved;
   }
 

@@ -103,7 +103,8 @@ void GroupRecorders::observe(std::string_view name, c10::IntArrayRef ids,
     const std::scoped_lock lock(mutex_);
     for (const Episode& game : own.take_episodes()) {
       const int64_t met = places_.at({group, game.env}).id;
-      met_.push_back(met == opponents_->all[place].id ? met : Arena::kReplaced);
+      const bool is_kept = place < std::ssize(opponents_->all) && met == opponents_->all[place].id;
+      met_.push_back(is_kept ? met : Arena::kReplaced);
       scores_.push_back(game.total_reward < 0 ? 1 : game.total_reward == 0 ? 0.5F : 0);
     }
     for (const int64_t row : rows) {

@@ -31,6 +31,14 @@ void add_with_velocity(Registry& registry, const std::string& name) {
   registry.add_env(name, summary_of<E>(), read, describe_options<VelocityOptions>());
 }
 
+EnvBatchFactory read_bit_flip(const Config& env) {
+  BitFlipOptions options;
+  env.read(options.fields());
+  return [bits = options.bits](const EnvBatchOptions& batch) {
+    return make_envs<BitFlip>(batch, BitFlipOptions{bits, batch.max_episode_steps});
+  };
+}
+
 }  // namespace
 
 void add_built_in_envs(Registry& registry) {
@@ -41,7 +49,8 @@ void add_built_in_envs(Registry& registry) {
   add_described<MountainCarContinuous>(registry, "MountainCarContinuous-v0");
   registry.add_env<Catch>("Catch-v0", "a 12 × 12 image; 3 actions");
   registry.add_env<Recall>("Recall-v0", "named observations and a mask; 4 actions; needs memory");
-  registry.add_env<BitFlip, BitFlipOptions>("BitFlip-v0", "a row of bits to match; has goals");
+  registry.add_env("BitFlip-v0", "a row of bits to match; has goals", read_bit_flip,
+                   describe_options<BitFlipOptions>());
   registry.add_batched_env<TensorCartPole>("TensorCartPole-v1",
                                            "CartPole as tensors, on the run's device");
   registry.add_batched_env<TensorPendulum>("TensorPendulum-v1",

@@ -72,6 +72,8 @@ Agent build_blank_agent(const Registry& registry, Node document, const Device& d
   for (const std::string& key : exploration.unread_keys())
     exploration.fail(
         key, "this agent's exploration has no such key. `wick list exploration` shows them.");
+  exploration.refuse_unknown();
+  root.section("groups").refuse_unknown();
   return setup.agent;
 }
 

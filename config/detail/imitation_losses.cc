@@ -1,5 +1,6 @@
 // From a config to an agent, for behaviour cloning, DAgger and GAIL.
 #include <wick/config/detail/built_in.h>
+#include <wick/config/detail/warm_start.h>
 #include <wick/modules/policy_file.h>
 #include <wick/modules/teacher.h>
 #include <wick/objectives/bc.h>
@@ -87,7 +88,7 @@ struct TeacherKeys {
 
 std::shared_ptr<Policy> load_teacher(std::filesystem::path path, const Context& context) {
   TORCH_CHECK_VALUE(!path.empty(), "dagger needs a run's folder or a policy file to learn from.");
-  if (is_directory(path)) path /= kPolicyFile;
+  if (is_directory(path)) path = policy_file_in(path);
   TORCH_CHECK_VALUE(path.extension() != ".npz" && path.extension() != ".csv",
                     "a teacher is a trained policy. To learn from recorded steps, use bc.");
   const EnvSpec own = load_policy_spec(path);

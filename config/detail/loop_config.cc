@@ -174,7 +174,7 @@ void read_demonstrations(Context& context, InitialSteps& steps, const Agent& age
 
 void read_hooks(Context& context, Agent& agent) {
   const Config hooks = context.root().section("hooks");
-  for (const std::string& key : hooks.unread_keys()) {
+  for (const std::string& key : hooks.keys()) {
     const Registry::HookEntry& entry = hook_named(hooks, key, context.registry());
     if (hooks.has_value(key) && !hooks.has_mapping(key)) {
       bool is_on = false;
@@ -182,6 +182,7 @@ void read_hooks(Context& context, Agent& agent) {
       if (is_on) hooks.fail(key, "write {} for a hook with its defaults, or false for none.");
       continue;
     }
+    if (!hooks.has_value(key)) hooks.note(key, "is on, with its defaults. Write false for none");
     hooks.keep(key);  // The resolved config must name even a hook that has no options.
     const Config section = hooks.section(key);
     agent.hooks.add(entry.name, report_errors_at(section, "", [&] {

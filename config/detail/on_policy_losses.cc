@@ -58,7 +58,7 @@ void refuse_kl_keys(const Config& root) {
 /// Whether optimizer.actor or optimizer.critic sets anything.
 bool has_optimizer_for_each(const Config& root) {
   return std::ranges::any_of(std::array{"actor", "critic"}, [&](const char* group) {
-    return !root.section("optimizer").overrides(group).unread_keys().empty();
+    return !root.section("optimizer").overrides(group).keys().empty();
   });
 }
 

@@ -54,6 +54,9 @@ void read_optimizers(const Config& section, const LossModule& loss, RunOptions& 
     UpdateOptions& update = run.learner.groups[group.name] = run.learner.update;
     read_update(own, update, run.total_frames);
     read_some(own, update, {"period"});
+    if (optimizer_index(update.optimizer) != optimizer_index(run.learner.update.optimizer) &&
+        !own.has("lr") && !update.lr_schedule)
+      own.note("name", "starts from its own defaults, and not from optimizer.lr. Set its lr too");
   }
 }
 

@@ -46,9 +46,27 @@ void compare_sections(const Config& section, const std::string& prefix, const No
   }
 }
 
+const Node* eval_key(const Node& config, const char* key) {
+  const Node* eval = config.find("eval");
+  return eval ? eval->find(key) : nullptr;
+}
+
+/// The best return so far would not compare with those against another opponent.
+void check_same_opponent(const Config& root, const Node& now, const Node& saved) {
+  if (value_text(eval_key(saved, "every_frames")) == "unset") return;
+  // A file may have moved.
+  const auto name = [](const Node& config) {
+    return std::filesystem::path(value_text(eval_key(config, "opponent"))).filename().string();
+  };
+  if (name(now) == name(saved)) return;
+  root.section("eval").fail("opponent", "the run's best return was measured with " + name(saved) +
+                                            ". Use wick eval, or start a new run with init.from.");
+}
+
 }  // namespace
 
 void check_resumable(const Config& root, const Node& resolved, const Node& saved) {
+  check_same_opponent(root, resolved, saved);
   // A run whose checkpoints have no replay buffer reads its source again, wherever that now is.
   const Node *section = saved.find("checkpoint"),
              *replay = section ? section->find("replay") : nullptr;

@@ -142,7 +142,8 @@ class Transfer {
     }
     TORCH_CHECK_VALUE(!alike.empty(), "the saved agent has no critic like this loss's \"",
                       role.name,
-                      "\": one values states, and the other actions. Set init.critics to false.");
+                      "\": they differ in whether they read an action, or in their outputs. Set "
+                      "init.critics to false.");
     if (index >= alike.size()) {
       root_.section("init").note("critics", c10::str("has only ", alike.size(), " for \"",
                                                      role.name, "\", so the others start afresh"));

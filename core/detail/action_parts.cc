@@ -22,12 +22,6 @@ void check_parts(const std::vector<Spec::Part>& parts) {
   }
 }
 
-std::vector<Spec::Part> parts_of_kind(const Spec& action, bool discrete) {
-  std::vector<Spec::Part> parts = action.parts();
-  std::erase_if(parts, [&](const Spec::Part& part) { return part.spec.is_discrete() != discrete; });
-  return parts;
-}
-
 }  // namespace
 
 Spec Spec::composite(std::vector<Part> parts) {
@@ -84,10 +78,10 @@ bool detail::has_start(const std::vector<int64_t>& starts) {
   return std::ranges::any_of(starts, [](int64_t start) { return start != 0; });
 }
 
-Spec detail::choices_of(const Spec& action) { return Spec::composite(parts_of_kind(action, true)); }
-
 Spec detail::numbers_of(const Spec& action) {
-  return Spec::composite(parts_of_kind(action, false));
+  std::vector<Spec::Part> parts = action.parts();
+  std::erase_if(parts, [](const Spec::Part& part) { return part.spec.is_discrete(); });
+  return Spec::composite(std::move(parts));
 }
 
 detail::ChoicesAndNumbers detail::separate(const Spec& action, const torch::Tensor& values) {

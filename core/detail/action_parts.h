@@ -7,8 +7,7 @@ namespace wick::detail {
 /// Whether any of these choices is counted from something other than 0.
 bool has_start(const std::vector<int64_t>& starts);
 
-/// The specs of all its discrete parts, and of all its continuous ones.
-Spec choices_of(const Spec& action);
+/// The spec of all its continuous parts.
 Spec numbers_of(const Spec& action);
 
 struct ChoicesAndNumbers {

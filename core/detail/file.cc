@@ -3,6 +3,7 @@
 #include <c10/util/ScopeExit.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -18,10 +19,12 @@ void throw_file_error(std::string_view action, const std::filesystem::path& path
 }
 
 AtomicFile::AtomicFile(std::filesystem::path path)
-    : path_(std::move(path)),
-      temporary_(path_.string() + ".tmp"),
-      descriptor_(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) {
+    : path_(is_symlink(path) ? weakly_canonical(path) : std::move(path)),
+      temporary_(path_.string() + ".tmp") {
+  unlink(temporary_.c_str());  // It may be a link to another file.
+  descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (descriptor_ < 0) throw_file_error("write", path_);
+  if (struct stat old = {}; stat(path_.c_str(), &old) == 0) fchmod(descriptor_, old.st_mode & 0777);
 }
 
 AtomicFile::~AtomicFile() {

@@ -8,7 +8,7 @@
 namespace wick::detail {
 
 /// Writes beside `path`, and takes its place only in `commit`. Until then, and after any failure,
-/// the old file is untouched.
+/// the old file is untouched. Its permissions stay, and so does a link to it.
 class AtomicFile {
  public:
   explicit AtomicFile(std::filesystem::path path);

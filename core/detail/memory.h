@@ -21,7 +21,8 @@ class TooLarge : public c10::ValueError {
 };
 
 /// What this process can still take: the least that the machine, its control group, any group above
-/// that one, and its own limits leave. /proc and /sys are looked for under `root`.
+/// that one, and its own limits leave. Other processes' use is not counted. /proc and /sys are
+/// looked for under `root`.
 double available_memory(const std::filesystem::path& root = "/");
 
 /// Throws TooLarge, naming `what`, if that many more bytes are not available. It is for sizes that

@@ -167,6 +167,8 @@ void GymWorkers::set_progress(const RunProgress& progress, bool evaluation) {
   const double fraction = evaluation ? 1 : progress.fraction;
   const std::string message = nlohmann::json{
       {"fraction", reads_progress_ ? fraction : 0},
+      // So that a resumed run does not meet the episodes that it began with.
+      {"resumed_at", told_.empty() && !evaluation ? progress.fraction : 0},
       {"settings", progress.settings},
       {"evaluation", evaluation}}.dump();
   if (std::exchange(told_, message) != message)

@@ -12,8 +12,8 @@ namespace wick::detail::ir {
 namespace {
 
 constexpr const char* kRowsDiffer =
-    "it does not act on each row of a batch alone. Take no mean or sum over the batch, and read "
-    "tensors only with operators";
+    "it does not act on each row of a batch alone. Take no mean or sum over the batch, read "
+    "tensors only with operators, and keep memory in state_spec()";
 
 [[noreturn]] void refuse_call(const graph::Call& call, const char* manner = "") {
   const auto* op = std::get_if<c10::OperatorHandle>(&call.op);
@@ -79,7 +79,7 @@ class OneStep {
       if (std::ranges::none_of(node.results, [&](const auto& x) { return needs(x); })) continue;
       nodes.push_back(&node);
       for (const graph::Value& operand : node.operands) {
-        if (operand.buffer >= 0) is_needed_[operand.buffer] = true;
+        is_needed_[operand.buffer] = true;
       }
     }
     std::ranges::reverse(nodes);
@@ -236,7 +236,7 @@ class OneStep {
     const RowAxis rows = find_rows({node.operands[0]}, 1);
     std::vector<Value> in = {whole_row(node.operands[0], rows)};
     for (const graph::Value& operand : std::span(node.operands).subspan(1)) {
-      if (operand.buffer >= 0) in.push_back(weight_constant(buffers_.constant(operand)));
+      in.push_back(weight_constant(buffers_.constant(operand)));
     }
     Shape kernel;
     if (op == Op::kConv) {

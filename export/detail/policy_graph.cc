@@ -133,7 +133,8 @@ Graph policy_graph(const Policy& policy, const EnvSpec& spec) {
                         weight.key(), "\" is not finite in float32, so it was not exported.");
     }
     step = graph_for_rows(actor, spec, 3);
-    for (const int64_t rows : {5, 7}) {
+    // The first size comes twice, to show up memory that is kept in a member.
+    for (const int64_t rows : {3, 5, 7}) {
       if (graph_for_rows(actor, spec, rows) == step) continue;
       refuse(
           "what it computes changes from call to call. It must not depend on the size of the "

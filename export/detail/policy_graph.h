@@ -6,8 +6,8 @@
 namespace wick::detail::ir {
 
 /// What `policy.act` records, with its inputs in the order of the spec. Any recurrent state comes
-/// last among the inputs and the outputs. Throws if that cannot be written, and says why. It ends
-/// with the policy as it was, but no other thread may use that meanwhile.
+/// last among the inputs and the outputs. Throws if that cannot be written, and says why. It
+/// treats the policy as export.h says.
 Graph policy_graph(const Policy& policy, const EnvSpec& spec);
 
 }  // namespace wick::detail::ir

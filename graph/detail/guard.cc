@@ -55,7 +55,7 @@ Guard::Guard(const Request& request, const ModuleTree& modules, std::vector<Outs
   for (const auto& [key, leaf] : request.batch)
     leaves_.push_back({key, Shape(leaf.sizes()), leaf.scalar_type()});
   for (const auto& [tensor, place] : outside_)
-    traits_.push_back({tensor.scalar_type(), tensor.requires_grad()});
+    traits_.push_back({tensor.scalar_type(), tensor.requires_grad(), tensor.device()});
 }
 
 bool Guard::holds(const Request& request, const ModuleTree& modules) const {
@@ -80,7 +80,7 @@ bool Guard::outside_fits() const {
   for (size_t i = 0; i < outside_.size(); ++i) {
     const auto& [tensor, place] = outside_[i];
     const Layout& layout = place.layout;
-    if (tensor.device() != settings_.device || tensor.scalar_type() != traits_[i].dtype ||
+    if (tensor.device() != traits_[i].device || tensor.scalar_type() != traits_[i].dtype ||
         tensor.sizes() != c10::IntArrayRef(layout.sizes) ||
         tensor.strides() != c10::IntArrayRef(layout.strides) ||
         tensor.storage_offset() != layout.offset) {

@@ -40,6 +40,7 @@ class Guard {
   struct Traits {
     torch::Dtype dtype;
     bool requires_grad;
+    torch::Device device;
     size_t holders = 0;
   };
 

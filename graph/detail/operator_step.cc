@@ -42,7 +42,7 @@ struct OperatorStep {
   void operator()(const Block& block) const {
     const at::AutoDispatchBelowADInplaceOrView without_autograd;
     const TypedValue *operand = operands.data(), *result = results.data();
-    const auto next_tensor = [&](const Argument& argument) {
+    const auto next_tensor = [&](const Argument& argument, const Place& /*place*/) {
       torch::Tensor tensor = operand++->in(block.bindings);
       if (!argument.is_written) return tensor;
       tensor = result->copy_of(tensor);
@@ -50,29 +50,11 @@ struct OperatorStep {
       return tensor;
     };
 
-    torch::jit::Stack stack;
-    for (const Argument& argument : call->arguments) {
-      if (argument.tensors.empty()) {
-        stack.push_back(argument.value);
-      } else if (!argument.list_of) {
-        stack.emplace_back(next_tensor(argument));
-      } else {
-        const c10::impl::GenericList list(argument.list_of);
-        for (const Place& place : argument.tensors)
-          list.push_back(place.storage < 0 ? c10::IValue() : c10::IValue(next_tensor(argument)));
-        stack.emplace_back(list);
-      }
-    }
+    torch::jit::Stack stack = stack_of(*call, next_tensor);
     std::get<c10::OperatorHandle>(call->op).callBoxed(stack);
-
-    const Place* place = call->results.data();
-    for (const c10::IValue& returned : stack) {
-      auto tensors = tensors_in(returned);
-      if (returned.isTensor() && tensors.empty()) ++place;
-      for (torch::Tensor& tensor : tensors) {
-        if (place++->storage >= 0) result++->bind(std::move(tensor), block.bindings);
-      }
-    }
+    for_each_result(*call, stack, [&](const Place& /*place*/, torch::Tensor tensor) {
+      result++->bind(std::move(tensor), block.bindings);
+    });
   }
 };
 

@@ -79,7 +79,11 @@ Plan::Plan(Graph graph, int threads, bool repeats) : written_(graph.written), ro
 void Plan::prepare() {
   is_rebound_ = true;
   is_repeat_ = false;
-  run_shard(stages_[0], 0, 0, rows_);
+  try {
+    run_shard(stages_[0], 0, 0, rows_);
+  } catch (const std::out_of_range& error) {
+    TORCH_CHECK_INDEX(false, error.what());
+  }
 }
 
 void Plan::run(int64_t rows, std::span<Rng* const> streams) {

@@ -1,5 +1,7 @@
 #include <wick/graph/detail/tape.h>
 
+#include <wick/graph/detail/watch.h>
+
 #include <algorithm>
 #include <bit>
 #include <cstring>
@@ -33,6 +35,37 @@ bool same_call(const Call& a, const Call& b) {
 }
 
 }  // namespace
+
+torch::jit::Stack stack_of(
+    const Call& call, c10::function_ref<torch::Tensor(const Argument&, const Place&)> tensor_at) {
+  torch::jit::Stack stack;
+  for (const Argument& argument : call.arguments) {
+    if (argument.tensors.empty()) {
+      stack.push_back(argument.value);
+    } else if (!argument.list_of) {
+      stack.emplace_back(tensor_at(argument, argument.tensors[0]));
+    } else {
+      const c10::impl::GenericList list(argument.list_of);
+      for (const Place& place : argument.tensors)
+        list.push_back(place.storage < 0 ? c10::IValue() : c10::IValue(tensor_at(argument, place)));
+      stack.emplace_back(list);
+    }
+  }
+  return stack;
+}
+
+void for_each_result(const Call& call, const torch::jit::Stack& stack,
+                     c10::function_ref<void(const Place&, torch::Tensor)> visit) {
+  const Place* next = call.results.data();
+  for (const c10::IValue& returned : stack) {
+    auto tensors = tensors_in(returned);
+    if (returned.isTensor() && tensors.empty()) ++next;
+    for (torch::Tensor& tensor : tensors) {
+      const Place& place = *next++;
+      if (place.storage >= 0) visit(place, std::move(tensor));
+    }
+  }
+}
 
 torch::Tensor whole_storage(const torch::Tensor& tensor) {
   const auto size = static_cast<int64_t>(tensor.storage().nbytes() / tensor.itemsize());

@@ -51,6 +51,13 @@ struct Call {
   std::string name() const;
 };
 
+/// The arguments of a call of an operator, with the tensors that `tensor_at` gives.
+torch::jit::Stack stack_of(
+    const Call& call, c10::function_ref<torch::Tensor(const Argument&, const Place&)> tensor_at);
+/// Visits each tensor that the call has left on the stack, unless its place is undefined.
+void for_each_result(const Call& call, const torch::jit::Stack& stack,
+                     c10::function_ref<void(const Place&, torch::Tensor)> visit);
+
 /// A tensor from outside, as it was when it was recorded.
 struct OutsideTensor {
   torch::Tensor tensor;

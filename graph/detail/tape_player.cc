@@ -118,18 +118,11 @@ std::vector<torch::Tensor> TapePlayer::play(Memory memory) const {
 // What the function did on the CPU, such as scaling a number before it is uploaded, is done on the
 // device here. An upload is then only a copy.
 void TapePlayer::call_operator(const Call& call, Memory& memory) const {
-  torch::jit::Stack stack;
-  for (const Argument& argument : call.arguments) {
-    if (argument.tensors.empty()) {
-      stack.push_back(argument.value.isDevice() ? device_ : argument.value);
-    } else if (!argument.list_of) {
-      stack.emplace_back(tensor_at(argument.tensors[0], memory));
-    } else {
-      const c10::impl::GenericList list(argument.list_of);
-      for (const Place& place : argument.tensors)
-        list.push_back(place.storage < 0 ? c10::IValue() : c10::IValue(tensor_at(place, memory)));
-      stack.emplace_back(list);
-    }
+  torch::jit::Stack stack = stack_of(call, [&](const Argument& /*argument*/, const Place& place) {
+    return tensor_at(place, memory);
+  });
+  for (c10::IValue& argument : stack) {
+    if (argument.isDevice()) argument = device_;
   }
   const auto& op = std::get<c10::OperatorHandle>(call.op);
   if (op.operator_name().name == "aten::_pin_memory") {
@@ -137,16 +130,9 @@ void TapePlayer::call_operator(const Call& call, Memory& memory) const {
   } else {
     op.callBoxed(stack);
   }
-
-  const Place* place = call.results.data();
-  for (const c10::IValue& returned : stack) {
-    const auto tensors = tensors_in(returned);
-    if (returned.isTensor() && tensors.empty()) ++place;
-    for (const torch::Tensor& tensor : tensors) {
-      const auto& [layout, storage] = *place++;
-      if (storage >= 0) memory[storage] = laid_out(tensor, layout, storages_[storage].size);
-    }
-  }
+  for_each_result(call, stack, [&](const Place& place, const torch::Tensor& tensor) {
+    memory[place.storage] = laid_out(tensor, place.layout, storages_[place.storage].size);
+  });
 }
 
 }  // namespace wick::detail::graph

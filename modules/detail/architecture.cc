@@ -91,6 +91,16 @@ void check_same_architecture(const std::string& saved, const std::string& own) {
                       theirs.at(path).dump(), " as its ", path.substr(1), ", and this one has ",
                       value.dump(), advice_for_difference(path));
   }
+  // No weight's shape need show a padding, and a convolution without any saves none.
+  for (const Json* side : {&ours, &theirs}) {
+    for (const auto& [path, unused] : side->items()) {
+      const auto is_under = [&](const char* key) { return path.find(key) != std::string::npos; };
+      if (!is_under("/padding/") || is_under("/options/")) continue;
+      const Json was = theirs.value(path, Json(0)), is = ours.value(path, Json(0));
+      TORCH_CHECK_VALUE(was == is, "the saved policy has ", was.dump(), " as its ", path.substr(1),
+                        ", and this one has ", is.dump(), advice_for_difference(path));
+    }
+  }
 }
 
 std::string describe_specs(const EnvSpec& spec) {

@@ -1,10 +1,10 @@
 #pragma once
 #include <wick/envs/multi_agent_spec.h>
-// Specs and layers as JSON.
 #include <wick/modules/description.h>
 
 #include <nlohmann/json.hpp>
 
+// Specs and layers as JSON.
 namespace wick::detail {
 
 using Json = nlohmann::json;

@@ -174,9 +174,14 @@ LayerType group_type() {
 LayerType lineup_type() {
   return layer_type<Lineup>(
       "lineup",
-      [](const Lineup& lineup, Description& saved) { save_parts(lineup.groups(), saved); },
+      [](const Lineup& lineup, Description& saved) {
+        save_parts(lineup.groups(), saved);
+        if (!lineup.state_parts().empty()) saved.set("state_parts", lineup.state_parts());
+      },
       [](const Description& saved) {
-        return std::make_shared<Lineup>(load_parts<GroupPolicy>(saved));
+        return std::make_shared<Lineup>(
+            load_parts<GroupPolicy>(saved),
+            saved.has("state_parts") ? saved.keys("state_parts") : Keys());
       });
 }
 

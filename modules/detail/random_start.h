@@ -21,7 +21,6 @@ class RandomStart final : public Exploration {
     Exploration::set_frames(frames);
     if (std::exchange(has_ended_, frames >= until_) != (frames >= until_)) forget_plans();
   }
-  bool has_state_for_each_row() const override { return policy()->has_state_for_each_row(); }
 
  private:
   std::shared_ptr<Module> rebuild(Cloner& cloner) const override {

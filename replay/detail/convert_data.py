@@ -155,22 +155,36 @@ def group_columns(header: list[str]) -> dict[str, list[int]]:
     """The columns of each array, by their numbers or else as they stand."""
     titles = [title.strip().lower() for title in header]
     groups: dict[str, list[int]] = {}
+    numbered = {name for name, place in map(column_of, titles) if place is not None}
     for column, title in enumerate(titles):
-        if title and titles.index(title) != column:
+        if not title:
+            continue
+        if titles.index(title) != column:
             raise Refusal(f'it has two columns named "{title}". Rename one.')
         name, place = column_of(title)
-        # Beside a whole "action", a column such as "action_prob" is no part of it.
-        if title:
-            groups.setdefault(title if place is None and name in titles else name, []).append(
-                column
-            )
+        # Beside "action" or "action_0", a column such as "action_prob" is no part of the action.
+        is_apart = place is None and (name in titles or name in numbered)
+        groups.setdefault(title if is_apart else name, []).append(column)
     for name, columns in groups.items():
         places = [place for c in columns if (place := column_of(titles[c])[1]) is not None]
         if len(places) == len(columns) and len(set(places)) == len(places):
             columns[:] = [column for _, column in sorted(zip(places, columns, strict=True))]
             if gaps := set(range(min(places), min(places) + len(places))) - set(places):
                 raise Refusal(f'the columns of "{name}" skip the number {min(gaps)}.')
+    align_next_columns(groups, titles)
     return groups
+
+
+def align_next_columns(groups: dict[str, list[int]], titles: list[str]) -> None:
+    """Puts named columns of the next observation in the order of the observation's."""
+
+    def part(column: int) -> str:
+        return re.sub(r"^.*?obs(ervations?)?", "", titles[column])
+
+    for name, columns in groups.items():
+        later = {part(column): column for column in groups.get(f"next_{name}", [])}
+        if len(later) == len(columns) and set(later) == set(map(part, columns)):
+            groups[f"next_{name}"] = [later[part(column)] for column in columns]
 
 
 class Numbers:

@@ -5,6 +5,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <set>
+
 namespace wick::detail {
 namespace {
 
@@ -231,7 +233,9 @@ EnvSpec DataArrays::infer_spec() const {
   for (const auto& [name, own] : spelling_) {
     const bool is_observed = name == "observation" || name.starts_with("observation.") ||
                              name == "action_mask" || has("next_" + name);
-    if (!is_observed || name == "action") continue;
+    static const std::set<std::string> kOutcomes = {"action",    "reward", "terminated",
+                                                    "truncated", "done",   "episode"};
+    if (!is_observed || kOutcomes.contains(name)) continue;
     const torch::Tensor& array = at(name);
     const std::vector<int64_t> shape =
         array.dim() == 1 ? std::vector<int64_t>{1} : array.sizes().slice(1).vec();

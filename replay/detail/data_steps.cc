@@ -115,6 +115,9 @@ TensorDict DataSteps::steps(int64_t first, int64_t count) const {
   if (!outcomes_) return all.set("next.done", done);
 
   torch::Tensor truncated = cut_off | (ended & ~terminated);
+  // A next mask that was taken from the following row is unknown at an episode's end.
+  if (next.contains("action_mask") && !arrays_.has(arrays_.name_for("action_mask", "next_")))
+    next.set("action_mask", next.at("action_mask") | done);
   if (!has_next_) {
     // What follows an episode's last row is another episode. It has no value after a termination.
     next = now.apply(following);

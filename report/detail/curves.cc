@@ -1,18 +1,12 @@
 #include <wick/report/detail/curves.h>
 
+#include <wick/report/detail/statistics.h>
+
 #include <algorithm>
 #include <cmath>
 
 namespace wick::detail {
 namespace {
-
-/// Linear between ranks: definition 7 of Hyndman and Fan (1996), and NumPy's default.
-double quantile_of_sorted(const std::vector<double>& sorted, double fraction) {
-  const double rank = fraction * static_cast<double>(sorted.size() - 1);
-  const auto below = static_cast<size_t>(rank);
-  return std::lerp(sorted[below], sorted[std::min(below + 1, sorted.size() - 1)],
-                   rank - std::floor(rank));
-}
 
 std::vector<double> common_frames(const std::vector<const LearningCurve*>& curves) {
   std::vector<double> all;
@@ -60,11 +54,10 @@ std::vector<SpreadPoint> spread_across(const std::vector<const LearningCurve*>& 
     for (const LearningCurve* curve : curves) {
       if (const std::optional<double> value = curve->at(frames)) values.push_back(*value);
     }
-    std::ranges::sort(values);
     points.push_back({.frames = frames,
-                      .median = quantile_of_sorted(values, 0.5),
-                      .low = quantile_of_sorted(values, tail),
-                      .high = quantile_of_sorted(values, 1 - tail),
+                      .median = quantile_of(values, 0.5),
+                      .low = quantile_of(values, tail),
+                      .high = quantile_of(values, 1 - tail),
                       .partial = values.size() < curves.size()});
   }
   return points;

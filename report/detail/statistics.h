@@ -4,7 +4,8 @@
 
 namespace wick::detail {
 
-/// Linear between the sorted values; NaN if there are none.
+/// Linear between the sorted values, as in NumPy (Hyndman and Fan 1996, definition 7); NaN if there
+/// are none.
 double quantile_of(std::vector<double> values, double share);
 
 /// The mean without the lowest and the highest quarter, each rounded down to whole values.

@@ -75,6 +75,13 @@ TEST(Evaluate, AnEndlessEpisodeIsAnErrorEvenBesideOnesThatEnd) {
                            {"64 steps", "max_episode_steps"}));
 }
 
+TEST(Evaluate, EpisodesThatAreAllDiscardedAreAnError) {
+  const auto discard = [](int64_t, const StepInput&, EnvOutput& out) { out.discard = true; };
+  const auto envs = test::counters(1, {.after_step = discard});
+  const EvaluateOptions options{.episodes = 1, .max_steps = 64, .cut_after = 100};
+  EXPECT_TRUE(test::throws([&] { evaluate(envs, hesitant_policy(), options); }, {"discarded"}));
+}
+
 TEST(Evaluate, TheStepLimitIsForOneEpisodeAndNotForAll) {
   const auto envs = test::counters(1, {.ends = {21}});
   const EpisodeStats stats = evaluate(envs, hesitant_policy(), {.episodes = 10, .max_steps = 64});

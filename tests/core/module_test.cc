@@ -102,6 +102,15 @@ TEST(Module, ACloneKeepsSharedChildrenModeAndFrozenWeights) {
   EXPECT_FALSE(copy->actor->bias().requires_grad());
 }
 
+TEST(Module, ACloneKeepsTheModeOfEachChild) {
+  const auto pair = tied_layer_pair();
+  pair->eval();
+  pair->actor->train();
+  const auto copy = wick::clone(pair);
+  EXPECT_TRUE(copy->actor->is_training());
+  EXPECT_FALSE(copy->critic->is_training());
+}
+
 TEST(Module, CloningWithoutRebuildIsAnError) {
   const auto mixed = std::make_shared<MixedTensors>();
   EXPECT_TRUE(test::throws([&] { wick::clone(mixed); }, {"MixedTensors", "rebuild()"}));

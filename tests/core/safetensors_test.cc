@@ -171,6 +171,20 @@ TEST(Safetensors, ALyingHeaderIsAnError) {
   EXPECT_TRUE(test::throws([] { parse_file_text(std::string(16, '\xff')); }, {"header claims"}));
 }
 
+TEST(Safetensors, SavingKeepsALinkAndThePermissionsAndNoOtherFileChanges) {
+  const test::TempDir temp;
+  test::write_file(temp / "real", "old");
+  test::write_file(temp / "notes", "mine");
+  const auto own = std::filesystem::perms::owner_read | std::filesystem::perms::owner_write;
+  permissions(temp / "real", own);
+  create_symlink(temp / "real", temp / "link");
+  create_symlink(temp / "notes", temp / "real.tmp");
+  save_safetensors(temp / "link", small_contents());
+  EXPECT_EQ(test::read_file(temp / "real"), saved_bytes(small_contents()));
+  EXPECT_EQ(status(temp / "real").permissions(), own);
+  EXPECT_EQ(test::read_file(temp / "notes"), "mine");
+}
+
 TEST(Safetensors, AFailedSaveLeavesTheOldFile) {
   const test::TempDir folder;
   save_safetensors(folder / "file", small_contents());

@@ -44,6 +44,14 @@ TEST(RunningStats, KeepsEachColumnsMomentsAcrossUpdates) {
   EXPECT_TRUE(test::throws([&] { stats.update(std::vector<float>(4)); }, {"whole rows of 3"}));
 }
 
+TEST(RunningStats, ARefusedRowLeavesNoTrace) {
+  RunningStats stats(2);
+  stats.update(std::vector<float>{1, 1, 3, 3});
+  EXPECT_TRUE(test::throws([&] { stats.update(std::vector<float>{8, 1e30F}); }, {"element 1"}));
+  EXPECT_EQ(stats.count(), 2);
+  EXPECT_EQ(stats.mean(0), 2);
+}
+
 TEST(RunningStats, ResumesFromItsSavedState) {
   RunningStats stats(1), loaded(1), wider(2);
   stats.update(std::vector<float>{1, 3});

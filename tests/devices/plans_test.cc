@@ -153,6 +153,18 @@ TEST(PlansOnDevices, WorkOnTheHostRunsWithoutAPlanAndSaysWhy) {
   }
 }
 
+TEST(PlansOnDevices, ATensorOnAnotherDeviceIsNotFoundAgainAtEachCall) {
+  int calls = 0;
+  DeviceLoss loss([&calls, one = torch::ones({})](DeviceLoss& self, const torch::Tensor& x) {
+    ++calls;
+    return weighted_sum(self, x * one);
+  });
+  loss.at(2);
+  calls = 0;
+  loss.at(2);
+  EXPECT_EQ(calls, 1);
+}
+
 TEST(PlansOnDevices, AnOperatorThatWaitsCostsOnlyItsOwnGraph) {
   // On CUDA, masked_fill reads a tensor's value to the host.
   DeviceLoss waits([](DeviceLoss& self, const torch::Tensor& x) {

@@ -124,6 +124,18 @@ TEST(Export, RefusesAPolicyThatWritesToItself) {
   EXPECT_EQ(network->calls.item<float>(), 0);
 }
 
+struct SummingNetwork : torch::nn::Module {
+  torch::Tensor forward(const torch::Tensor& x) {
+    if (!sum.defined() || sum.size(0) != x.size(0)) sum = torch::zeros({x.size(0), 2});
+    return sum = sum + x.narrow(1, 0, 2);
+  }
+  torch::Tensor sum;
+};
+
+TEST(Export, RefusesMemoryThatIsKeptInAMember) {
+  expect_refusal(*q_actor(std::make_shared<SummingNetwork>()), exported_spec(), "state_spec()");
+}
+
 TEST(Export, LeavesThePolicyAsItWas) {
   for (const torch::Device device : test::devices()) {
     const auto network = std::make_shared<test::ResidualNetwork>(3, 2);

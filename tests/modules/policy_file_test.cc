@@ -122,6 +122,17 @@ TEST(PolicyFile, ACustomModuleIsRefusedByNameButItsWeightsLoad) {
   }
 }
 
+TEST(PolicyFile, AnMLPOfMixedLayersIsNotTakenForAPlainOne) {
+  const test::TempDir temp;
+  Rng rng(1);
+  const std::vector<std::shared_ptr<Linear>> layers = {
+      std::make_shared<Linear>(1, 4, rng),
+      std::make_shared<NoisyLinear>(Linear(4, 2, rng), 0.5, rng)};
+  save_policy(temp / "policy", *q_actor(std::make_shared<MLP>(layers, Activation::kRelu)),
+              {Spec::unbounded({1}), Spec::categorical(2)});
+  EXPECT_TRUE(test::throws([&] { Policy::load(temp / "policy"); }, {"load_weights"}));
+}
+
 TEST(PolicyFile, ADescriptionThatClaimsHugeSizesIsRefused) {
   const test::TempDir temp;
   save_policy(temp / "good.safetensors", *filed_actor(1), filed_spec());

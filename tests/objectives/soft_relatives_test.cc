@@ -169,5 +169,11 @@ TEST(GAIL, PaysMinusTheLogOfBeingToldApartForTheClippedAction) {
                           {std::numbers::ln2, std::log(1 + std::numbers::e)}));
 }
 
+TEST(GAIL, JudgesAWholeActionAfterItIsRounded) {
+  const GAILLoss loss(hand::affine({0, 1}, {0}), unit_lever().rounded());
+  EXPECT_TRUE(test::close(loss.reward(lever_steps({0, 0}, {0.3, 0.8})),
+                          {std::numbers::ln2, std::log(1 + std::numbers::e)}));
+}
+
 }  // namespace
 }  // namespace wick

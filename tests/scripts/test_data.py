@@ -234,6 +234,46 @@ def test_named_observations_need_no_simulator(wick, tmp_path, names, keys):
     assert set(stored(tmp_path / "run")) == keys | {"action", "is_init", "next.done"}
 
 
+def test_next_columns_are_matched_by_name(wick, tmp_path):
+    rows = ["obs_x,obs_y,action,reward,next_obs_y,next_obs_x", "0,10,0,0,11,1", "1,11,1,0,12,2"]
+    (tmp_path / "steps.csv").write_text("\n".join(rows))
+    wick("train", *offline(tmp_path / "steps.csv", env=None), "--out", tmp_path / "run")
+    assert stored(tmp_path / "run")["next.observation"].tolist() == [[1, 11], [2, 12]]
+
+
+def test_a_named_column_is_no_part_of_numbered_ones(wick, tmp_path):
+    rows = ["obs_0,action_0,action_1,action_prob", "0,0.25,0.5,0.125", "1,-0.5,-0.25,0.75"]
+    (tmp_path / "steps.csv").write_text("\n".join(rows))
+    wick("train", *offline(tmp_path / "steps.csv", "bc", None), "--out", tmp_path / "run")
+    assert stored(tmp_path / "run")["action"].shape == (2, 2)
+
+
+def test_further_arrays_are_passed_over(wick, tmp_path):
+    further = {"ends": ARRAYS["terminated"], "next_reward": ARRAYS["reward"]}
+    np.savez(tmp_path / "steps.npz", **ARRAYS | further)
+    wick("train", *offline(tmp_path / "steps.npz", env=None), "--out", tmp_path / "run")
+    assert stored(tmp_path / "run")["next.reward"].ravel().tolist() == [1, 0.5, -2, 3]
+
+
+def test_no_next_mask_comes_from_another_episode(wick, tmp_path):
+    arrays = ARRAYS | {
+        "next_observation": ARRAYS["observation"] + 1,
+        "action_mask": np.eye(2, dtype=bool)[ARRAYS["action"]],
+        "truncated": ARRAYS["terminated"],
+        "terminated": np.zeros(4),
+    }
+    np.savez(tmp_path / "steps.npz", **arrays)
+    wick("train", *offline(tmp_path / "steps.npz", env=None), "--out", tmp_path / "run")
+    assert stored(tmp_path / "run")["next.action_mask"].tolist() == [[0, 1], [1, 1], [1, 0], [1, 1]]
+
+
+def test_images_can_be_cloned(wick, tmp_path):
+    images = np.arange(4 * 25, dtype=np.uint8).reshape(4, 1, 5, 5)
+    np.savez(tmp_path / "steps.npz", observation=images, action=ARRAYS["action"])
+    wick("train", *offline(tmp_path / "steps.npz", "bc", None), "--out", tmp_path / "run")
+    assert stored(tmp_path / "run")["action"].tolist() == [0, 1, 1, 0]
+
+
 def test_the_capacity_grows_to_fit_unless_it_is_given(wick, tmp_path):
     save_file(
         {"observation": np.zeros((100_001, 4)), "action": np.zeros(100_001)}, tmp_path / "big"

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from sample_runs import CONFIGS, SEED, policy_bytes, summary
+from sample_runs import CONFIGS, SEED, column, policy_bytes, summary
 from task_runs import HERE
 
 RECIPE = [CONFIGS / "her_bitflip.yaml", SEED]
@@ -21,6 +21,12 @@ def test_dqn_learns_to_flip_bits_only_with_hindsight(train):
     # The best mean is about -6.5, and never matching gives -15.
     assert summary(train(*run))["eval_return_mean"] > -9
     assert summary(train(*run, "replay.sampler=null"))["eval_return_mean"] < -13
+
+
+def test_failures_count_under_another_time_limit(train):
+    # One flip cannot succeed unless the rows differ in one bit of 12, which is 0.3% of them.
+    run = ["env.bits=12", "env.max_episode_steps=1", "total_frames=2000"]
+    assert column(train(CONFIGS / "her_bitflip.yaml", *run), "env/is_success")[-1] < 0.1
 
 
 def test_it_learns_in_gymnasium(train):

@@ -302,6 +302,19 @@ def test_a_resumed_run_says_that_it_is_inexact(wick, task):
     assert "inexact" in result.stdout + result.stderr
 
 
+def test_a_resumed_run_does_not_meet_its_first_episodes_again(wick, task):
+    wick(*task.write("Sampler"))
+    first = set(task.recorded("seed"))
+    wick("resume", task.out, "total_frames=120")
+    assert len(set(task.recorded("seed")) - first) == len(first)
+
+
+def test_a_file_named_like_a_loaded_module_is_refused(wick, task):
+    (task.folder / "signal.py").touch()
+    run = [*task.write("Sampler"), f"env.import={task.folder / 'signal.py'}"]
+    assert "Rename signal.py" in wick(*run, status=2).stderr
+
+
 def test_stuck_workers_die_with_a_killed_run(build, task):
     with started(build, *task.write("Troubled", trouble="hang", child=True)):
         wait_until(lambda: task.recorded("hanging"))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-from sample_runs import POLICY, short_run, summary
+from sample_runs import CONFIGS, POLICY, short_run, summary
 
 
 @pytest.mark.parametrize("name", ["", POLICY], ids=["folder", "file"])
@@ -24,3 +24,10 @@ def test_init_from_another_shape_or_no_file_is_refused(wick, trained, tmp_path):
         assert "init.from" in message
         assert str(source) in message
         assert not folder.exists()
+
+
+def test_init_from_another_padding_is_refused(wick, trained):
+    key = "network.encoders.observation"
+    run = [CONFIGS / "dqn_catch.yaml", f"{key}.strides=[4]", "total_frames=64"]
+    padded = [f"{key}.padding=[1]", f"init.from={trained(*run)}"]
+    assert "padding" in wick("check", *run, *padded, status=2).stderr

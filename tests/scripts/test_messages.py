@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from sample_runs import POLICY
+from sample_runs import CONFIGS, POLICY
 from task_runs import built_in, notes
 
 PPO, DQN = built_in("CartPole-v1"), built_in("CartPole-v1", "dqn")
@@ -145,3 +145,12 @@ def test_a_limit_on_address_space_is_reported(build, tmp_path, options, status, 
     assert result.returncode == status, result.stderr
     assert part in result.stderr
     assert "DefaultCPUAllocator" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("option", "words"),
+    [("optimizer.actor.name=adamw", "Set its lr too"), ("hooks.rnd=null", "Write false")],
+)
+def test_an_option_that_may_surprise_is_noted(wick, option, words):
+    result = wick("check", CONFIGS / "sac_pendulum.yaml", option)
+    assert words in result.stdout + result.stderr

@@ -273,3 +273,30 @@ def test_an_opponent_beside_the_config_is_found_from_anywhere(wick, train, tmp_p
 def test_what_is_lost_at_a_time_limit_or_with_an_opponent_is_noted(wick):
     assert "without a last observation" in wick("train", *GAME, "env.max_episode_steps=3").stdout
     assert "not rated" in wick("train", *GAME, "self_play.pool=1", "trainer.steps=2").stdout
+
+
+def test_pettingzoo_reads_the_progress_and_counts_those_that_leave_early(train, tmp_path):
+    folder = train(zoo(tmp_path, "zoo_envs.Race"))
+    assert column(folder, "env/player_0/is_success")[-1] == 1
+    assert column(folder, "env/opponent_0/is_success")[-1] == 0
+    assert summary(folder)["eval_return_mean"] == 1
+
+
+def test_each_agent_with_its_own_weights_gets_the_hooks_and_optimizers(train):
+    own = ["agents.share_weights=false", "hooks.rnd={}", "optimizer.critic.lr=0.01"]
+    last = rows(train(*SPREAD, *own))[-1]
+    for agent in ("agents_0", "agents_1", "agents_2"):
+        assert float(last[f"{agent}/lr/critic"]) == pytest.approx(0.01)
+        assert f"{agent}/rnd/loss_predictor" in last
+
+
+@pytest.mark.parametrize("key", ["groups.agents.exploration.epsilom", "groups.agnts.exploration.epsilon"])
+def test_eval_refuses_a_misspelt_exploration(wick, train, key):
+    wick("eval", train(*QMIX), "--explore", f"{key}=1", status=2)
+
+
+def test_a_resumed_run_keeps_the_opponent_of_its_best_return(wick, tmp_path):
+    run = [*GAME, "eval.opponent=random", "eval.every_frames=4096"]
+    wick("train", *run, "--out", tmp_path / "run")
+    changed = ["total_frames=12288", "eval.opponent=perfect"]
+    assert "measured with random" in wick("resume", tmp_path / "run", *changed, status=2).stderr

@@ -133,3 +133,9 @@ def test_a_setting_that_fails_is_ranked_last(wick, tmp_path):
 def test_mistakes_are_found_before_any_work(wick, tmp_path, arguments, words):
     assert words in wick("sweep", *TINY, *arguments, "--out", tmp_path / "s", status=2).stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_change_inside_a_swept_key_is_refused(wick, tmp_path):
+    keys = ["network.recurrent=[{name: gru},{name: lstm}]", "network.recurrent.size=8"]
+    result = wick("sweep", CONFIGS / "ppo_cartpole.yaml", *keys, "--out", tmp_path / "s", status=2)
+    assert "would be undone" in result.stderr

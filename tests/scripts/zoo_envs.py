@@ -105,4 +105,29 @@ class Lottery(ParallelEnv):
         return {}, {f"player_{self.rng.integers(4)}": 1}, ended, {}, {}
 
 
+class Race(ParallelEnv):
+    """One succeeds and leaves after a step, and the other fails after two. A step pays the run's
+    progress."""
+
+    metadata: ClassVar = {}
+    possible_agents: ClassVar = ["player_0", "opponent_0"]
+    wick_progress = 0.0
+
+    def observation_space(self, agent):
+        return SEEN
+
+    def action_space(self, agent):
+        return spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        self.agents = list(self.possible_agents)
+        return dict.fromkeys(self.agents, SEEN.low), {}
+
+    def step(self, actions):
+        ran, self.agents = self.agents, self.agents[1:]
+        infos = {agent: {"is_success": agent == "player_0"} for agent in ran}
+        rewards = {ran[0]: self.wick_progress}
+        return dict.fromkeys(ran, SEEN.low), rewards, {ran[0]: True}, {}, infos
+
+
 register("aec", "tests/nim_v0", Nim)

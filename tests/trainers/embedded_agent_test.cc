@@ -314,6 +314,21 @@ TEST(EmbeddedAgent, OffPolicyItWarmsUpAtRandom) {
   EXPECT_EQ(stage.loss->batches.size(), 3U);
 }
 
+TEST(EmbeddedAgent, HindsightWaitsForWholeEpisodes) {
+  const auto bits = [] { return make_envs<BitFlip>({}, BitFlipOptions{.bits = 2}); };
+  const auto agent = make_embedded_agent(
+      bits()->spec(),
+      make_agent(parse_config("{loss: {name: dqn}, replay: {sampler: {name: hindsight}}}"),
+                 bits()->spec()),
+      {.evaluation = bits});
+  const TensorDict seen(
+      {{"achieved_goal", torch::zeros({1, 2})}, {"desired_goal", torch::ones({1, 2})}}, {1});
+  for (int step = 0; step < 4; ++step) agent->act({1}, seen);
+  EXPECT_EQ(agent->trainer().frames(), 0);
+  agent->observe({1}, {times_out_with(-1)}, seen);
+  EXPECT_EQ(agent->trainer().frames(), 4);
+}
+
 TEST(EmbeddedAgent, FrozenItNeitherExploresNorKeepsSteps) {
   ParrotStage stage(StagePlan{.steps = 1});
   stage.act({1}, {10});

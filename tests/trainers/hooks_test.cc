@@ -126,6 +126,19 @@ class EitherTrainer : public testing::TestWithParam<bool> {
   std::vector<Metrics> rows;
 };
 
+TEST(NoveltyBonus, LearnsNothingOfDiscardedSteps) {
+  const auto discard = [](int64_t count, const StepInput& in, EnvOutput& out) {
+    out.discard = in.index == 0 && count == 4;
+  };
+  const auto envs = test::counters(2, {.ends = {0, 3}, .after_step = discard});
+  const auto trainer = make_trainer(
+      {envs}, make_agent(parse_config("{total_frames: 6, loss: {name: a2c}, trainer: {steps: 3},"
+                                      " hooks: {rnd: {}}, eval: {episodes: 0}}"),
+                         envs->spec()));
+  trainer->train();
+  EXPECT_EQ(state_dict(*trainer).at("hooks.rnd.errors.count").item<int64_t>(), 3);
+}
+
 INSTANTIATE_TEST_SUITE_P(Hooks, EitherTrainer, testing::Bool(),
                          [](const testing::TestParamInfo<bool>& which) {
                            return std::string(which.param ? "OnPolicy" : "OffPolicy");

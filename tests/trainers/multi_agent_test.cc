@@ -130,6 +130,30 @@ TEST(Arena, OpponentsPlayTheOtherSideAndAreScored) {
             (Metrics{{"win", 0}, {"draw", 1}, {"loss", 0}}));
 }
 
+TEST(Arena, AGameGoesOnWhenItsOpponentIsWithdrawn) {
+  const MultiAgentSpec spec = test::players(2);
+  const auto opponents = std::make_shared<const Opponents>(Opponents{{{always(spec, 1), 1, 7}}});
+  const auto arena = std::make_shared<Arena>(test::played(spec, higher_wins),
+                                             ArenaOptions{.opponents = opponents});
+  arena->reset_all();
+  arena->set_run_progress({.opponents = std::make_shared<const Opponents>()});
+  EXPECT_TRUE(close(arena->step(torch::tensor({{1.0F, 0.0F}})).at("players.reward"), {1, -1}));
+}
+
+TEST(MultiAgentTrainer, WrappersThatItWouldBypassAreRefused) {
+  const auto game = [] { return make_envs<TicTacToe>({}); };
+  EXPECT_TRUE(test::throws([&] { FrameStack(game(), 2); }, {"several agents"}));
+  EXPECT_TRUE(test::throws([&] { ClipReward(1).attach(game()->spec(), 1); }, {"several agents"}));
+}
+
+TEST(MAPPOLoss, RefusesAnAgentBeyondItsCount) {
+  Rng rng(1);
+  MAPPOLoss loss(categorical_actor(mlp({.in = 1, .out = 2}, rng)),
+                 value_critic(mlp({.in = 1, .out = 1}, rng)), 2);
+  const TensorDict steps({{"advantage", torch::zeros({2})}, {"agent", torch::tensor({1, 2})}}, {2});
+  EXPECT_TRUE(test::throws([&] { loss.forward(steps); }, {"whole group"}));
+}
+
 TEST(Arena, OpponentsAreDrawnByTheirWeights) {
   const Opponents opponents{.all = {{.weight = 1}, {.weight = 3}}, .mirror = 0.2};
   Rng rng(test::seed(1));
@@ -242,6 +266,7 @@ TEST(MultiAgentTrainer, RanksKeepOneSetOfWeightsAndOnePool) {
   for (const char* loss :
        {"loss: {name: mappo}, estimator: {average_gae: true}, trainer: {steps: 1, minibatch_size: "
         "2}",
+        "loss: {name: ippo}, hooks: {rnd: {minibatch_size: 1}}, trainer: {steps: 8}",
         "loss: {name: qmix}, trainer: {warmup_frames: 8, batch_size: 8, updates_per_frame: 0.2}"}) {
     std::array<NamedTensors, 2> states;
     ASSERT_TRUE(test::on_ranks(2, [&](int rank) {

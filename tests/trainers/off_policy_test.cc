@@ -84,6 +84,39 @@ TEST(OffPolicyTrainer, PrioritiesComeFromTdError) {
   }
 }
 
+TEST(OffPolicyTrainer, PrioritiesStayWithTheirStepsWhenAHookSamples) {
+  struct Sampling final : Hook {
+    void before_estimate(TrainingRun& run, TensorDict& /*batch*/) override {
+      dynamic_cast<OffPolicyTrainer&>(run).replay().sample(256);
+    }
+  };
+  OffPolicyOptions options{.warmup_frames = 3, .batch_size = 256};
+  options.replay.priority = PriorityOptions{.alpha = 1, .eps = 0};
+  Agent agent = echo_agent();
+  agent.hooks.add("sampling", std::make_shared<Sampling>());
+  OffPolicyTrainer trainer({.training = test::counters(1)}, agent, options, replay_run(4));
+  trainer.train();
+  for (int slot = 0; slot < 4; ++slot)
+    EXPECT_NEAR(trainer.replay().probability(slot), 0.1 * (slot + 1), 1e-9);
+}
+
+TEST(OffPolicyTrainer, AdvanceRepeatsAnInterruptedEvaluationAndGoesOn) {
+  RunOptions run = replay_run(12);
+  run.eval = {.episodes = 0, .every_frames = 4, .periodic_episodes = 1};
+  const auto short_episodes = [] { return test::counters(1, {.ends = {3}}); };
+  OffPolicyTrainer trainer({short_episodes(), short_episodes}, echo_agent(),
+                           {.steps = 2, .batch_size = 2}, run);
+  std::string notes;
+  trainer.on_note = [&](const std::string& line) { notes += line; };
+  trainer.should_interrupt = [] { return true; };
+  trainer.begin();
+  EXPECT_FALSE(trainer.advance());
+  EXPECT_TRUE(trainer.advance());
+  trainer.should_interrupt = nullptr;
+  EXPECT_FALSE(trainer.advance());
+  EXPECT_NE(notes.find("interrupted gives a return of 5"), std::string::npos) << notes;
+}
+
 struct Td3Weights {
   torch::Tensor actor, critic;
 };

@@ -2,6 +2,7 @@
 
 #include <wick/modules/detail/random_start.h>
 #include <wick/modules/group_policy.h>
+#include <wick/replay/hindsight.h>
 
 #include <numeric>
 
@@ -144,6 +145,8 @@ std::optional<int64_t> team_size(const GroupAgent& group) {
 }
 
 int64_t piece_length(const Agent& agent, const OffPolicyOptions& loop) {
+  // Hindsight takes its goals from anywhere later in the episode.
+  if (dynamic_cast<const HindsightSampler*>(loop.replay.sampler.get())) return INT64_MAX;
   const bool is_recurrent = agent.policy && !agent.memory_spec().empty();
   return std::max<int64_t>(
       is_recurrent ? 2 * (loop.burn_in + loop.sequence_length) : 8 * (loop.replay.n_step - 1), 1);

@@ -41,6 +41,7 @@ std::optional<double> TrainingRun::evaluate_periodically() {
 }
 
 bool TrainingRun::repeat_evaluation() {
+  if (!std::exchange(evaluations_.interrupted, false) || !options_.eval.every_frames) return true;
   const std::optional<double> score = evaluate_periodically();
   if (!score) return false;
   note(c10::str("the evaluation that was interrupted gives a return of ", *score));

@@ -180,6 +180,8 @@ std::vector<std::string> Warnings::check(const Checkup& run) {
 void Warnings::expose(State& state) {
   for (size_t i = 0; i < given_.size(); ++i) state.add_optional(c10::str("given.", i), given_[i]);
   state.add_optional("last_explored", last_explored_);
+  state.add_optional("first_entropy", first_entropy_);
+  state.add_optional("first_alpha", first_alpha_);
   symptoms_.expose(state);
 }
 

@@ -62,7 +62,8 @@ def overrides_of(changes: Mapping[str, Any]) -> list[str]:
     """A dict for a section changes only the keys that it names."""
     overrides = []
     for key, value in changes.items():
-        if isinstance(value, Mapping) and value and "." not in key:
+        # An empty self_play turns it on.
+        if isinstance(value, Mapping) and "." not in key and (value or key != "self_play"):
             overrides += [f"{key}.{inner}={as_yaml(each)}" for inner, each in value.items()]
         else:
             overrides.append(f"{key}={as_yaml(value)}")

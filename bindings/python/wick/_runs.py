@@ -124,7 +124,7 @@ def rollout(
     to .gif or .mp4. By default there are 10 episodes, or 1 in a film.
     """
     if out is None:
-        caller = player(run, env, 10 if episodes is None else episodes, changes)
+        caller = player(run, env, episodes, {"eval.episodes": 10} | changes)
         return caller.call(_native.record, best, explore, device)
     player(run, env, episodes, changes).call(_native.rollout, as_path(out), best, explore, device)
     return {}

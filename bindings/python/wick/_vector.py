@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from wick_bridge.reports import InfoLog
 from wick_bridge.spaces import MASK, Json, Refusal
+from wick_bridge.worker import resumed_seed
 
 from wick._arrays import Array
 from wick._batches import Batches, actions_in
@@ -103,6 +104,8 @@ class VectorWorker(ReportingWorker):
 
     def reset(self, wanted: bytes) -> bytes:
         self.stage, which = "reset", self.nobody.copy()
+        if (at := self.progress.pop("resumed_at", 0)) and self.at_start.all():
+            self.begin(*self.env.reset(seed=resumed_seed(self.settings["seeds"][0], at)))
         which[: self.count] = np.frombuffer(wanted, bool)
         under_way = which & ~self.at_start & ~self.resets_next
         if under_way.any() and which[: self.count].all():

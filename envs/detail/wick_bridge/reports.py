@@ -6,6 +6,7 @@ import math
 import os
 import struct
 from collections import deque
+from collections.abc import Container
 from contextlib import suppress
 from typing import Any
 
@@ -18,8 +19,11 @@ MOST_NAMES = 100
 Totals = dict[str, list[float]]  # The sum and the count.
 
 
-def add_numbers(totals: Totals, info: dict[Any, Any], last: bool, prefix: str = "") -> None:
-    """`is_success` counts only on an episode's last step, as in Stable-Baselines3."""
+def add_numbers(
+    totals: Totals, info: dict[Any, Any], last: bool, left: Container[Any] = (), prefix: str = ""
+) -> None:
+    """`is_success` counts only on an episode's last step, as in Stable-Baselines3, or on that of
+    an agent that has `left`."""
     for key, value in info.items():
         if isinstance(value, (float, int, np.floating, np.integer, np.bool_)):
             number = float(value) if not isinstance(value, int) or abs(value) < 1e300 else math.inf
@@ -32,7 +36,7 @@ def add_numbers(totals: Totals, info: dict[Any, Any], last: bool, prefix: str = 
             elif len(totals) < MOST_NAMES:
                 totals[name] = [number, 1]
         elif isinstance(value, dict) and not prefix:
-            add_numbers(totals, value, last, f"{key}/")
+            add_numbers(totals, value, last or key in left, prefix=f"{key}/")
 
 
 def means(totals: Totals) -> dict[str, float]:
@@ -52,11 +56,11 @@ class InfoLog:
         if not evaluation:
             self.ended.clear()
 
-    def add(self, info: Any, last: bool) -> None:
+    def add(self, info: Any, last: bool, left: Container[Any] = ()) -> None:
         if info and isinstance(info, dict):
-            add_numbers(self.totals, info, last)
+            add_numbers(self.totals, info, last, left)
             if self.episode is not None:
-                add_numbers(self.episode, info, last)
+                add_numbers(self.episode, info, last, left)
         if last and self.episode is not None:
             self.ended.append(means(self.episode))
 

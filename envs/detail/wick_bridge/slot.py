@@ -65,6 +65,14 @@ def without_bounds(specs: Any) -> Any:
     return json.loads(json.dumps(specs), object_hook=unbounded)
 
 
+def innermost(env: Any) -> Any:
+    return getattr(env, "unwrapped", env)
+
+
+def reads_progress(env: Any) -> bool:
+    return hasattr(innermost(env), "wick_progress")
+
+
 class Slot:
     """One environment. It is reset at once, because only then does it show if it has a mask."""
 
@@ -92,7 +100,6 @@ class Slot:
         self.first: bytes | None = None
         self.running = False
         self.seed, self.moved, self.log = 0, dict[str, float](), InfoLog()
-        self.reads_progress = hasattr(env.unwrapped, "wick_progress")
 
     def start(self, seed: int) -> None:
         self.seed = seed
@@ -135,7 +142,7 @@ class Slot:
             "limit": self.limit,
             "left_out": left_out,
             "inexact": list(self.inexact()),
-            "reads_progress": self.reads_progress,
+            "reads_progress": reads_progress(self.env),
             "steps_per_second": float((self.env.metadata or {}).get("render_fps") or 30),
         }
 
@@ -182,12 +189,7 @@ class Slot:
             )
         return bytes(mask.tobytes())
 
-    def reset(self, progress: Json) -> bytes:
-        if self.reads_progress:
-            self.env.unwrapped.wick_progress = progress["fraction"]
-            if self.first is not None:
-                self.start(self.seed)
-        self.log.begin_episode(progress["evaluation"])
+    def reset(self) -> bytes:
         first, self.first = self.first, None
         self.running = True
         if first is not None:

@@ -37,7 +37,7 @@ from typing import Any
 
 from wick_bridge.goals import judge
 from wick_bridge.reports import InfoLog, Totals, draw_without_display, picture
-from wick_bridge.slot import Slot
+from wick_bridge.slot import Slot, innermost, reads_progress
 from wick_bridge.spaces import Json, Refusal
 from wick_bridge.zoo import ZooSlot, make_zoo_env
 
@@ -131,6 +131,9 @@ def import_modules(settings: Json) -> None:
         file = Path(module).resolve()
         if not file.is_file():
             raise Refusal(f"there is no file {file} to import.")
+        loaded = sys.modules.get(file.stem)
+        if loaded and Path(getattr(loaded, "__file__", None) or "").resolve() != file:
+            raise Refusal(f"Python already has a module named {file.stem}. Rename {file.name}.")
         sys.path.insert(0, str(file.parent))
         module = file.stem
     if module:
@@ -143,6 +146,10 @@ def seed_globals(seed: int) -> None:
     """For environments that draw from these, instead of their own np_random."""
     random.seed(seed)
     np.random.seed(seed)
+
+
+def resumed_seed(seed: int, fraction: float) -> int:
+    return random.Random(f"{seed}/{fraction}").getrandbits(31)
 
 
 def explain(error: BaseException) -> str:
@@ -226,8 +233,20 @@ class Worker:
             if self.slots[index].moved != self.progress["settings"]:
                 self.make_anew(index)
             self.stage = "reset"
-            rows.append(self.slots[index].reset(self.progress))
+            rows.append(self.begin_episode(self.slots[index]))
         return b"".join(rows)
+
+    def begin_episode(self, slot: Slot | ZooSlot) -> bytes:
+        """A slot has its first episode ready. It begins again if the run's progress changes it."""
+        if reads_progress(slot.env):
+            innermost(slot.env).wick_progress = self.progress["fraction"]
+        if slot.first is not None:
+            if at := self.progress.get("resumed_at"):
+                slot.start(resumed_seed(slot.seed, at))
+            elif reads_progress(slot.env):
+                slot.start(slot.seed)
+        slot.log.begin_episode(self.progress["evaluation"])
+        return slot.reset()
 
     def step(self, actions: bytes) -> bytes:
         self.stage, rows = "step", []

@@ -19,7 +19,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from wick_bridge.reports import InfoLog
-from wick_bridge.slot import OUTCOME, Slot, one_flag, one_reward, reset_env, without_bounds
+from wick_bridge.slot import OUTCOME, Slot, one_flag, one_reward, reads_progress, reset_env, without_bounds
 from wick_bridge.spaces import MASK, Json, Numbers, Refusal, key_names
 
 with suppress(Exception):  # The worker reports it.
@@ -84,6 +84,8 @@ def group_agents(env: Any) -> dict[str, list[Any]]:
     by_stem: dict[str, list[Any]] = {}
     for agent in env.possible_agents:
         stem = re.sub(r"[\W_]*\d+$", "", key_names((agent,))[0]) or "agents"
+        if stem == "opponent":  # Self-play has a key of that name.
+            stem = "opponents"
         by_stem.setdefault(stem, []).append(agent)
     groups: dict[str, list[Any]] = {}
     for stem, agents in by_stem.items():
@@ -177,7 +179,7 @@ class ZooSlot:
             "limit": self.limit,
             "left_out": [],
             "inexact": [],
-            "reads_progress": False,
+            "reads_progress": reads_progress(self.env),
             "steps_per_second": float(getattr(self.env, "metadata", {}).get("render_fps") or 30),
         }
 
@@ -255,8 +257,7 @@ class ZooSlot:
             data.append(self.state.encode(self.env.state()))
         return b"".join(data)
 
-    def reset(self, progress: Json) -> bytes:
-        self.log.begin_episode(progress["evaluation"])
+    def reset(self) -> bytes:
         first, self.first = self.first, None
         return first if first is not None else self.encode(self.begin(), last=False)
 
@@ -284,6 +285,7 @@ class ZooSlot:
         if is_cut and self.takes_turns:
             for waiting in set(self.env.agents) - results.observations.keys():
                 self.watch(results, waiting)
-        self.log.add(results.infos, is_over or is_cut)
+        left = [agent for agent in self.env.possible_agents if results.has_left(agent)]
+        self.log.add(results.infos, is_over or is_cut, left)
         outcome = OUTCOME.pack(0, is_over and not is_cut, is_cut, False)
         return self.encode(results, is_over or is_cut) + outcome
