@@ -66,10 +66,8 @@ TensorDict detail::void_discarded(const TensorDict& result) {
   const torch::Tensor discard = per_step(result, "discard", "the environment").to(torch::kBool);
   TensorDict clean = result;
   for (const auto& [key, leaf] : result) {
-    c10::DimVector rows(leaf.dim(), 1);
-    rows[0] = discard.size(0);
     if (leaf.is_floating_point() || key == "terminated" || key == "truncated") {
-      clean.set(key, leaf.masked_fill(discard.view(rows), key == "truncated" ? 1 : 0));
+      clean.set(key, leaf.masked_fill(as_rows_of(discard, leaf), key == "truncated" ? 1 : 0));
     }
   }
   return clean;

@@ -13,18 +13,11 @@ Key group_action_key(const std::string& group, const GroupPolicy::Policies& poli
   return Key(group) / policies[0]->action_key();
 }
 
-/// Flags [*B, 1], shaped to broadcast over `leaf`.
-torch::Tensor flags_beside(const torch::Tensor& flags, const torch::Tensor& leaf) {
-  c10::DimVector sizes(flags.sizes());
-  sizes.resize(leaf.dim(), 1);
-  return flags.view(sizes);
-}
-
 void forget_leavers(TensorDict& agents, const Keys& memory) {
   if (!agents.contains("terminated")) return;
   const torch::Tensor has_left = agents.at("terminated") | agents.at("truncated");
   for (const Key& key : memory)
-    agents.set(key, agents.at(key).masked_fill(flags_beside(has_left, agents.at(key)), 0));
+    agents.set(key, agents.at(key).masked_fill(detail::as_rows_of(has_left, agents.at(key)), 0));
 }
 
 }  // namespace
@@ -103,7 +96,8 @@ TensorDict GroupPolicy::decide(const TensorDict& step, Rng* rng) const {
   for (const Key& key : memory) {
     const Key next = Key("next") / key;
     const torch::Tensor& before = agents.at(key);
-    const torch::Tensor acts = flags_beside(required(agents, "acts", "the environment"), before);
+    const torch::Tensor acts =
+        detail::as_rows_of(required(agents, "acts", "the environment"), before);
     decided.set(next, torch::where(acts, decided.at(next), before));
   }
   TensorDict result({}, step.batch_size());

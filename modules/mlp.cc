@@ -3,9 +3,8 @@
 #include <wick/core/detail/memory.h>
 #include <wick/modules/detail/dropout.h>
 #include <wick/modules/detail/fused_mlp.h>
+#include <wick/modules/detail/images.h>
 #include <wick/modules/noisy_linear.h>
-
-#include <numbers>
 
 namespace wick {
 namespace {
@@ -16,7 +15,7 @@ std::vector<std::shared_ptr<Linear>> draw_layers(const MLPOptions& options, Rng&
     weights += std::exchange(inputs, width) * static_cast<double>(width);
   detail::check_weights_fit(weights + inputs * static_cast<double>(options.out), "hidden");
 
-  const double hidden_gain = options.init == Init::kOrthogonal ? std::numbers::sqrt2 : 1;
+  const double hidden_gain = detail::hidden_gain(options.init);
   std::vector<std::shared_ptr<Linear>> layers;
   int64_t in = options.in;
   for (const int64_t width : options.hidden) {

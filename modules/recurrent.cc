@@ -136,11 +136,9 @@ TensorDict burn_in(const TensorDict& sequences, int64_t steps, const Sequence::S
   for (const auto& network : networks) {
     for (const auto& [key, after] : states_after(*network, first)) {
       const torch::Tensor stored = rest.at(key);
-      c10::DimVector each(stored.dim(), 1);
-      each[0] = stored.size(0);
       const torch::Tensor start =
-          torch::where(follows.reshape(each), after.narrow(1, steps - 1, 1).to(stored.dtype()),
-                       stored.narrow(1, 0, 1));
+          torch::where(detail::as_rows_of(follows, stored),
+                       after.narrow(1, steps - 1, 1).to(stored.dtype()), stored.narrow(1, 0, 1));
       rest.set(key, torch::cat({start, stored.slice(1, 1)}, 1));
     }
   }

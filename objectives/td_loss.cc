@@ -1,6 +1,7 @@
 #include <wick/objectives/td_loss.h>
 
 #include <wick/core/checks.h>
+#include <wick/core/detail/host.h>
 #include <wick/modules/recurrent.h>
 #include <wick/objectives/returns.h>
 
@@ -47,9 +48,8 @@ TensorDict TDLoss::next_states(const TensorDict& batch, TensorDictModule& networ
   if (options_.keys.acts && batch.find(*options_.keys.acts)) {
     const torch::Tensor acts = per_step(batch, *options_.keys.acts, "the environment");
     for (const Key& key : after.keys()) {
-      c10::DimVector each(acts.sizes());
-      each.resize(after.at(key).dim(), 1);
-      after.set(key, torch::where(acts.reshape(each), after.at(key), batch.at(key)));
+      after.set(
+          key, torch::where(detail::as_rows_of(acts, after.at(key)), after.at(key), batch.at(key)));
     }
   }
   if (after.empty() || !batch.contains(options_.keys.steps)) return after;

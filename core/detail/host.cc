@@ -20,4 +20,10 @@ torch::Tensor flags(const std::vector<bool>& values) {
   return tensor;
 }
 
+torch::Tensor as_rows_of(const torch::Tensor& flags, const torch::Tensor& leaf) {
+  c10::DimVector sizes(flags.sizes());
+  sizes.resize(leaf.dim(), 1);
+  return flags.reshape(sizes);
+}
+
 }  // namespace wick::detail

@@ -46,6 +46,8 @@ torch::Tensor host_empty(c10::IntArrayRef sizes, torch::Dtype dtype = torch::kFl
 torch::Tensor host_scalar(float value);
 /// A bool vector on the CPU.
 torch::Tensor flags(const std::vector<bool>& values);
+/// Flags [*B] or [*B, 1], shaped to broadcast over `leaf` [*B, ...].
+torch::Tensor as_rows_of(const torch::Tensor& flags, const torch::Tensor& leaf);
 
 /// Tells autograd that a kernel has written to the tensor.
 inline void mark_written(const torch::Tensor& tensor) {

@@ -33,12 +33,6 @@ HostEnvs* as_rows(BatchedEnv& envs) {
 
 }  // namespace
 
-torch::Tensor as_rows_of(const torch::Tensor& flags, const torch::Tensor& leaf) {
-  c10::DimVector sizes(leaf.dim(), 1);
-  sizes[0] = flags.size(0);
-  return flags.view(sizes);
-}
-
 EnvWrapper::EnvWrapper(EnvSpec spec, bool uses_tensors, std::shared_ptr<BatchedEnv> inner)
     : HostEnvs(std::move(spec), inner->size()),
       inner_(std::move(inner)),

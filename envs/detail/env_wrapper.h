@@ -7,9 +7,6 @@
 
 namespace wick::detail {
 
-/// A flag for each environment, shaped to broadcast over `leaf`.
-torch::Tensor as_rows_of(const torch::Tensor& flags, const torch::Tensor& leaf);
-
 /// A batch that shows another one changed, and passes on to it whatever is not a reset or a step.
 /// It works on its rows in host memory, or else on tensors beside that batch.
 class EnvWrapper : public HostEnvs {

@@ -12,9 +12,8 @@ void expect_same_everywhere(const std::function<NamedTensors(torch::Device)>& ru
   const NamedTensors expected = run(torch::kCPU);
   for (const torch::Device device : test::devices()) {
     SCOPED_TRACE(device.str());
-    const int64_t before = test::sim_reads();
-    const NamedTensors actual = run(device);
-    EXPECT_EQ(test::sim_reads() - before, 0);
+    NamedTensors actual;
+    EXPECT_EQ(test::traffic_of([&] { actual = run(device); }).reads, 0);
     EXPECT_TRUE(test::all_close(actual, expected, 1e-4));
     for (const auto& [name, tensor] : actual) EXPECT_EQ(tensor.device(), device) << name;
   }

@@ -151,9 +151,8 @@ TEST(Recurrent, RunsTheSameOnEveryDevice) {
       SCOPED_TRACE(c10::str(cell_name(cell), " on ", device));
       const auto core = small_core(cell);
       core->to(device);
-      const int64_t reads = test::sim_reads();
-      const torch::Tensor output = core->output(batch.to(device));
-      EXPECT_EQ(test::sim_reads(), reads);
+      torch::Tensor output;
+      EXPECT_EQ(test::traffic_of([&] { output = core->output(batch.to(device)); }).reads, 0);
       output.sum().backward();
       EXPECT_EQ(output.device(), device);
       EXPECT_TRUE(test::close(output, expected, 1e-4));

@@ -290,7 +290,9 @@ def test_each_agent_with_its_own_weights_gets_the_hooks_and_optimizers(train):
         assert f"{agent}/rnd/loss_predictor" in last
 
 
-@pytest.mark.parametrize("key", ["groups.agents.exploration.epsilom", "groups.agnts.exploration.epsilon"])
+@pytest.mark.parametrize(
+    "key", ["groups.agents.exploration.epsilom", "groups.agnts.exploration.epsilon"]
+)
 def test_eval_refuses_a_misspelt_exploration(wick, train, key):
     wick("eval", train(*QMIX), "--explore", f"{key}=1", status=2)
 

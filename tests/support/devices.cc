@@ -246,8 +246,6 @@ std::vector<torch::Device> devices() { return {torch::kCPU, second}; }
 
 bool has_sim() { return second == kSim; }
 
-int64_t sim_reads() { return reads; }
-
 Traffic traffic_of(c10::function_ref<void()> work) {
   if (!has_sim()) return {.waits = cuda_waits_in(work)};
   const Traffic before{reads + blocking_uploads, reads, uploads, operators};

@@ -17,13 +17,10 @@ std::vector<torch::Device> devices();
 
 bool has_sim();
 
-/// How often the host has waited for sim so far: a copy to the CPU, an item(), or an operator such
-/// as nonzero whose result's shape depends on the data.
-int64_t sim_reads();
-
 /// What some work on this thread asks of the second device. CUDA tells only the waits.
 struct Traffic {
   int64_t waits = 0;  // Reads, and uploads that block or are not from pinned memory.
+  // A read is a copy to the CPU, an item(), or an operator whose shape depends on the data.
   int64_t reads = 0, uploads = 0, operators = 0;
 };
 Traffic traffic_of(c10::function_ref<void()> work);

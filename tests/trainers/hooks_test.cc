@@ -136,7 +136,7 @@ TEST(NoveltyBonus, LearnsNothingOfDiscardedSteps) {
                                       " hooks: {rnd: {}}, eval: {episodes: 0}}"),
                          envs->spec()));
   trainer->train();
-  EXPECT_EQ(state_dict(*trainer).at("hooks.rnd.errors.count").item<int64_t>(), 3);
+  EXPECT_EQ(state_dict(*trainer).at("hooks.rnd.errors.stats.count").item<int64_t>(), 3);
 }
 
 INSTANTIATE_TEST_SUITE_P(Hooks, EitherTrainer, testing::Bool(),

@@ -81,7 +81,7 @@ Warnings::Warning Warnings::saturated_actions(const Checkup& run) {
 
 Warnings::Warning Warnings::collapsed_entropy(const Checkup& run) {
   const double entropy = column_of(run.row, "entropy");
-  if (std::isnan(first_entropy_)) first_entropy_ = entropy;
+  if (first_entropy_ == 0 && std::isfinite(entropy)) first_entropy_ = entropy;
   const Spec& action = run.spec.action;
   // Late in a run, a policy may well be sure of itself. One that only imitates need not explore.
   if (run.progress > 0.5 || run.batch.empty()) return std::nullopt;
@@ -111,7 +111,7 @@ Warnings::Warning Warnings::collapsed_entropy(const Checkup& run) {
 Warnings::Warning Warnings::runaway_temperature(const Checkup& run) {
   const double alpha = column_of(run.row, "alpha");
   if (!run.row.contains("loss_alpha")) return std::nullopt;
-  if (std::isnan(first_alpha_)) first_alpha_ = alpha;
+  if (first_alpha_ == 0 && std::isfinite(alpha)) first_alpha_ = alpha;
   // Large rewards call for a large temperature.
   if (!(alpha > 10 * std::max({first_alpha_, 1.0, symptoms_.largest_reward()})))
     return std::nullopt;

@@ -35,7 +35,7 @@ class Warnings final : public Stateful {
 
   Symptoms symptoms_;
   std::array<bool, 6> given_{};
-  double first_entropy_ = NAN, first_alpha_ = NAN;
+  double first_entropy_ = 0, first_alpha_ = 0;  // 0 until one is logged.
   double last_explored_ = 0;  // The run's progress when its entropy was last sound.
 };
 

@@ -19,7 +19,15 @@ from types import SimpleNamespace
 from typing import Any
 
 from wick_bridge.reports import InfoLog
-from wick_bridge.slot import OUTCOME, Slot, one_flag, one_reward, reads_progress, reset_env, without_bounds
+from wick_bridge.slot import (
+    OUTCOME,
+    Slot,
+    one_flag,
+    one_reward,
+    reads_progress,
+    reset_env,
+    without_bounds,
+)
 from wick_bridge.spaces import MASK, Json, Numbers, Refusal, key_names
 
 with suppress(Exception):  # The worker reports it.
