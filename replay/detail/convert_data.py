@@ -31,6 +31,7 @@ REFUSED = 3
 PIECE_BYTES = 4 << 20
 # The widest come first in the file, so that all are aligned.
 FILE_TYPES = {"int64": "I64", "float64": "F64", "float32": "F32", "uint8": "U8", "bool": "BOOL"}
+ACTION_PROBABILITY = re.compile(r"actions?[ _](log[ _]?)?prob(s|ability)?")
 FLAGS = {"true": 1.0, "false": 0.0}
 
 
@@ -155,15 +156,14 @@ def group_columns(header: list[str]) -> dict[str, list[int]]:
     """The columns of each array, by their numbers or else as they stand."""
     titles = [title.strip().lower() for title in header]
     groups: dict[str, list[int]] = {}
-    numbered = {name for name, place in map(column_of, titles) if place is not None}
     for column, title in enumerate(titles):
         if not title:
             continue
         if titles.index(title) != column:
             raise Refusal(f'it has two columns named "{title}". Rename one.')
         name, place = column_of(title)
-        # Beside "action" or "action_0", a column such as "action_prob" is no part of the action.
-        is_apart = place is None and (name in titles or name in numbered)
+        # No probability is part of an action, nor is any other column beside a whole "action".
+        is_apart = (place is None and name in titles) or ACTION_PROBABILITY.fullmatch(title)
         groups.setdefault(title if is_apart else name, []).append(column)
     for name, columns in groups.items():
         places = [place for c in columns if (place := column_of(titles[c])[1]) is not None]

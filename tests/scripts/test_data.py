@@ -241,7 +241,7 @@ def test_next_columns_are_matched_by_name(wick, tmp_path):
     assert stored(tmp_path / "run")["next.observation"].tolist() == [[1, 11], [2, 12]]
 
 
-def test_a_named_column_is_no_part_of_numbered_ones(wick, tmp_path):
+def test_a_probability_is_no_part_of_the_action(wick, tmp_path):
     rows = ["obs_0,action_0,action_1,action_prob", "0,0.25,0.5,0.125", "1,-0.5,-0.25,0.75"]
     (tmp_path / "steps.csv").write_text("\n".join(rows))
     wick("train", *offline(tmp_path / "steps.csv", "bc", None), "--out", tmp_path / "run")

@@ -152,5 +152,5 @@ def test_a_limit_on_address_space_is_reported(build, tmp_path, options, status, 
     [("optimizer.actor.name=adamw", "Set its lr too"), ("hooks.rnd=null", "Write false")],
 )
 def test_an_option_that_may_surprise_is_noted(wick, option, words):
-    result = wick("check", CONFIGS / "sac_pendulum.yaml", option)
+    result = wick("check", CONFIGS / "sac_pendulum.yaml", "optimizer.lr=0.01", option)
     assert words in result.stdout + result.stderr

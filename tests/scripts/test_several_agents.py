@@ -279,7 +279,7 @@ def test_pettingzoo_reads_the_progress_and_counts_those_that_leave_early(train, 
     folder = train(zoo(tmp_path, "zoo_envs.Race"))
     assert column(folder, "env/player_0/is_success")[-1] == 1
     assert column(folder, "env/opponent_0/is_success")[-1] == 0
-    assert summary(folder)["eval_return_mean"] == 1
+    assert summary(folder)["eval_return_mean"] == 1 / 2 + 1  # Means over those that act.
 
 
 def test_each_agent_with_its_own_weights_gets_the_hooks_and_optimizers(train):
