@@ -27,6 +27,9 @@ foreach(name IN LISTS scripts)
                    ${CMAKE_CURRENT_SOURCE_DIR}/scripts/test_${name}.py)
   set_tests_properties(Scripts.${name} PROPERTIES
     ENVIRONMENT "WICK_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+  if(WICK_SANITIZE)  # pytest's status when a whole file is skipped, as those of the package are.
+    set_tests_properties(Scripts.${name} PROPERTIES SKIP_RETURN_CODE 5)
+  endif()
 endforeach()
 
 add_custom_target(wick_all_tests DEPENDS wick_tests swing_up)
