@@ -11,6 +11,9 @@ import pytest
 from demonstrations import record
 from sample_runs import short_run
 
+LEAKS = Path(__file__).with_name("leaks.supp")
+os.environ.setdefault("LSAN_OPTIONS", f'suppressions="{LEAKS}":print_suppressions=0')
+
 
 @pytest.fixture(scope="session")
 def build():

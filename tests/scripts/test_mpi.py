@@ -28,7 +28,6 @@ AGENTS = {
     "ppo": [CARTPOLE, *ON_POLICY],
     "sac": [CONFIGS / "sac_pendulum.yaml", *OFF_POLICY],
 }
-LEAKS = Path(__file__).with_name("mpi_leaks.supp")
 SHORT = "total_frames=2048"
 LONG_FRAMES = {"ppo": 131_072, "sac": 6_144}  # Long enough to interrupt.
 
@@ -46,7 +45,6 @@ class Launcher:
         with subprocess.Popen(
             list(map(str, [*LOCALLY, *command])),
             cwd=self.folder,
-            env={"LSAN_OPTIONS": f'suppressions="{LEAKS}":print_suppressions=0', **os.environ},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
