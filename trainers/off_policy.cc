@@ -254,12 +254,9 @@ AfterUpdate OffPolicyTrainer::update() {
   if (own_rows > 0 && second_rows > 0)
     sample = joined_samples(std::move(sample), draw(*second, second_rows), replay_.options().keys);
   // Copied, because a hook may draw from the buffers too.
-  const auto slots_of = [](const ReplayBuffer& buffer) {
-    return buffer.has_priorities() ? buffer.sampled_slots() : std::vector<int64_t>();
-  };
-  const std::vector<int64_t> own_slots = own_rows > 0 ? slots_of(replay_) : std::vector<int64_t>();
-  const std::vector<int64_t> second_slots =
-      second_rows > 0 ? slots_of(*second) : std::vector<int64_t>();
+  std::vector<int64_t> own_slots, second_slots;
+  if (own_rows > 0 && replay_.has_priorities()) own_slots = replay_.sampled_slots();
+  if (second_rows > 0 && second->has_priorities()) second_slots = second->sampled_slots();
   const Update result = learn(burnt_in(prepare(std::move(sample))));
 
   const auto reprioritize = [&](ReplayBuffer& buffer, std::span<const int64_t> slots,

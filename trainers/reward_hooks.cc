@@ -7,10 +7,11 @@
 namespace wick {
 namespace {
 
-/// The `keys` of the steps that were not discarded.
-TensorDict kept_steps(const TensorDict& batch, const Keys& keys) {
+/// `rows`, a Tensor or a TensorDict with one for each step, without those of discarded steps.
+template <class Rows>
+Rows kept_rows(const TensorDict& batch, const Rows& rows) {
   const torch::Tensor* discarded = batch.find("discarded");
-  return discarded ? batch.select(keys)[discarded->squeeze(-1).logical_not()] : batch.select(keys);
+  return discarded ? rows.index({discarded->squeeze(-1).logical_not()}) : rows;
 }
 
 }  // namespace
@@ -54,19 +55,17 @@ NoveltyBonus::NoveltyBonus(std::shared_ptr<RNDLoss> loss, const NoveltyOptions& 
 }
 
 void NoveltyBonus::before_estimate(TrainingRun& run, TensorDict& batch) {
-  const TensorDict steps = kept_steps(batch, loss_->in_keys());
+  const TensorDict steps = batch.select(loss_->in_keys()), kept = kept_rows(batch, steps);
   {
     const torch::NoGradGuard no_grad;
-    loss_->observe(steps);
-    TensorDict all = batch;
-    all.set("error", loss_->forward(batch.select(loss_->in_keys())).at("error").unsqueeze(-1));
-    const torch::Tensor& error = all.at("error");
-    errors_.update(kept_steps(all, {"error"}).at("error"));
+    loss_->observe(kept);
+    const torch::Tensor error = loss_->forward(steps).at("error").unsqueeze(-1);
+    errors_.update(kept_rows(batch, error));
     const torch::Tensor novelty = (error / errors_.scale()).clamp_max(options_.max_novelty);
     const torch::Tensor& reward = batch.at("next.reward");
     batch.set("next.reward", reward + options_.coeff(run.frames()) * novelty.view_as(reward));
   }
-  model_.learn(steps);
+  model_.learn(kept);
 }
 
 void NoveltyBonus::expose(State& state) {
@@ -86,7 +85,7 @@ void GAILReward::before_estimate(TrainingRun& run, TensorDict& batch) {
   TORCH_CHECK_VALUE(demonstrations_->size() > 0, "GAIL's buffer of demonstrations is empty.");
   const Keys keys = loss_->step_keys();
   const TensorDict steps = batch.select(keys);
-  model_.learn(kept_steps(batch, keys), [&](TensorDict& minibatch, Rng& rng) {
+  model_.learn(kept_rows(batch, steps), [&](TensorDict& minibatch, Rng& rng) {
     std::vector<int64_t> slots(minibatch.numel());
     for (int64_t& slot : slots) slot = rng.index(demonstrations_->size());
     minibatch.set(loss_->options().expert,

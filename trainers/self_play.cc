@@ -148,7 +148,6 @@ void SelfPlay::expose(State& state) {
       loaded.emplace_back().policy =
           place < options_.opponents.size() ? wick::clone(pool_[place].policy) : frozen_copy();
     }
-
     state_of(loaded).load(saved);
     return [this, loaded] { pool_ = loaded; };
   };
