@@ -38,7 +38,8 @@ class GAILLoss : public LossModule {
   Spec action_;
   GAILOptions options_;
   std::shared_ptr<TensorDictModule> discriminator_;
-  torch::Tensor low_, high_, whole_;  // Undefined for an action without bounds.
+  torch::Tensor low_, high_;  // Undefined for an action without bounds.
+  torch::Tensor whole_;       // Which elements are rounded. Undefined if none is.
 };
 
 }  // namespace wick
