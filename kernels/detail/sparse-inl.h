@@ -22,6 +22,8 @@ HWY_INLINE hn::Mask<D> is_not_zero(V x) { return hn::Not(hn::Eq(x, hn::Zero(d)))
 
 HWY_INLINE bool suits_sparse(const Product& p, size_t depth) {
   constexpr size_t kSampledLines = 8;
+  // A narrower row has too little work to pay for finding its zeros.
+  if (p.c.cols < 8 * kLanes) return false;
   const bool has_lines = p.a_col == 1 ? depth >= kSide : p.a_row == 1 && p.c.rows % kSide == 0;
   if (kLanes < 8 || !has_lines || p.c.cols % kSide != 0 || p.c.rows < 32 || depth < 32 ||
       depth % 2 != 0 || p.finish == Finish::kTanhSlope) {

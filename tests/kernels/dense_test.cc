@@ -129,7 +129,7 @@ TEST(DenseKernels, ProductsThatSkipZerosMatchScalarTwins) {
 TEST(DenseKernels, AWeightsGradientMaySkipTheZerosOfItsInputInstead) {
   test::on_every_instruction_set([] {
     Rng rng(2);
-    GuardedMatrix x(130, 128, rng, Gaps::kOdd), dy(130, 64, rng), dweight(64, 128, rng, Gaps::kOdd);
+    GuardedMatrix x(130, 128, rng, Gaps::kOdd), dy(130, 128, rng), dweight(128, 128, rng, Gaps::kOdd);
     thin_out(x, rng);
     const Twin once = test::twin_product(test::twin_transpose(dy.twin()), x.twin());
     kernels::dense_backward_weight(dy.view(), x.view(), false, dweight.view());
@@ -142,7 +142,7 @@ TEST(DenseKernels, AWeightsGradientMaySkipTheZerosOfItsInputInstead) {
 TEST(DenseKernels, ZeroTimesInfinityIsStillNaN) {
   test::on_every_instruction_set([] {
     Rng rng(3);
-    GuardedMatrix x(32, 64, rng), weight(64, 64, rng), y(32, 64, rng);
+    GuardedMatrix x(32, 64, rng), weight(128, 64, rng), y(32, 128, rng);
     thin_out(x, rng);
     weight.view()(5, 7) = std::numeric_limits<float>::infinity();
     kernels::dense_forward(x.view(), weight.view(), nullptr, kernels::Activation::kIdentity,
