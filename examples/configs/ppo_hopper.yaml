@@ -2,7 +2,7 @@ seed: 1
 total_frames: 1_000_000
 env: {name: Hopper-v5, num_envs: 8, normalize_observations: true, normalize_rewards: true}
 network: {hidden: [64, 64], activation: tanh, critic: {hidden: [128, 128]}}
-policy: {distribution: normal, initial_std: 0.6}
+policy: {distribution: normal, initial_std: 1}  # With less, many seeds learn to stand still.
 loss:
   name: clip_ppo
   clip_epsilon: 0.2
