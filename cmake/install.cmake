@@ -19,6 +19,13 @@ install(FILES bindings/c/c.h bindings/fortran/wick.f90 DESTINATION ${CMAKE_INSTA
 install(DIRECTORY examples/configs DESTINATION ${CMAKE_INSTALL_DATADIR}/wick)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/wick)
 
+set(wick_library_folders ${CMAKE_PREFIX_PATH} ${wick_libtorch_root})
+list(TRANSFORM wick_library_folders APPEND /lib)
+if(TARGET wick::cuda)
+  get_target_property(cuda_folder wick::cuda WICK_RUNTIME_FOLDER)
+  list(APPEND wick_library_folders ${cuda_folder})
+endif()
+list(JOIN wick_library_folders : wick_library_folders)
 list(TRANSFORM CMAKE_PREFIX_PATH REPLACE "(.+)" "\"\\1\"" OUTPUT_VARIABLE wick_dependency_prefixes)
 list(JOIN wick_dependency_prefixes " " wick_dependency_prefixes)
 configure_package_config_file(cmake/wick-config.cmake.in package/wick-config.cmake
