@@ -129,7 +129,8 @@ TEST(DenseKernels, ProductsThatSkipZerosMatchScalarTwins) {
 TEST(DenseKernels, AWeightsGradientMaySkipTheZerosOfItsInputInstead) {
   test::on_every_instruction_set([] {
     Rng rng(2);
-    GuardedMatrix x(130, 128, rng, Gaps::kOdd), dy(130, 128, rng), dweight(128, 128, rng, Gaps::kOdd);
+    GuardedMatrix x(130, 128, rng, Gaps::kOdd), dy(130, 128, rng),
+        dweight(128, 128, rng, Gaps::kOdd);
     thin_out(x, rng);
     const Twin once = test::twin_product(test::twin_transpose(dy.twin()), x.twin());
     kernels::dense_backward_weight(dy.view(), x.view(), false, dweight.view());
